@@ -79,7 +79,7 @@ export async function powerOn(state: LabState, host: LabHost): Promise<void> {
   await once(runc, 'exit').finally(() => output.close());
   if (runc.exitCode !== 0) throw new SlipwayError(`${host.name} did not start: ${await readFile(consoleFile, 'utf8')}`);
   const again = [process.execPath, BOOT, state.name, host.name];
-  spawn('sh', [POWER, bundle, ...again], { detached: true, stdio: 'ignore' }).unref();
+  spawn('bash', [POWER, bundle, ...again], { detached: true, stdio: 'ignore' }).unref();
   await waitForSsh(state.name, host, consoleFile);
 }
 
