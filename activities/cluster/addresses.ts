@@ -17,7 +17,8 @@ function refuse(message: string): never {
 
 /** A host that has only a name is known to other nodes by the address on which SSH reached it. */
 async function sshAddressOf(context: Context, spec: ClusterSpec, host: HostSpec): Promise<string> {
-  const { localAddress = '' } = await context.tools.connect(spec, host);
+  const remote = await context.tools.connect(spec, host);
+  const localAddress = (await remote.localAddress()) ?? '';
   const address = ipaddr.isValid(localAddress) ? ipaddr.process(localAddress) : undefined;
   const [range] = rangesIn(spec.network.podCidr);
   if (!address || address.range() === 'loopback' || isIPv6(address.toString()) !== isIPv6(range)) {

@@ -62,8 +62,10 @@ export async function onAnyControlPlane<T>(
     try {
       if (remote) return await work(remote);
     } catch (error) {
-      if (!(error instanceof SlipwayError && error.transient)) throw error;
-      failure = error;
+      if (!(error instanceof SlipwayError)) throw error;
+      if (error.transient) failure = error;
+      else if (error.check === 'sudo' || error.check === 'ssh') failure ??= error;
+      else throw error;
     }
   }
   throw failure;

@@ -5,12 +5,13 @@ import type { RunOptions } from './remote.js';
 
 const ENVIRONMENT = ['PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin', 'LC_ALL=C'];
 const FRAME = oneLine(readFileSync(new URL('./frame.sh', import.meta.url), 'utf8'));
+const LOGIN = oneLine(readFileSync(new URL('./login.sh', import.meta.url), 'utf8'));
 const LOAD = oneLine(readFileSync(new URL('./load.sh', import.meta.url), 'utf8'));
 /** The host's own limit is for when the link is gone; while it is up, ours should come first. */
 const HOST_TIMEOUT_MARGIN_S = 2;
 
-/** Whom a script runs as: the login user in their own environment, or root in a clean one. */
-export type Privilege = { as: 'login' } | { as: 'root' } | { as: 'sudo'; password: string | undefined };
+/** How the login becomes root: it is root, it uses sudo, or the host is to find out which. */
+export type Privilege = { as: 'root' } | { as: 'sudo' | 'either'; password: string | undefined };
 
 export interface Command {
   /** For the login shell. It holds nothing of the caller's, so that no shell's quoting rules matter. */
@@ -29,9 +30,12 @@ export function buildCommand(script: string, privilege: Privilege, { args = [], 
   if (payload.includes(0)) throw new TypeError('A script and its arguments cannot contain NUL; use stdin.');
   const mark = randomBytes(12).toString('hex');
   const seconds = timeoutMs === undefined ? 0 : Math.ceil(timeoutMs / 1000) + HOST_TIMEOUT_MARGIN_S;
+  const raising = privilege.as === 'root' ? [] : sudo(privilege.password !== undefined, mark);
   const words = [
-    ...(privilege.as === 'sudo' ? sudo(privilege.password !== undefined, mark) : []),
-    ...['/usr/bin/env', ...(privilege.as === 'login' ? [] : ['-i', 'HOME=/root']), ...ENVIRONMENT],
+    ...(privilege.as === 'root' ? [] : ['/usr/bin/env', ...ENVIRONMENT]),
+    ...(privilege.as === 'either' ? ['/bin/sh', '-c', LOGIN, 'slipway', mark, String(raising.length)] : []),
+    ...raising,
+    ...['/usr/bin/env', '-i', 'HOME=/root', ...ENVIRONMENT],
     // Even with no limit, timeout gives the script a process group that stop.sh can end.
     ...['timeout', '-k', '1', String(seconds)],
     ...['/bin/sh', '-c', FRAME, 'slipway', mark],
@@ -43,7 +47,7 @@ export function buildCommand(script: string, privilege: Privilege, { args = [], 
 function sudo(hasPassword: boolean, mark: string): string[] {
   // sudo prints %% as %, so a login shell that echoes this line is not mistaken for the prompt.
   const asking = hasPassword ? ['-S', '-p', `${mark}%%password`] : ['-n'];
-  return ['/usr/bin/env', ...ENVIRONMENT, 'sudo', ...asking, '-u', 'root', '--'];
+  return ['sudo', ...asking, '-u', 'root', '--'];
 }
 
 /** Single quotes mean the same in sh, zsh, fish and tcsh, as long as these four characters stay out of them. */

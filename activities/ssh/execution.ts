@@ -6,7 +6,7 @@ import { abortable } from './abortable.js';
 import { buildCommand, type Command } from './command.js';
 import type { Connection } from './connection.js';
 import { transientError } from './errors.js';
-import { FramedOutput } from './framed-output.js';
+import { FramedOutput, type Login } from './framed-output.js';
 import { explainNoStart, quoteEnd, sudoPasswordRefused, type Account } from './login-failure.js';
 import type { RunOptions, RunResult } from './remote.js';
 
@@ -35,6 +35,7 @@ export class Execution {
     private readonly account: Account,
     private readonly script: string,
     private readonly options: RunOptions = {},
+    private readonly onStart?: (login: Login | undefined) => void,
   ) {
     this.command = buildCommand(script, account.privilege, options);
     this.stdout = new FramedOutput(this.command.mark, options.onLine);
@@ -100,7 +101,7 @@ export class Execution {
         this.closed = true;
         const neverStarted = !this.sent && typeof status === 'number';
         void stderrEnded.then(() => {
-          reject(neverStarted ? explainNoStart(this.account, status, this.noise) : this.cutShort());
+          reject(neverStarted ? this.noStart(status) : this.cutShort());
         });
       });
     });
@@ -110,7 +111,7 @@ export class Execution {
     if (this.sent) return;
     if (this.stdout.processGroup !== undefined) return this.send(channel);
     const { privilege } = this.account;
-    if (privilege.as !== 'sudo' || privilege.password === undefined) return;
+    if (privilege.as === 'root' || privilege.password === undefined) return;
     const prompts = this.stderr.noise.split(this.command.prompt).length - 1;
     if (prompts > 1) {
       channel.end();
@@ -127,6 +128,7 @@ export class Execution {
     const { stdin = '' } = this.options;
     this.source = typeof stdin === 'function' ? stdin() : undefined;
     this.sent = true;
+    this.onStart?.(this.stdout.login);
     channel.write(this.command.payload);
     if (!this.source) {
       channel.end(stdin);
@@ -145,6 +147,11 @@ export class Execution {
     const options = { args: [processGroup], timeoutMs: STOP_TIMEOUT_MS };
     // The caller needs the first failure, not this one.
     await new Execution(this.connection, this.account, STOP, options).run().catch(() => undefined);
+  }
+
+  private noStart(status: number): Error {
+    const inSudo = this.account.privilege.as === 'sudo' || this.stdout.login?.isRoot === false;
+    return explainNoStart(this.account, inSudo, status, this.noise);
   }
 
   private cutShort(cause?: Error): Error {

@@ -1,4 +1,13 @@
+import { isIP } from 'node:net';
+
 const MAX_NOISE = 4_096;
+
+/** What login.sh says. */
+export interface Login {
+  isRoot: boolean;
+  /** The host's own, on this connection. */
+  address: string | undefined;
+}
 
 /** One output stream of frame.sh: keeps what lies between the marks. */
 export class FramedOutput {
@@ -6,16 +15,19 @@ export class FramedOutput {
   processGroup: string | undefined;
   /** Set by the last mark. */
   status: number | undefined;
+  login: Login | undefined;
   text = '';
   private before = '';
   private partialLine = '';
   private readonly markPattern: RegExp;
+  private readonly loginPattern: RegExp;
 
   constructor(
     mark: string,
     private readonly onLine?: (line: string) => void,
   ) {
     this.markPattern = new RegExp(`<${mark} (begin|end) (\\d+)>$`);
+    this.loginPattern = new RegExp(`<${mark} login (\\d+) (.*)>$`);
   }
 
   /** The end of what came before the first mark: the login's output, and sudo's. */
@@ -37,7 +49,10 @@ export class FramedOutput {
     if (this.status !== undefined) return;
     const mark = this.markPattern.exec(line);
     if (this.processGroup === undefined) {
-      if (mark) this.processGroup = mark[2];
+      const [, uid, connection = ''] = this.loginPattern.exec(line) ?? [];
+      const [, , address = ''] = connection.split(' ');
+      if (uid !== undefined) this.login = { isRoot: uid === '0', address: isIP(address) ? address : undefined };
+      else if (mark) this.processGroup = mark[2];
       else this.before = `${this.before}${line}\n`.slice(-MAX_NOISE);
     } else if (mark) {
       const unfinished = line.slice(0, mark.index);

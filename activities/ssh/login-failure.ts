@@ -7,7 +7,7 @@ const QUOTED_LINES = 3;
 /** What sudo and sudo-rs say, and what to tell the operator. The first match counts. */
 const SUDO_REFUSALS: [RegExp, (user: string) => string][] = [
   [
-    /env: .?sudo.?: No such file/,
+    /env: .?sudo.?: No such file|sudo: not found/,
     (user) => `${user} is not root, and sudo is not installed. Install sudo, or set ssh.user to root.`,
   ],
   [
@@ -36,10 +36,15 @@ export function sudoPasswordRefused({ label, user }: Account): SlipwayError {
 }
 
 /** Why the login shell or sudo exited without starting our command, judging by what it printed. */
-export function explainNoStart({ label, user, privilege }: Account, status: number, output: string): SlipwayError {
+export function explainNoStart(
+  { label, user }: Account,
+  inSudo: boolean,
+  status: number,
+  output: string,
+): SlipwayError {
   const said = `exit status ${status}${quoteEnd(output)}`;
-  if (privilege.as !== 'sudo') {
-    const fix = `Check that ${user} has a working shell, an unexpired password and no forced command.`;
+  if (!inSudo) {
+    const fix = `Check that ${user} has a working shell, an unexpired password and no forced command, and that the host has sh and coreutils.`;
     return finalError(label, `the login does not run commands (${said}). ${fix}`);
   }
   const problem =

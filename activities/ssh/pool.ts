@@ -9,7 +9,7 @@ import { resolveEndpoint, type Endpoint, type LocalAccount } from './endpoint.js
 import { transientError } from './errors.js';
 import { shakeHands } from './handshake.js';
 import { Keyring } from './keyring.js';
-import type { Remote, RunOptions, RunResult, SshTarget } from './remote.js';
+import type { Remote, SshTarget } from './remote.js';
 import { RootShell, StaleConnection } from './root-shell.js';
 import { SharedConnections, type Lease } from './shared-connections.js';
 
@@ -54,19 +54,20 @@ export class SshPool {
     this.bastions = new SharedConnections(idleMs);
   }
 
-  /** Resolves once the host's key, the login and the way to root are all proved. */
+  /** Resolves once the host's key and the login are proved. The first script proves the way to root. */
   async connect(target: SshTarget): Promise<Remote> {
     const { name, settings, pinnedKey } = target;
     const login = { endpoint: resolveEndpoint(target, this.local), sudoPassword: settings.sudoPassword, pinnedKey };
-    const { connection, shell, release } = await this.leaseHost(login);
+    const { connection, release } = await this.leaseHost(login);
     release();
     const { hostKey } = connection;
+    const pinned = { ...login, pinnedKey: hostKey };
     return {
       name,
       hostKey,
-      localAddress: shell.localAddress,
-      run: (script, options = {}) => this.run({ ...login, pinnedKey: hostKey }, script, options),
-      forward: (address, port) => this.forward({ ...login, pinnedKey: hostKey }, address, port),
+      localAddress: () => this.withShell(pinned, undefined, (shell) => shell.localAddress()),
+      run: (script, options = {}) => this.withShell(pinned, options.signal, (shell) => shell.run(script, options)),
+      forward: (address, port) => this.forward(pinned, address, port),
     };
   }
 
@@ -78,16 +79,21 @@ export class SshPool {
     return Promise.resolve();
   }
 
-  private async run(login: Login, script: string, options: RunOptions, mayRetry = true): Promise<RunResult> {
+  private async withShell<T>(
+    login: Login,
+    signal: AbortSignal | undefined,
+    work: (shell: RootShell) => Promise<T>,
+    mayRetry = true,
+  ): Promise<T> {
     // One signal may stop a whole fleet's scripts, which Node would report as a leak.
-    if (options.signal) setMaxListeners(0, options.signal);
-    const { shell, release } = await this.leaseHost(login, options.signal);
+    if (signal) setMaxListeners(0, signal);
+    const { shell, release } = await this.leaseHost(login, signal);
     try {
-      return await shell.run(script, options);
+      return await work(shell);
     } catch (error) {
       if (!(error instanceof StaleConnection)) throw error;
       if (!mayRetry) throw error.cause;
-      return await this.run(login, script, options, false);
+      return await this.withShell(login, signal, work, false);
     } finally {
       release();
     }
@@ -107,17 +113,12 @@ export class SshPool {
   private leaseHost({ endpoint, sudoPassword, pinnedKey }: Login, signal?: AbortSignal): Promise<Lease<Host>> {
     const open = async (): Promise<Host> => {
       const connection = await this.open(endpoint, pinnedKey);
-      try {
-        return { connection, shell: await RootShell.probe(connection, endpoint.user, sudoPassword) };
-      } catch (error) {
-        connection.close();
-        throw error;
-      }
+      return { connection, shell: new RootShell(connection, endpoint.user, sudoPassword) };
     };
     return this.hosts.lease({ id: JSON.stringify([endpoint, sudoPassword]), pinnedKey, signal, open });
   }
 
-  /** A bastion only forwards, so it is not probed and needs neither a shell nor sudo. */
+  /** A bastion only forwards, so it needs neither a shell nor sudo. */
   private async leaseBastion(bastion: Endpoint, onBehalfOf: string): Promise<Lease<{ connection: Connection }>> {
     try {
       const open = async (): Promise<{ connection: Connection }> => ({ connection: await this.open(bastion) });

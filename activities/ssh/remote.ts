@@ -37,7 +37,7 @@ export interface Remote {
   /** The key's type and fingerprint: `ssh-ed25519 SHA256:…`. */
   readonly hostKey: string;
   /** The host's own address on this connection. */
-  readonly localAddress: string | undefined;
+  localAddress(): Promise<string | undefined>;
   /** Runs POSIX sh as root in a clean environment. Throws unless the script is seen to end. */
   run(script: string, options?: RunOptions): Promise<RunResult>;
   /** A TCP connection that the host's sshd makes to `address`. It ends if the SSH connection does. */

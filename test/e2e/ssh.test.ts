@@ -24,6 +24,7 @@ function target(name: string, settings: Settings = {}): SshTarget {
 }
 
 const connect = (name: string, settings?: Settings): Promise<Remote> => pool.connect(target(name, settings));
+const prove = async (name: string, settings: Settings) => (await connect(name, settings)).run('true');
 const knownNames = (): string[] => readFileSync(home.knownHosts, 'utf8').match(/^\S+/gm) ?? [];
 const failure = (check: string, transient: boolean, message: RegExp): Record<string, unknown> => ({
   check,
@@ -60,7 +61,7 @@ describe('running a script', () => {
       stdout: `0\n0022\n/\n${environment}\nit's!|\\\n|input`,
       stderr: 'oops',
     });
-    expect(remote.localAddress).toBe(lab.host(AWKWARD).address);
+    expect(await remote.localAddress()).toBe(lab.host(AWKWARD).address);
   });
 
   test('any arguments and stdin arrive unchanged', async () => {
@@ -136,20 +137,55 @@ describe('sudo', () => {
     [{ user: 'outsider', sudoPassword: PASSWORD }, 'sudo', /does not let outsider run commands/],
     [{ user: 'shut' }, 'ssh', /does not run commands.*not available/],
   ])('%j fails for good', async (settings, check, message) => {
-    await expect(connect(AWKWARD, settings)).rejects.toMatchObject(failure(check, false, message));
+    await expect(prove(AWKWARD, settings)).rejects.toMatchObject(failure(check, false, message));
   });
 
   test('a wrong password is tried once, however many callers there are', async () => {
-    const attempts = [1, 2, 3].map(() => connect(AWKWARD, { user: 'forgetful', sudoPassword: 'wrong' }));
+    const attempts = [1, 2, 3].map(() => prove(AWKWARD, { user: 'forgetful', sudoPassword: 'wrong' }));
     const refused = failure('sudo', false, /refused the password for forgetful/);
     await Promise.all(attempts.map((attempt) => expect(attempt).rejects.toMatchObject(refused)));
     const log = 'timeout 10 sh -c "until journalctl -t sudo | grep \'forgetful : \'; do sleep 0.2; done"';
     expect(await onHost(lab, AWKWARD, log)).toMatch(/^[^\n]*: 1 incorrect password attempt[^\n]*$/);
   });
 
+  test('a new connection spends no exec on finding its way to root', async () => {
+    const count = async () => Number(await onHost(lab, PLAIN, 'wc -l </run/logins'));
+    await onHost(lab, PLAIN, "touch /run/logins; chmod 666 /run/logins; echo 'echo >>/run/logins' >/etc/ssh/sshrc");
+    for (const user of ['root', 'ops']) {
+      const [before, remote] = [await count(), await connect(PLAIN, { user })];
+      const results = await Promise.all([1, 2, 3].map(() => remote.run('id -u')));
+      expect(results.map(({ stdout }) => stdout)).toEqual(['0\n', '0\n', '0\n']);
+      expect(await remote.localAddress()).toBe(lab.host(PLAIN).address);
+      expect(await count()).toBe(before + 3);
+    }
+  });
+
+  test('a first script that is called off or malformed fails no other', async () => {
+    const remote = await connect(PLAIN, { user: 'ops' });
+    const stop = new AbortController();
+    const runs = [
+      remote.run('true', { signal: stop.signal }),
+      remote.run('true', { args: ['\0'] }),
+      remote.run('id -u'),
+    ];
+    await sleep(1);
+    stop.abort(new Error('called off'));
+    expect(await Promise.allSettled(runs)).toMatchObject([
+      { reason: { message: 'called off' } },
+      { reason: { name: 'TypeError' } },
+      { value: { stdout: '0\n' } },
+    ]);
+  });
+
+  test('a host without dd says so', async () => {
+    await onHost(lab, PLAIN, 'mv /usr/bin/dd /usr/bin/dd.gone');
+    const attempt = prove(PLAIN, { user: 'ops' }).finally(() => onHost(lab, PLAIN, 'mv /usr/bin/dd{.gone,}'));
+    await expect(attempt).rejects.toMatchObject(failure('ssh', false, /dd.*No such file.*coreutils/));
+  });
+
   test('a host without sudo says so', async () => {
     await onHost(lab, PLAIN, 'mv /usr/bin/sudo /usr/bin/sudo.gone');
-    const attempt = connect(PLAIN, { user: 'ops' }).finally(() => onHost(lab, PLAIN, 'mv /usr/bin/sudo{.gone,}'));
+    const attempt = prove(PLAIN, { user: 'ops' }).finally(() => onHost(lab, PLAIN, 'mv /usr/bin/sudo{.gone,}'));
     await expect(attempt).rejects.toMatchObject(failure('sudo', false, /sudo is not installed/));
   });
 });
@@ -182,9 +218,8 @@ describe('logging in', () => {
     const { address6 } = lab.host(PLAIN);
     for (const hostKeyPolicy of ['accept-new', 'accept-new', 'strict'] as const) {
       await newPool();
-      expect((await pool.connect({ ...target(PLAIN, { hostKeyPolicy }), address: address6 })).localAddress).toBe(
-        address6,
-      );
+      const remote = await pool.connect({ ...target(PLAIN, { hostKeyPolicy }), address: address6 });
+      expect(await remote.localAddress()).toBe(address6);
     }
     expect(knownNames()).toEqual([address6]);
   });

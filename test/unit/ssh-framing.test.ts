@@ -18,7 +18,7 @@ test('output is the same however it is split, and whatever surrounds it', () => 
 });
 
 test('a script that arrives cut short is not run', () => {
-  const { line, payload } = buildCommand('echo first\necho second', { as: 'login' }, {});
+  const { line, payload } = buildCommand('echo first\necho second', { as: 'root' }, {});
   const run = (input: Buffer): string => spawnSync('sh', ['-c', line], { input, encoding: 'utf8' }).stdout;
   expect(run(payload)).toMatch(/first\nsecond\n.* end 0>/);
   expect(run(payload.subarray(0, -5))).toMatch(/^<\w+ begin \d+>\n<\w+ end 1>\n$/);
