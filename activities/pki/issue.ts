@@ -31,6 +31,25 @@ export async function createAuthority(commonName: string): Promise<KeyBundle['au
   return { ...pair, chain: pair.cert };
 }
 
+interface Issuer {
+  ca: x509.X509Certificate;
+  signing: Awaited<ReturnType<typeof signer>>;
+  identifier: x509.Extension;
+}
+
+/** Reading an authority takes as long as issuing with it. */
+const issuers = new WeakMap<KeyPair, Promise<Issuer>>();
+
+function issuerOf(authority: KeyPair): Promise<Issuer> {
+  const read = async (): Promise<Issuer> => {
+    const ca = new x509.X509Certificate(authority.cert);
+    return { ca, signing: await signer(authority.key), identifier: await authorityKeyIdentifier(ca) };
+  };
+  const issuer = issuers.get(authority) ?? read();
+  issuers.set(authority, issuer);
+  return issuer;
+}
+
 /** A new P-256 key and its certificate, which never outlives its authority. */
 export async function issue(
   spec: CertificateSpec,
@@ -38,7 +57,7 @@ export async function issue(
   { lifetimeSeconds = YEAR_SECONDS }: { lifetimeSeconds?: number } = {},
 ): Promise<KeyPair> {
   const authority = bundle.authorities[spec.signer];
-  const ca = new x509.X509Certificate(authority.cert);
+  const { ca, signing, identifier } = await issuerOf(authority);
   if (ca.notAfter.getTime() <= Date.now()) {
     throw new SlipwayError(
       `The ${spec.signer} CA expired on ${ca.notAfter.toISOString()}, so it cannot sign for ${spec.commonName}. ` +
@@ -51,14 +70,14 @@ export async function issue(
     // Go finds an issuer by comparing bytes, so the name must not go through text.
     issuer: ca.subjectName,
     publicKey: keys.publicKey,
-    ...(await signer(authority.key)),
+    ...signing,
     notBefore: new Date(Date.now() - BACKDATE_MS),
     notAfter: new Date(Math.min(Date.now() + lifetimeSeconds * 1000, ca.notAfter.getTime())),
     extensions: [
       new x509.BasicConstraintsExtension(false, undefined, true),
       new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
       await x509.SubjectKeyIdentifierExtension.create(keys.publicKey),
-      await authorityKeyIdentifier(ca),
+      identifier,
       ...purposeExtensions(spec),
     ],
   });
