@@ -19,7 +19,7 @@ import {
   removeEtcdMember,
   undoEtcdJoins,
 } from './etcd/members.js';
-import { applyHost, planHost } from './host/converge.js';
+import { applyHost, applyHostSteps, planHost } from './host/converge.js';
 import { rebootHost, runCommand } from './host/maintain.js';
 import { checkReachability } from './host/reachability.js';
 import { findReset, resetHost } from './host/reset.js';
@@ -40,6 +40,7 @@ const WORK = {
   claimCluster,
   planHost,
   applyHost,
+  applyHostSteps,
   planObjects,
   applyObjects,
   awaitReady,
@@ -130,7 +131,8 @@ function asActivity(
       const nonRetryable = error instanceof SlipwayError && !error.transient;
       // Preflight found every input, so one that is missing now is this worker's lack, and no reason to roll back.
       const type = nonRetryable && error.check === 'inputs' && scope?.claim ? 'PinError' : name;
-      throw ApplicationFailure.create({ type, message: bounded(tools.redactor.text(message)), nonRetryable });
+      const details = error instanceof SlipwayError && error.step ? [{ step: error.step }] : undefined;
+      throw ApplicationFailure.create({ type, message: bounded(tools.redactor.text(message)), nonRetryable, details });
     } finally {
       clearInterval(heartbeat);
     }

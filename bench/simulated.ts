@@ -68,6 +68,7 @@ export function simulatedActivities(spec: ClusterSpec, isBuilt: () => boolean): 
     checkReachability: gives(() => []),
     claimCluster: gives(() => ({ uid: 'uid', number: 1, pins: {} })),
     applyHost: gives(() => LINES),
+    applyHostSteps: gives(({ steps }) => steps.flatMap(() => LINES)),
     addEtcdLearner: gives(() => []),
     surveyObjects: gives(({ hosts }) => ({
       pending: Object.fromEntries(OBJECT_STEPS.map((step) => [step, change()])),

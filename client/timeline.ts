@@ -9,7 +9,7 @@ type Payload = Parameters<typeof defaultPayloadConverter.fromPayload>[0];
 
 const HISTORIES_AT_ONCE = 8;
 /** The activities whose result is the lines of what they changed. */
-const CHANGING = ['applyHost', 'applyObjects'];
+const CHANGING = ['applyHost', 'applyHostSteps', 'applyObjects'];
 
 /** One activity. Times are milliseconds since the epoch. */
 export interface Span {

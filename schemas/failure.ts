@@ -9,6 +9,8 @@ export class SlipwayError extends Error {
   readonly transient: boolean;
   /** The preflight check that this failure belongs to. */
   readonly check: CheckName | undefined;
+  /** Which step failed, where one piece of work does several. */
+  step?: string | undefined;
 
   constructor(message: string, options: { transient?: boolean; check?: CheckName; cause?: unknown } = {}) {
     super(message, { cause: options.cause });

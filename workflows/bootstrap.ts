@@ -1,11 +1,12 @@
 import { NETWORK_ADDONS } from '../schemas/addons/network.js';
 import { INPUTS } from '../schemas/inputs.js';
 import type { RunSummary } from '../schemas/run.js';
-import type { Target } from '../schemas/scope.js';
+import type { HostStep } from '../schemas/steps.js';
 import { durableRun } from './durable.js';
 import { runEtcd } from './etcd.js';
 import { removeHosts } from './membership.js';
 import { Run } from './run.js';
+import { together } from './together.js';
 
 /** Builds the cluster that the spec describes, or brings it back to that. A step with nothing to do is skipped. */
 export function bootstrap(input: unknown): Promise<RunSummary> {
@@ -29,20 +30,14 @@ export async function converge(run: Run): Promise<void> {
 
 export async function prepareHosts(run: Run): Promise<void> {
   await run.onHosts('packages');
-  await run.onHosts('runtime');
-  await run.onHosts('binaries');
-  await run.onHosts('certificates');
-  await run.onHosts('files');
-  await run.onHosts('network');
+  await together(run, ['runtime', 'binaries', 'certificates', 'files', 'network']);
 }
 
 export async function startControlPlane(run: Run, etcdJoiners: string[]): Promise<void> {
-  const start = async (hosts: Target[]): Promise<void> => {
-    if (run.session.spec.controlPlane.mode === 'static-pods') await run.onHosts('kubelet', hosts);
-    await run.onHosts('control-plane', hosts);
-  };
-  await runEtcd(run, etcdJoiners, () => start(run.controlPlanes.slice(0, 1)));
-  await start(run.controlPlanes);
+  const hasPods = run.session.spec.controlPlane.mode === 'static-pods';
+  const steps: HostStep[] = hasPods ? ['kubelet', 'control-plane'] : ['control-plane'];
+  await runEtcd(run, etcdJoiners, steps);
+  await together(run, steps, run.controlPlanes);
   await run.onObjects('access');
   if (!run.founded) await run.commitPoint();
 }
@@ -50,9 +45,7 @@ export async function startControlPlane(run: Run, etcdJoiners: string[]): Promis
 export async function startNodes(run: Run): Promise<void> {
   // Before the kubelets, so that no pod lands on a node that is not yet tainted.
   await run.onObjects('nodes');
-  await run.onHosts('api-proxy');
-  await run.onHosts('kubelet');
-  await run.onHosts('kube-proxy');
+  await together(run, ['api-proxy', 'kubelet', 'kube-proxy']);
   if (networkIsAddon(run)) await namespacesAndSecrets(run);
   await run.onObjects('pod-network');
   await run.ready();

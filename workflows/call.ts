@@ -68,7 +68,9 @@ export function faultOf(error: unknown, step: string, host?: string): Fault {
   if (isCancellation(error)) throw error;
   const cause = error instanceof ActivityFailure ? error.cause : error;
   const message = cause instanceof TimeoutFailure ? 'no worker saw it through' : (cause as Error).message;
-  return { step, host, message, pinned: cause instanceof ApplicationFailure && cause.type === 'PinError' };
+  const { type, details } = cause instanceof ApplicationFailure ? cause : ({} as Partial<ApplicationFailure>);
+  const [named] = (details ?? []) as { step?: string }[];
+  return { step: named?.step ?? step, host, message, pinned: type === 'PinError' };
 }
 
 /** Ends a run. */

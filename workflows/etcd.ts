@@ -1,7 +1,10 @@
+import { patched } from '@temporalio/workflow';
 import type { Target } from '../schemas/scope.js';
+import type { HostStep } from '../schemas/steps.js';
 import type { Run } from './run.js';
 import type { Proposal } from './session.js';
 import { act, gate, requireApproval } from './step.js';
+import { together } from './together.js';
 
 const STEP = 'etcd-members';
 
@@ -22,18 +25,21 @@ async function join(run: Run, joiner: Target): Promise<void> {
 
 /**
  * Runs etcd on the hosts that are members, or founds it on one. Those in `joiners` then join, one at a time.
- * etcd takes no member for five seconds after the last, and `meanwhile` is work for that time.
+ * `next` are the steps that follow on the control planes. In a new cluster they fill the time that etcd needs: for its
+ * first election, or the five seconds for which it takes no member after the last.
  */
-export async function runEtcd(run: Run, joiners: string[], meanwhile: () => Promise<void>): Promise<void> {
+export async function runEtcd(run: Run, joiners: string[], next: HostStep[]): Promise<void> {
   if (run.session.scope.noServices) return run.onHosts('etcd');
   const joining = run.controlPlanes.filter(({ name }) => joiners.includes(name));
   const members = run.controlPlanes.filter((host) => !joining.includes(host));
   if (members.length === 0 && !run.founded) {
-    await run.onHosts('etcd', joining.splice(0, 1), { firstStart: { state: 'new' } });
+    const founder = joining.splice(0, 1);
+    await together(run, ['etcd', ...(joining.length > 0 ? [] : next)], founder, { firstStart: { state: 'new' } });
   }
   await run.onHosts('etcd', members);
   for (const [index, joiner] of joining.entries()) {
-    if (index === 1 && !run.founded) await meanwhile();
+    if (index === 1 && !run.founded)
+      await together(run, next, run.controlPlanes.slice(0, patched('control-planes-at-once') ? undefined : 1));
     await join(run, joiner);
   }
 }

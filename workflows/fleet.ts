@@ -22,6 +22,8 @@ export type HostActivity = {
 export interface FleetWork<Name extends HostActivity> {
   activity: Name;
   step: string;
+  /** In place of the step's name, in Temporal's timeline and in a fault that names no step. */
+  title?: string | undefined;
   shared: Omit<InputOf<Name>, 'host'>;
   hosts: Target[];
   concurrency: number;
@@ -34,7 +36,7 @@ export interface FleetOutcome<Name extends HostActivity> {
   faults: Fault[];
 }
 
-type Report = (host: string, state: HostState) => void;
+export type Report = (host: string, state: HostState) => void;
 
 export function chunks<T>(items: T[], size: number): T[][] {
   return Array.from({ length: Math.ceil(items.length / size) }, (_, index) =>
@@ -43,7 +45,7 @@ export function chunks<T>(items: T[], size: number): T[][] {
 }
 
 async function inLanes<Name extends HostActivity>(work: FleetWork<Name>, report: Report): Promise<FleetOutcome<Name>> {
-  const { activity, step, shared, hosts, concurrency, stragglers } = work;
+  const { activity, step, title = step, shared, hosts, concurrency, stragglers } = work;
   const results = new Map<string, ResultOf<Name>>();
   const faults: Fault[] = [];
   const busy = new Map<Target, CancellationScope>();
@@ -57,10 +59,10 @@ async function inLanes<Name extends HostActivity>(work: FleetWork<Name>, report:
       report(host.name, 'running');
       try {
         const input = { ...shared, host } as InputOf<Name>;
-        results.set(host.name, await scope.run(() => call(activity, `${host.name}: ${step}`, input)));
+        results.set(host.name, await scope.run(() => call(activity, `${host.name}: ${title}`, input)));
       } catch (error) {
-        const slow = lateness && { step, host: host.name, message: lateness, pinned: false, slow: true };
-        faults.push(slow || faultOf(error, step, host.name));
+        const slow = lateness && { step: title, host: host.name, message: lateness, pinned: false, slow: true };
+        faults.push(slow || faultOf(error, title, host.name));
       }
       busy.delete(host);
       report(host.name, results.has(host.name) ? 'done' : 'failed');
@@ -93,18 +95,18 @@ export async function fanOut<Name extends HostActivity>(work: FleetWork<Name>): 
   const { results, faults } = await inLanes(work, () => undefined);
   // What each host changed is for reports, which find it in this history.
   return {
-    results: results.map(([host, result]) => [host, (work.activity === 'applyHost' ? [] : result) as never]),
+    results: results.map(([host, result]) => [host, (work.activity.startsWith('applyHost') ? [] : result) as never]),
     faults,
   };
 }
 
 async function inChild<Name extends HostActivity>(work: FleetWork<Name>, report: Report): Promise<FleetOutcome<Name>> {
-  const { hosts, step } = work;
+  const { hosts, step, title = step } = work;
   for (const { name } of hosts) report(name, 'running');
   const outcome = await executeChild<typeof fanOut<Name>>('fanOut', {
     args: [work],
     workflowId: `${workflowInfo().workflowId}/${step}/${uuid4()}`,
-    staticSummary: `${hosts[0]?.name} to ${hosts.at(-1)?.name}: ${step}`,
+    staticSummary: `${hosts[0]?.name} to ${hosts.at(-1)?.name}: ${title}`,
     cancellationType: ChildWorkflowCancellationType.TRY_CANCEL,
   });
   for (const { name } of hosts) report(name, outcome.faults.some(({ host }) => host === name) ? 'failed' : 'done');

@@ -3,7 +3,7 @@ import type { Intent, Opening } from '../activities/cluster/open.js';
 import type { Milestone } from '../activities/cluster/record.js';
 import type { StepOptions } from '../activities/host/converge.js';
 import type { ObjectSurvey, ObjectsRequest } from '../activities/kube/converge.js';
-import { upstreamsOf, type HostWork, type Target, type Upstreams } from '../schemas/scope.js';
+import { upstreamsOf, type HostWork, type Target, type Upstreams, type Write } from '../schemas/scope.js';
 import type { HostStep, ObjectStep } from '../schemas/steps.js';
 import { call, RunFailure } from './call.js';
 import { turns } from './fleet.js';
@@ -89,7 +89,7 @@ export class Run {
     return this.hosts.filter(({ role }) => role === 'control-plane');
   }
 
-  pendingOn({ name }: Target): HostWork {
+  pendingOn({ name }: Pick<Target, 'name'>): HostWork {
     return this.pending.get(name) ?? {};
   }
 
@@ -115,13 +115,16 @@ export class Run {
 
     await gate(session, step, () => this.propose(step, hosts, options));
     for (const turn of this.turns(hosts, (host) => !!this.pendingOn(host)[step]?.disruptive)) {
-      await actOnHosts(session, step, 'applyHost', turn, () => {
-        for (const { name } of turn) for (const names of [this.written.hosts, this.changedHosts]) names.add(name);
-        session.summary.changed = true;
-        return { ...session.write(), ...options, step };
-      });
+      await actOnHosts(session, step, 'applyHost', turn, () => ({ ...this.writeTo(turn), ...options, step }));
       if (!options.part) for (const host of turn) this.pendingOn(host)[step] = undefined;
     }
+  }
+
+  /** The next write, with a note that a rollback must go to these hosts. */
+  writeTo(hosts: Target[]): Write {
+    for (const { name } of hosts) for (const names of [this.written.hosts, this.changedHosts]) names.add(name);
+    this.session.summary.changed = true;
+    return this.session.write();
   }
 
   /** What a step would change on these hosts now. */
@@ -137,9 +140,9 @@ export class Run {
   async onObjects(step: ObjectStep): Promise<void> {
     const { session } = this;
     if (session.scope.noServices || (this.intent.limit && !this.founding && step !== 'nodes')) return;
+    const isEmpty = this.opening.uid === undefined && !this.founded && !session.spec.etcd.external;
     if (!this.objects) {
       await persist(session, step, async () => {
-        const isEmpty = this.opening.uid === undefined && !this.founded && !session.spec.etcd.external;
         const request = { ...this.objectsRequest(), mayBeDown: false, isEmpty };
         this.objects = await call('surveyObjects', `${CLUSTER}: plan objects`, request);
         return [];
@@ -155,7 +158,13 @@ export class Run {
       const approved = pending.losses.length > 0 ? await session.approveLosses(step, 'deletion', propose) : [];
       session.skip(pending.losses.filter((loss) => !approved.includes(loss)));
       this.written.objects = session.summary.changed = true;
-      await tracked(session, step, 'applyObjects', { ...this.objectsRequest(), ...session.write(), step, approved });
+      await tracked(session, step, 'applyObjects', {
+        ...this.objectsRequest(),
+        ...session.write(),
+        step,
+        approved,
+        isEmpty,
+      });
       return [];
     });
   }

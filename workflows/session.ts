@@ -9,17 +9,30 @@ import type { RunSummary } from '../schemas/run.js';
 import type { ChangeSummary, Scope, Target, Write } from '../schemas/scope.js';
 import { call, faultOf, RunFailure, type ActivityName, type InputOf, type ResultOf } from './call.js';
 import { Control } from './control.js';
-import { onEachHost, type FleetOutcome, type FleetWork, type HostActivity } from './fleet.js';
+import { onEachHost, type FleetOutcome, type FleetWork, type HostActivity, type Report } from './fleet.js';
 
 const MOST_GATE_LINES = 80;
 /** The rest are undoing, or have a time limit of their own. */
-const MAY_BE_CUT_SHORT: HostActivity[] = ['surveyHost', 'pendingOnHost', 'planHost', 'applyHost', 'tryBinaries'];
+const MAY_BE_CUT_SHORT: HostActivity[] = [
+  'surveyHost',
+  'pendingOnHost',
+  'planHost',
+  'applyHost',
+  'applyHostSteps',
+  'tryBinaries',
+];
 
 /** The name under which work on the API server shows in progress. */
 export const CLUSTER = 'cluster';
 
 /** What a gate asks about: changes, by the host that each is on. */
 export type Proposal = [where: string, changes: ChangeSummary][];
+
+/** How work that is several steps shows in Temporal's timeline and in progress. */
+export interface View {
+  title: string;
+  report: Report;
+}
 
 export function linesOf(proposal: Proposal, pick: (changes: ChangeSummary) => string[]): string[] {
   const places = new Map<string, string[]>();
@@ -124,6 +137,7 @@ export class Session {
     activity: Name,
     hosts: Target[],
     shared: FleetWork<Name>['shared'],
+    view?: View,
   ): Promise<FleetOutcome<Name>> {
     const { concurrency, maxFailedHosts, slowHostSeconds } = this.scope.settings.run;
     const isPlan = activity.startsWith('plan');
@@ -131,9 +145,9 @@ export class Session {
     const stragglers =
       spare > 0 && MAY_BE_CUT_SHORT.includes(activity) ? { spare, seconds: slowHostSeconds } : undefined;
     return onEachHost(
-      { activity, step: isPlan ? `plan ${step}` : step, shared, hosts, concurrency, stragglers },
+      { activity, step: isPlan ? `plan ${step}` : step, title: view?.title, shared, hosts, concurrency, stragglers },
       this.hosts.length,
-      (host, state) => isPlan || this.control.report(step, host, state),
+      view?.report ?? ((host, state) => isPlan || this.control.report(step, host, state)),
       () => this.control.boundary(step),
     );
   }

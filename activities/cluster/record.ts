@@ -15,12 +15,21 @@ import {
 import { targetsOf, type Claim, type Scope, type Target, type Write } from '../../schemas/scope.js';
 import { asRestored } from '../backup/source.js';
 import type { Context } from '../context.js';
-import { base64, commit, guards, runOfToken, writeFile, writeToken, type Operation } from '../host/commit.js';
+import { escaped, commit, guards, runOfToken, writeFile, writeToken, type Operation } from '../host/commit.js';
 import type { Output } from '../host/script.js';
-import { createBundle } from '../pki/index.js';
+import { createBundle, createTokenKey } from '../pki/index.js';
 import { pinReferences, resolveCluster } from '../secrets/resolve.js';
 import { absentMembers, holderOf, membersOf } from './open.js';
-import { KEYS, readState, RECORD, requireAnswers, type ClusterState, type Copy } from './state.js';
+import {
+  KEYS,
+  readState,
+  readStored,
+  RECORD,
+  rememberWritten,
+  requireAnswers,
+  type ClusterState,
+  type Copy,
+} from './state.js';
 
 const RUNS_REMEMBERED = 100;
 const RUNS_UNDOABLE = 3;
@@ -103,6 +112,10 @@ async function withNewRun(context: Context, state: ClusterState, request: ClaimR
   };
 }
 
+/** The search for its primes takes up to a second, so it begins before it is known to be needed. */
+const earlyKey = ({ tools, runId }: Context): ReturnType<typeof createTokenKey> =>
+  tools.memo(`token key ${runId}`, createTokenKey);
+
 /** A cluster's keys are made once, on one host, and only when every control plane says that it has none. */
 async function foundKeys(
   context: Context,
@@ -117,10 +130,10 @@ async function foundKeys(
     throw new SlipwayError("the cluster's keys are missing, and new ones would not open its data.");
   }
   const { pki } = await resolveCluster(scope.settings, context.tools.read);
-  const keys = await createBundle(record.uid, record.name, pki.ca);
-  await write(first, ['create', KEYS, 600, base64(JSON.stringify(keys))]);
+  const keys = await createBundle(record.uid, record.name, pki.ca, earlyKey(context));
+  await write(first, ['create', KEYS, 600, escaped(JSON.stringify(keys))]);
   // An earlier attempt may have got there first.
-  const stored = await readState(context, scope.settings, scope.controlPlanes);
+  const stored = await readStored(context, scope.settings, scope.controlPlanes);
   if (!stored.keys)
     throw new SlipwayError(`cannot read the new keys back from ${first.remote.name}`, { transient: true });
   return stored.keys;
@@ -132,6 +145,7 @@ async function foundKeys(
  */
 export async function claimCluster(context: Context, request: ClaimRequest): Promise<Claim> {
   const { scope } = request;
+  if (request.revision === undefined) void earlyKey(context);
   const hosts = scope.controlPlanes.toSorted((a, b) => (a.name < b.name ? -1 : 1));
   const live = await readState(context, scope.settings, hosts);
   requireAnswers(live, 0.5);
@@ -156,8 +170,10 @@ export async function claimCluster(context: Context, request: ClaimRequest): Pro
 
   const keys = state.keys ?? (await foundKeys(context, scope, state, record, write));
   const lacking = state.copies.slice(state.keys ? 0 : 1).filter((copy) => !copy.keys);
-  await Promise.all(lacking.map((copy) => write(copy, ['create', KEYS, 600, base64(JSON.stringify(keys))])));
-  return { uid: record.uid, number, pins: await pinReferences(scope.settings, context.tools.read, keys) };
+  await Promise.all(lacking.map((copy) => write(copy, ['create', KEYS, 600, escaped(JSON.stringify(keys))])));
+  const claim = { uid: record.uid, number, pins: await pinReferences(scope.settings, context.tools.read, keys) };
+  rememberWritten(context, claim, { record, keys });
+  return claim;
 }
 
 /** Changes the record on every control-plane host that answers, which must be a majority. */
@@ -168,7 +184,7 @@ async function updateRecord(
 ): Promise<void> {
   const { settings, controlPlanes } = write.scope;
   const claim = claimOf(write.scope);
-  const state = await readState(context, settings, controlPlanes);
+  const state = await readStored(context, settings, controlPlanes);
   requireAnswers(state, 0.5);
   const { record } = state;
   const own = record?.runs.at(-1);
@@ -187,6 +203,7 @@ async function updateRecord(
   );
   const failed = results.filter((result) => result.status === 'rejected');
   if (failed[0] && results.length - failed.length <= controlPlanes.length / 2) throw failed[0].reason;
+  if (state.keys) rememberWritten(context, { ...claim, amended: write.sequence }, { record, keys: state.keys });
 }
 
 export interface Milestone {

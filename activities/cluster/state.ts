@@ -34,9 +34,9 @@ export interface ClusterState {
   keys: KeyBundle | undefined;
 }
 
-export async function readCopy(context: Context, settings: Settings, host: HostSpec): Promise<Copy> {
+export async function readCopy(context: Context, settings: Settings, host: HostSpec, askEtcd = true): Promise<Copy> {
   const remote = await context.tools.connect(settings, host);
-  const output = await read(context, remote, READ_STATE);
+  const output = await read(context, remote, READ_STATE, { args: [askEtcd ? 'yes' : ''] });
   const [record, keys] = [output.text(RECORD), output.text(KEYS)];
   const bundle = keys === undefined ? undefined : parseStored(storedKeys, KEYS, keys);
   if (bundle) context.tools.redactor.add(bundle.encryptionKey);
@@ -54,8 +54,13 @@ export async function readCopy(context: Context, settings: Settings, host: HostS
 
 const lastRun = (record: ClusterRecord): number => record.runs.at(-1)?.number ?? 0;
 
-export async function readState(context: Context, settings: Settings, hosts: HostSpec[]): Promise<ClusterState> {
-  const results = await Promise.allSettled(hosts.map((host) => readCopy(context, settings, host)));
+export async function readState(
+  context: Context,
+  settings: Settings,
+  hosts: HostSpec[],
+  askEtcd = true,
+): Promise<ClusterState> {
+  const results = await Promise.allSettled(hosts.map((host) => readCopy(context, settings, host, askEtcd)));
   const copies = results.flatMap((result) => (result.status === 'fulfilled' ? [result.value] : []));
   const unreachable = results.flatMap((result, index) =>
     result.status === 'rejected' ? [{ host: hosts[index]?.name ?? '', error: result.reason as unknown }] : [],
@@ -66,6 +71,11 @@ export async function readState(context: Context, settings: Settings, hosts: Hos
     .sort((a, b) => Number(b.founded) - Number(a.founded) || lastRun(b) - lastRun(a) || b.revision - a.revision);
   const keys = copies.find((copy) => copy.keys && copy.keys.uid === record?.uid)?.keys;
   return { copies, unreachable, record, keys };
+}
+
+/** For the record and keys alone. It is quicker, and takes no member of etcd for a learner. */
+export function readStored(context: Context, settings: Settings, hosts: HostSpec[]): Promise<ClusterState> {
+  return readState(context, settings, hosts, false);
 }
 
 /** Throws the first host's error unless more than `share` of the control planes answered. */
@@ -81,12 +91,17 @@ export function remember(context: Context, { copies, record, keys }: ClusterStat
   if (copies.length > 0) void context.tools.memo(memoKey(context), () => Promise.resolve({ record, keys }));
 }
 
+/** Spares the steps a read of what the run has just written, where this worker does both. */
+export function rememberWritten(context: Context, claim: Claim, written: Pick<ClusterState, 'record' | 'keys'>): void {
+  void context.tools.memo(memoKey(context, claim), () => Promise.resolve(written));
+}
+
 /** The record and keys as this run sees them. A worker fetches them once for all the hosts of a step. */
 export function remembered(context: Context, scope: Scope): Promise<Pick<ClusterState, 'record' | 'keys'>> {
   const { settings, controlPlanes, claim } = scope;
   return context.tools.memo(memoKey(context, claim), async () => {
     // Shared between activities, so that one's cancellation must not fail the others.
-    const state = await readState({ ...context, signal: undefined }, settings, controlPlanes);
+    const state = await readStored({ ...context, signal: undefined }, settings, controlPlanes);
     requireAnswers(state, 0);
     const { record, keys } = state;
     if (claim && (record?.uid !== claim.uid || !keys)) {

@@ -139,7 +139,7 @@ const CHECKS: [CheckName, (inspection: Inspection) => string | false][] = [
   [
     'selinux',
     ({ seen }) =>
-      seen.output.text('/sys/fs/selinux/enforce') === '1' &&
+      seen.output.lines('/sys/fs/selinux/enforce').includes('1') &&
       'SELinux is enforcing. Make it permissive, or bring a policy for Kubernetes.',
   ],
   [

@@ -32,12 +32,18 @@ export function base64(text: string): string {
   return Buffer.from(text).toString('base64');
 }
 
+/** Text as one field of an operation. `printf %b` gives it back, and unlike base64 starts no process. */
+export function escaped(text: string): string {
+  const octal = (byte: number): string => `\\0${byte.toString(8).padStart(3, '0')}`;
+  return text.replace(/[^ -[\]-~]+/g, (others) => [...Buffer.from(others)].map(octal).join(''));
+}
+
 export function sha256(data: string | Buffer): string {
   return createHash('sha256').update(data).digest('hex');
 }
 
 export function writeFile(path: string, content: string, mode = 0o600): Operation {
-  return ['file', path, mode.toString(8), base64(content)];
+  return ['file', path, mode.toString(8), escaped(content)];
 }
 
 /** Orders every write to a host: by run, then by the workflow's sequence, then by attempt. */
@@ -66,12 +72,13 @@ export function guards(token: string, { uid }: Pick<Claim, 'uid'>, cluster: stri
   const identity: Identity = { version: 1, uid, cluster, host };
   return [
     ['fence', token],
-    ['identity', base64(JSON.stringify(identity))],
+    ['identity', escaped(JSON.stringify(identity))],
   ];
 }
 
 function failure(output: Output, fallback: string, transient: boolean, prefix = ''): SlipwayError {
-  return new SlipwayError(withDetail(prefix + (output.values('fail')[0] ?? fallback), output), { transient });
+  const error = new SlipwayError(withDetail(prefix + (output.values('fail')[0] ?? fallback), output), { transient });
+  return Object.assign(error, { step: output.values('step').at(-1) });
 }
 
 /** Runs the operations on the host, in order, under its lock, and to the end even if this process dies. */

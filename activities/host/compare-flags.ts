@@ -1,7 +1,7 @@
 import { defaultsPath, manifestPath, unitPath } from '../../render/paths.js';
 import type { PodResource, Resource, ServiceResource } from '../../render/resource.js';
 import type { Change } from './change.js';
-import { base64 } from './commit.js';
+import { escaped } from './commit.js';
 import type { Observation } from './observe.js';
 
 type DigestOf = (path: string) => string | undefined;
@@ -21,7 +21,7 @@ export function flagChecks(seen: Observation, resources: Resource[], digestOf: D
     if (daemon.kind !== 'service' && daemon.kind !== 'pod') return [];
     const { name, program } = daemon;
     if (!program || isInPlace(seen, daemon, digestOf)) return [];
-    const words = base64([program.path, ...program.args].map((word) => `${word.replaceAll('\n', ' ')}\n`).join(''));
+    const words = escaped([program.path, ...program.args].map((word) => `${word.replaceAll('\n', ' ')}\n`).join(''));
     return [
       {
         action: 'check',

@@ -6,7 +6,7 @@ import { SlipwayError } from '../../schemas/failure.js';
 import type { PathState } from '../../schemas/host-state.js';
 import type { Artifact } from '../artifacts/index.js';
 import type { Change } from './change.js';
-import { base64, sha256, writeFile, type Operation } from './commit.js';
+import { escaped, sha256, writeFile, type Operation } from './commit.js';
 import type { Observation } from './observe.js';
 
 const ROOT = '0:0';
@@ -81,7 +81,7 @@ export function compareFile(seen: Observation, resource: FileResource, why?: str
   const owner = `0:${groupId(seen, resource)}`;
   const after: PathState = { type: 'file', mode, owner, digest: sha256(content) };
   const write: Operation = group
-    ? ['file', path, `${octal(mode)} ${owner}`, base64(content)]
+    ? ['file', path, `${octal(mode)} ${owner}`, escaped(content)]
     : writeFile(path, content, mode);
   return replacement(seen, path, after, write).map((change) => {
     const old = seen.output.text(path) ?? '';

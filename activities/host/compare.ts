@@ -44,6 +44,13 @@ export interface Comparison {
   renewBefore?: string | undefined;
 }
 
+export interface ChangeOptions {
+  /** New certificates are real. */
+  issuing?: boolean;
+  /** The paths that earlier steps of the same commit make. This step's are added. */
+  made?: Set<string>;
+}
+
 export function pathsOf(resource: Resource): string[] {
   if (resource.kind === 'certificate') return [`${resource.path}.crt`, `${resource.path}.key`];
   if (resource.kind === 'pod') return [manifestPath(resource.name)];
@@ -72,14 +79,13 @@ export class HostComparison {
     }
   }
 
-  /** With `issuing`, new certificates are real. */
-  async changes(step: HostStep, issuing = false): Promise<Change[]> {
+  async changes(step: HostStep, { issuing = false, made = new Set() }: ChangeOptions = {}): Promise<Change[]> {
     if (step === 'cleanup') return this.leftovers();
     const resources = this.of.resources.get(step) ?? [];
     const each = await Promise.all(resources.map((resource) => this.compare(resource, issuing)));
     // The first moment at which the programs are there, and before any file that a running one would reload.
     const checks = step === 'binaries' ? flagChecks(this.of.seen, this.all, (path) => this.digests.get(path)) : [];
-    return [...this.withParents(sideBySide(each.flat())), ...this.packages(resources), ...checks];
+    return [...this.withParents(sideBySide(each.flat()), made), ...this.packages(resources), ...checks];
   }
 
   private async compare(resource: Resource, issuing: boolean): Promise<Change[]> {
@@ -187,9 +193,8 @@ export class HostComparison {
   }
 
   /** Missing parents are changes of their own, so that undo removes them too. */
-  private withParents(changes: Change[]): Change[] {
+  private withParents(changes: Change[], made: Set<string>): Change[] {
     const { seen } = this.of;
-    const made = new Set<string>();
     return changes.flatMap((change) => {
       const paths = change.undo.flatMap((entry) =>
         entry.kind === 'path' && entry.after.type !== 'absent' ? [entry.path] : [],

@@ -1,13 +1,16 @@
 import { firstStartSettings, type FirstStart } from '../../render/etcd.js';
+import { SlipwayError } from '../../schemas/failure.js';
 import type { ChangeSummary, Write } from '../../schemas/scope.js';
 import type { HostStep } from '../../schemas/steps.js';
 import { commitTo, tokenOf } from '../cluster/record.js';
 import type { Context } from '../context.js';
 import { checkQuorum } from '../etcd/members.js';
 import { summarise } from './change.js';
-import { base64, upload, type Operation } from './commit.js';
+import { escaped, upload, type Operation } from './commit.js';
 import { examine, type HostRequest } from './examine.js';
 import { journalled, withInventory } from './journal.js';
+import { inOneCommit } from './one-commit.js';
+import type { StepChanges } from './survey.js';
 
 export interface StepOptions extends Pick<HostRequest, 'part'> {
   firstStart?: FirstStart;
@@ -17,45 +20,71 @@ export interface StepRequest extends HostRequest, StepOptions {
   step: HostStep;
 }
 
+export interface StepsRequest extends HostRequest, StepOptions {
+  steps: HostStep[];
+}
+
 /** What the step would change on the host now. */
 export async function planHost(context: Context, request: StepRequest): Promise<ChangeSummary> {
-  const examined = await examine(context, request, 'settled');
+  const examined = await examine(context, { ...request, steps: [request.step] }, 'settled');
   return summarise(await examined.changes(request.step), examined.keys);
 }
 
-/** Brings one step of one host to what it should be. A retry waits for the last commit, and does what that left undone. */
-export async function applyHost(context: Context, request: StepRequest & Write): Promise<string[]> {
-  const { scope, host, step, firstStart } = request;
+function asPartOf<T>(step: HostStep, work: Promise<T>): Promise<T> {
+  return work.catch((error: unknown) => {
+    throw error instanceof SlipwayError ? Object.assign(error, { step }) : error;
+  });
+}
+
+/**
+ * Brings steps of one host to what they should be, from one look at it and in one commit. So none may depend on what
+ * an earlier one's changes turn out to be. A retry waits for the last commit, and does what that left undone.
+ */
+export async function applyHostSteps(context: Context, request: StepsRequest & Write): Promise<string[]> {
+  const { scope, host, steps, firstStart } = request;
   const { remote, seen, comparison, keys, ...examined } = await examine(context, request, 'settled');
-  const changes = await examined.changes(step, true);
-  if (changes.length === 0) return [];
-  if (step === 'etcd' && changes.some(({ disruptive }) => disruptive))
+  const made = new Set<string>();
+  const due: StepChanges = [];
+  for (const step of steps) {
+    const changes = await asPartOf(step, examined.changes(step, { issuing: true, made }));
+    if (changes.length > 0) due.push([step, changes]);
+  }
+  const [first] = due;
+  if (!first) return [];
+  if (due.some(([step, changes]) => step === 'etcd' && changes.some(({ disruptive }) => disruptive)))
     await checkQuorum(context, { scope, host, leaving: false });
 
   const token = tokenOf(context, request);
   const staged = seen.output.lines('staged');
-  const uploads = changes.flatMap((change) => change.upload ?? []);
+  const uploads = due.flatMap(([step, changes]) =>
+    changes.flatMap((each) => (each.upload ? [{ step, artifact: each.upload }] : [])),
+  );
   await Promise.all(
     uploads
-      .filter(({ sha256 }) => !staged.includes(sha256))
-      .map((artifact) => upload(context, remote, token, artifact)),
+      .filter(({ artifact }) => !staged.includes(artifact.sha256))
+      .map(({ step, artifact }) => asPartOf(step, upload(context, remote, token, artifact))),
   );
 
-  const dropped = step === 'cleanup' ? comparison.unwanted() : { paths: [], services: [] };
+  const cleans = steps.includes('cleanup');
+  const dropped = cleans ? comparison.unwanted() : { paths: [], services: [] };
   const tidying: Operation[] = [
     ...(uploads.length > 0 ? [['clear_stage'] satisfies Operation] : []),
     ...(firstStart ? [['first_start', ''] satisfies Operation] : []),
-    ...(step === 'cleanup' ? [['reload'] satisfies Operation] : []),
+    ...(cleans ? [['reload'] satisfies Operation] : []),
   ];
   await commitTo(
     context,
     request,
     ...(scope.noServices ? [['offline'] satisfies Operation] : []),
     ...(firstStart
-      ? [['first_start', base64(firstStartSettings(host, keys.uid, firstStart))] satisfies Operation]
+      ? [['first_start', escaped(firstStartSettings(host, keys.uid, firstStart))] satisfies Operation]
       : []),
-    ...journalled(token, step, withInventory(seen, changes, dropped)),
+    ...journalled(token, first[0], withInventory(seen, [inOneCommit(due)], dropped)),
     ...tidying,
   );
-  return summarise(changes, keys).lines;
+  return due.flatMap(([, changes]) => summarise(changes, keys).lines);
+}
+
+export function applyHost(context: Context, { step, ...request }: StepRequest & Write): Promise<string[]> {
+  return applyHostSteps(context, { ...request, steps: [step] });
 }

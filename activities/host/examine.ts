@@ -7,16 +7,17 @@ import type { KeyBundle } from '../../schemas/certificate.js';
 import type { HostFacts } from '../../schemas/facts.js';
 import type { Member } from '../../schemas/record.js';
 import type { Scope, Target } from '../../schemas/scope.js';
-import type { HostStep } from '../../schemas/steps.js';
+import { HOST_STEPS, type HostStep } from '../../schemas/steps.js';
 import { expandAddons } from '../addons/expand.js';
 import { servingPair } from '../cluster/inputs.js';
 import { remembered } from '../cluster/state.js';
 import type { Context } from '../context.js';
-import { masked, resolveCluster } from '../secrets/resolve.js';
+import { masked, referencesIn, resolveCluster } from '../secrets/resolve.js';
 import type { Remote } from '../ssh/index.js';
 import type { Change } from './change.js';
+import { sha256 } from './commit.js';
 import { tokenRows } from './compare-paths.js';
-import { HostComparison } from './compare.js';
+import { HostComparison, type ChangeOptions } from './compare.js';
 import { factsOf } from './facts.js';
 import { observe, questionsAbout, type Depth, type Focus, type Observation, type Question } from './observe.js';
 
@@ -25,8 +26,8 @@ export interface HostRequest {
   host: Target;
   /** In place of the record's, for a plan that shows hosts which have yet to join. */
   members?: Member[];
-  /** The one step whose changes will be asked for. */
-  step?: HostStep;
+  /** The only steps whose changes will be asked for. */
+  steps?: HostStep[];
   /** Of its step, only the binaries with nothing pointing at them yet, or only the API server. */
   part?: 'staging' | 'api-server';
 }
@@ -37,8 +38,8 @@ export interface Examination {
   facts: HostFacts;
   keys: KeyBundle;
   comparison: HostComparison;
-  /** A step's changes, less those that the run may not make. With `issuing`, new certificates are real. */
-  changes(step: HostStep, issuing?: boolean): Promise<Change[]>;
+  /** A step's changes, less those that the run may not make. */
+  changes(step: HostStep, options?: ChangeOptions): Promise<Change[]>;
 }
 
 /** Between them, these need nearly every path that any host does, so that one exec is enough. */
@@ -84,6 +85,8 @@ function partOf(resources: HostResources, part: HostRequest['part']): HostResour
   return resources;
 }
 
+const questionsFor = (resources: HostResources): Question[] => [...resources.values()].flat().flatMap(questionsAbout);
+
 function focusOn(resources: Resource[]): Focus {
   return {
     health: resources.flatMap((each) => (each.kind === 'service' || each.kind === 'pod' ? [each.name] : [])),
@@ -91,20 +94,31 @@ function focusOn(resources: Resource[]): Focus {
   };
 }
 
+/** What to ask a host before its facts are known, and the resources of each step that are slow to ask about. */
+function likelyNeeds(view: Omit<HostView, 'facts'>): { questions: Set<Question>; slow: HostResources } {
+  const likely = LIKELY_FACTS.map((facts) => renderHost({ ...view, facts }));
+  const isSlow = ({ kind }: Resource): boolean => ['service', 'pod', 'images'].includes(kind);
+  const slowOf = (step: HostStep): Resource[] => likely.flatMap((each) => each.get(step) ?? []).filter(isSlow);
+  return {
+    questions: new Set(likely.flatMap(questionsFor)),
+    slow: new Map(HOST_STEPS.map((step) => [step, slowOf(step)])),
+  };
+}
+
 /** Sets what a host has beside what it should have. */
 export async function examine(context: Context, request: HostRequest, depth: Depth): Promise<Examination> {
   const { settings } = request.scope;
   const [remote, view] = await Promise.all([context.tools.connect(settings, request.host), viewOf(context, request)]);
-  const questionsFor = (resources: HostResources): Question[] => [...resources.values()].flat().flatMap(questionsAbout);
-
-  const { step } = request;
-  const likely = LIKELY_FACTS.map((facts) => renderHost({ ...view, facts }));
-  const focus = step && focusOn(likely.flatMap((resources) => resources.get(step) ?? []));
-  let asked = new Set(likely.flatMap(questionsFor));
+  const likely = await context.tools.memo(`likely ${sha256(JSON.stringify([settings, request.host]))}`, () =>
+    Promise.resolve(likelyNeeds(view)),
+  );
+  const focus = request.steps && focusOn(request.steps.flatMap((step) => likely.slow.get(step) ?? []));
+  const twin = referencesIn(settings).length > 0 ? masked(settings) : undefined;
+  let asked = likely.questions;
   for (;;) {
     const seen = await observe(context, remote, [...asked], depth, focus);
     const facts = factsOf(seen.output);
-    const resources = partOf(renderHost({ ...view, facts }, masked(settings)), request.part);
+    const resources = partOf(renderHost({ ...view, facts }, twin), request.part);
     // A token that the file no longer has is still a secret.
     for (const [token = ''] of tokenRows(seen.output.text(TOKENS))) context.tools.redactor.add(token);
 
@@ -125,8 +139,8 @@ export async function examine(context: Context, request: HostRequest, depth: Dep
       ...paths.map((path): Question => `digest\t${path}`),
       ...services.map((name): Question => `unit\t${name}`),
     ];
-    const changes = async (step: HostStep, issuing?: boolean): Promise<Change[]> =>
-      permitted(request.scope, seen, step, await comparison.changes(step, issuing));
+    const changes = async (step: HostStep, options?: ChangeOptions): Promise<Change[]> =>
+      permitted(request.scope, seen, step, await comparison.changes(step, options));
     if (needed.every((question) => asked.has(question))) return { remote, seen, facts, keys, comparison, changes };
     asked = new Set([...asked, ...needed]);
   }

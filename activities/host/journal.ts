@@ -4,7 +4,7 @@ import { parseStored } from '../../schemas/stored.js';
 import type { Context } from '../context.js';
 import type { Remote } from '../ssh/index.js';
 import type { Change } from './change.js';
-import { base64, runOfToken, sequenceOfToken, sha256, type Operation } from './commit.js';
+import { escaped, runOfToken, sequenceOfToken, sha256, type Operation } from './commit.js';
 import { compareFile } from './compare-paths.js';
 import { INVENTORY, type Observation } from './observe.js';
 import { read, script, STATE } from './script.js';
@@ -33,7 +33,7 @@ export function journalled(token: string, step: string, changes: Change[]): Oper
   const record: Operation = [
     'journal',
     `${base}.json`,
-    base64(JSON.stringify({ version: 1, step, entries })),
+    escaped(JSON.stringify({ version: 1, step, entries })),
     RUNS_KEPT,
   ];
   return [...keeps, ...(entries.length > 0 ? [record] : []), ...changes.flatMap((change) => change.operations)];
@@ -79,7 +79,7 @@ export function withInventory(
   };
   const originals = taken.map((path): Operation => ['keep', path, `${STATE}/originals/${sha256(path)}`]);
   const update = compareFile(seen, { kind: 'file', path: INVENTORY, mode: 0o600, content: JSON.stringify(next) }).map(
-    (change) => ({ ...change, operations: [...originals, ...change.operations] }),
+    (change) => ({ ...change, operations: [...originals, ...change.operations, ['publish'] satisfies Operation] }),
   );
   return dropped.paths.length + dropped.services.length > 0 ? [...changes, ...update] : [...update, ...changes];
 }

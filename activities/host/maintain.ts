@@ -3,13 +3,13 @@ import { SlipwayError } from '../../schemas/failure.js';
 import type { Target, Write } from '../../schemas/scope.js';
 import { claimOf, commitTo } from '../cluster/record.js';
 import type { Context } from '../context.js';
-import { base64, type Operation } from './commit.js';
+import { escaped, type Operation } from './commit.js';
 
 /** In the order in which they come up. */
 const AWAITED = ['etcd', 'kubelet', 'kube-apiserver', 'kube-api-proxy', 'kube-proxy'];
 
 export async function runCommand(context: Context, request: Write & { host: Target; command: string }): Promise<void> {
-  await commitTo(context, request, ['command', claimOf(request.scope).number, base64(request.command)]);
+  await commitTo(context, request, ['command', claimOf(request.scope).number, escaped(request.command)]);
 }
 
 /** Reboots the host once for this run, however often it is called, and waits until its services are healthy. */

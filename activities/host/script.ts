@@ -12,6 +12,15 @@ export function script(...names: string[]): string {
     .join('\n');
 }
 
+/** The files in `emit_files` records, where each line comes after its file's name and a NUL. */
+function filesIn(records: string[]): Map<string, string> {
+  const files = new Map<string, string>();
+  const listing = records.map((data) => Buffer.from(data, 'base64').toString()).join('');
+  for (const [, name = '', line = ''] of listing.matchAll(/([^\0]+)\0([^\n]*\n)/g))
+    files.set(name, (files.get(name) ?? '') + line);
+  return files;
+}
+
 /** What a script printed: records of tab-separated fields, the first of which is the record's kind. */
 export class Output {
   readonly code: number;
@@ -27,6 +36,8 @@ export class Output {
     this.rows = lines.filter(isRecord).map((line) => line.split('\t'));
     this.remarks = [...lines.filter((line) => !isRecord(line)), ...stderr.split('\n')].filter((line) => line.trim());
     this.texts = new Map(this.records('text').map(([name = '', data = '']) => [name, Buffer.from(data, 'base64')]));
+    for (const [name = '', ...fields] of this.records('line')) this.texts.set(name, Buffer.from(fields.join('\t')));
+    for (const [name, text] of filesIn(this.values('lines'))) this.texts.set(name, Buffer.from(text));
 
     // Many files at once: the size of each, then all of their contents in one.
     let rest = Buffer.from(this.values('contents')[0] ?? '', 'base64');

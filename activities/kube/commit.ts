@@ -3,7 +3,7 @@ import type { KubeObject } from '../../render/object.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { Scope } from '../../schemas/scope.js';
 import type { Context } from '../context.js';
-import { base64, commit, type Operation } from '../host/commit.js';
+import { escaped, commit, type Operation } from '../host/commit.js';
 import type { ObjectChange } from './compare.js';
 import { asStream, customGroupOf, isReady, nodesIn } from './objects.js';
 import { inventoryAfter, isPrunable, type OwnedObjects } from './owned.js';
@@ -109,7 +109,7 @@ class Sender {
   }
 
   private batch(name: 'apply' | 'delete', objects: KubeObject[]): Operation[] {
-    return objects.length > 0 ? [[name, base64(asStream(objects)), this.seconds]] : [];
+    return objects.length > 0 ? [[name, escaped(asStream(objects)), this.seconds]] : [];
   }
 
   private async send(operations: Operation[]): Promise<void> {

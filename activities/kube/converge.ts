@@ -18,7 +18,7 @@ import { commitObjects } from './commit.js';
 import { compareStep, objectOf, type ObjectChange } from './compare.js';
 import { withoutEchoes } from './drift.js';
 import { isReady, nodesIn, type Live } from './objects.js';
-import { readOwned, type OwnedObjects } from './owned.js';
+import { nothingOwned, readOwned, type OwnedObjects } from './owned.js';
 
 export interface ObjectsRequest {
   scope: Scope;
@@ -97,10 +97,13 @@ export async function surveyObjects(
 async function stepChanges(
   context: Context,
   request: ObjectsRequest & { step: ObjectStep },
+  assumeEmpty = false,
 ): Promise<{ live: OwnedObjects; keys: KeyBundle; changes: ObjectChange[] }> {
   const { keys, steps } = await desired(context, request);
   const resources = steps[request.step];
-  const live = await readOwned(context, request.scope, resources.map(objectOf), [request.step]);
+  const live = assumeEmpty
+    ? await nothingOwned(context, request.scope)
+    : await readOwned(context, request.scope, resources.map(objectOf), [request.step]);
   const found = permitted(request.scope, compareStep(request.step, resources, live.objects, keys));
   const changes = await withoutEchoes(context, live, found);
   return { live, keys, changes };
@@ -114,13 +117,13 @@ export async function planObjects(
   return summarise(changes, keys);
 }
 
-/** A loss that is not in `approved` is skipped. */
+/** A loss that is not in `approved` is skipped. `isEmpty` spares the first attempt a read of a new etcd. */
 export async function applyObjects(
   context: Context,
-  request: ObjectsRequest & Write & { step: ObjectStep; approved: string[] },
+  request: ObjectsRequest & Write & { step: ObjectStep; approved: string[]; isEmpty?: boolean },
 ): Promise<string[]> {
   const { scope, step, approved } = request;
-  const { live, keys, changes: all } = await stepChanges(context, request);
+  const { live, keys, changes: all } = await stepChanges(context, request, request.isEmpty && context.attempt === 1);
   const changes = all.filter((change) => !change.loss || approved.includes(headline(change)));
   const token = tokenOf(context, request);
   await commitObjects(context, scope, {

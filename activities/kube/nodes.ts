@@ -3,7 +3,7 @@ import type { Scope, Settings, Target, Write } from '../../schemas/scope.js';
 import { reportsVersion } from '../../schemas/versions.js';
 import { tokenOf } from '../cluster/record.js';
 import type { Context } from '../context.js';
-import { base64, commit, type Operation } from '../host/commit.js';
+import { escaped, commit, type Operation } from '../host/commit.js';
 import { read, runScript, script, withDetail, type Output } from '../host/script.js';
 import { retryUnlessRefused } from './commit.js';
 import { asStream, onAnyControlPlane } from './objects.js';
@@ -69,7 +69,7 @@ export function deleteNodes(context: Context, request: Write & { names: string[]
   const nodes = request.names.map((name) => ({ apiVersion: 'v1', kind: 'Node', metadata: { name } }));
   return throughApi(context, request, [
     'delete',
-    base64(asStream(nodes)),
+    escaped(asStream(nodes)),
     request.scope.settings.run.readyTimeoutSeconds,
   ]);
 }

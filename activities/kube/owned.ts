@@ -4,7 +4,17 @@ import type { KubeObject } from '../../render/object.js';
 import type { Scope } from '../../schemas/scope.js';
 import { parseStored } from '../../schemas/stored.js';
 import type { Context } from '../context.js';
-import { find, idOf, nameOnly, OWNER_LABEL, readMore, readObjects, type Live, type LiveObjects } from './objects.js';
+import {
+  find,
+  idOf,
+  nameOnly,
+  onAnyControlPlane,
+  OWNER_LABEL,
+  readMore,
+  readObjects,
+  type Live,
+  type LiveObjects,
+} from './objects.js';
 
 const INVENTORY: KubeObject = {
   apiVersion: 'v1',
@@ -55,6 +65,10 @@ export async function readOwned(
   const live = others.length > 0 ? await readMore(context, first, others) : first;
   const unseen = listed.filter((each) => !steps.includes(each.step) && isUnread(each));
   return { ...live, inventory: [...unseen, ...entriesOf([...live.objects.values()])] };
+}
+
+export function nothingOwned(context: Context, scope: Scope): Promise<OwnedObjects> {
+  return onAnyControlPlane(context, scope, (remote) => Promise.resolve({ remote, objects: new Map(), inventory: [] }));
 }
 
 function entriesOf(objects: KubeObject[]): Entry[] {

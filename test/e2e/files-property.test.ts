@@ -7,6 +7,8 @@ import { base64, commit, guards, sha256, writeToken } from '../../activities/hos
 import { HostComparison } from '../../activities/host/compare.js';
 import { journalled, withInventory } from '../../activities/host/journal.js';
 import { observe, questionsAbout } from '../../activities/host/observe.js';
+import { inOneCommit } from '../../activities/host/one-commit.js';
+import type { StepChanges } from '../../activities/host/survey.js';
 import { undoHost } from '../../activities/host/roll-back.js';
 import { loadClusterFile } from '../../config/index.js';
 import { labDown, labUp, type Lab } from '../../lab/index.js';
@@ -117,23 +119,31 @@ function stateOf(wanted: Entry['wanted']) {
   return expect.stringMatching(`^d ${wanted.mode.toString(8)} `);
 }
 
-/** A step as `applyHost` does it, with these resources in place of rendered ones. Gives what it changed. */
+/** Two steps as `applyHostSteps` does them, with these resources in place of rendered ones. Gives what it changed. */
 async function apply(resources: Resource[], run: number, sequence: number): Promise<string[]> {
   const remote = await tools.connect(settings, host);
   const seen = await observe(context, remote, resources.flatMap(questionsAbout), 'settled');
-  const changes = await new HostComparison({
-    resources: new Map([['files', resources]]),
+  const steps = new Map([
+    ['certificates', resources.slice(0, 4)],
+    ['files', resources.slice(4)],
+  ] as const);
+  const comparison = new HostComparison({
+    resources: steps,
     seen,
     facts: ASSUMED_FACTS,
     keys: PLACEHOLDER_KEYS,
     artifacts: tools.artifacts(settings),
     seconds: 1,
-  }).changes('files');
+  });
+  const made = new Set<string>();
+  const due: StepChanges = [];
+  for (const step of steps.keys()) due.push([step, await comparison.changes(step, { made })]);
+  const changes = due.flatMap(([, each]) => each);
   if (changes.length === 0) return [];
   const token = writeToken(run, sequence, 1);
   await commit(context, remote, [
     ...guards(token, { uid: 'uid' }, settings.name, host.name),
-    ...journalled(token, 'files', withInventory(seen, changes, { paths: [], services: [] })),
+    ...journalled(token, 'files', withInventory(seen, [inOneCommit(due)], { paths: [], services: [] })),
   ]);
   return changes.map(({ subject }) => subject);
 }

@@ -7,7 +7,7 @@ import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import ipaddr from 'ipaddr.js';
 import { Tools } from '../../activities/context.js';
-import { base64, commit } from '../../activities/host/commit.js';
+import { commit, escaped } from '../../activities/host/commit.js';
 import { loadClusterFile } from '../../config/index.js';
 import { ensureHostImage } from '../../lab/debian.js';
 import type { Registry } from '../../lab/index.js';
@@ -117,7 +117,7 @@ async function tryFlags(host: string, words: string[], image = ''): Promise<void
     spec,
     spec.hosts.find(({ name }) => name === host)!,
   );
-  const lines = base64(words.map((word) => `${word}\n`).join(''));
+  const lines = escaped(words.map((word) => `${word}\n`).join(''));
   await commit(context, remote, [['check_flags', 'trial', lines, image]]).finally(() => tools.close());
 }
 

@@ -12,33 +12,39 @@ HOLD='hold() {
 }'
 eval "$HOLD"
 
-point_of() {
-  step=$(awk -F '\t' '$1 == "journal" { print $3 }' "$1" | base64 -d | sed -n 's/^{"version":1,"step":"\([a-z-]*\)".*/\1/p')
-  if grep -q '^packages' "$1"; then
-    echo packages
-  elif grep -q '^forget' "$1"; then
+# A commit on a host marks its steps, and one through the API server names its step in the journal.
+points_of() {
+  if grep -q '^forget' "$1"; then
     echo rollback
   elif grep -q '^unchanged' "$1"; then
     echo claim
   elif grep -q 'slipway/record.json' "$1"; then
     echo record
   else
-    echo "${step:-none}"
+    sed -n 's/^step\t//p; s/^journal\t.*\t{"version":1,"step":"\([a-z-]*\)".*/\1/p' "$1" | sort -u
   fi
+}
+
+# The line of file $1 before which to stop in step $2, at depth $3. What comes before any mark is the first step's.
+# With $4 set, it is the step's last write at the latest, so that a disk which fills up there is noticed.
+line_of() {
+  awk -F '\t' -v point="$2" -v depth="$3" -v writes="$4" '
+    NR == FNR { if ($1 == "step" && step == "") step = $2; next }
+    $1 == "step" { step = $2; next }
+    step == "" || step == point { lines[++count] = FNR; if ($1 ~ /^(file|journal|binary|packages)$/) last = count }
+    END { print lines[1 + int((writes && last ? last : count) * depth / 1000)] }' "$1" "$1"
 }
 
 case "${0##*/} $*" in
   'systemd-run '*/run/slipway/jobs/*)
     for job; do :; done
-    point=$(point_of "$job/operations")
-    if [ -e "/traps/$point" ]; then
-      # Before the last write at the latest, so that a disk which fills up there is noticed.
-      last=$(grep -nE '^(file|journal|binary)' "$job/operations" | tail -n 1 | cut -d: -f1)
-      [ "$point" != packages ] || last=$(grep -n '^packages' "$job/operations" | cut -d: -f1)
-      [ -n "$last" ] && [ ! -e "/traps/$point.fail" ] || last=$(wc -l <"$job/operations")
-      sed -i "$((1 + last * $(/bin/cat "/traps/$point") / 1000))i hold\\t$point" "$job/operations"
+    for point in $(points_of "$job/operations"); do
+      [ -e "/traps/$point" ] || continue
+      if [ -e "/traps/$point.fail" ]; then writes=; else writes=yes; fi
+      line=$(line_of "$job/operations" "$point" "$(/bin/cat "/traps/$point")" "$writes")
+      sed -i "${line}i hold\\t$point" "$job/operations"
       printf '%s\n' "$HOLD" 'op_hold() { hold "$@"; }' "$(/bin/cat "$job/script")" >"$job/script"
-    fi
+    done
     ;;
   'cat ')
     case $(readlink "/proc/$$/fd/1") in /var/lib/slipway/stage/*)

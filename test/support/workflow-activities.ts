@@ -99,6 +99,7 @@ export function fakeActivities(spec: ClusterSpec, world: World): Partial<Activit
     claimCluster: async () => ({ uid: 'uid', number: RUN_NUMBER, pins: {} }),
     planHost: async ({ host, step }) => pendingOn(host.name)[step] ?? change({ lines: [] }),
     applyHost: async () => [],
+    applyHostSteps: async () => [],
     planObjects: async ({ step }) => world.objects?.[step] ?? change({ lines: [] }),
     applyObjects: async () => [],
     awaitReady: async () => [],

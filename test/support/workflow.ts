@@ -70,8 +70,9 @@ export class TestRun {
   log(...only: Name[]) {
     const turns: { key: string; words: string[]; hosts: string[] }[] = [];
     for (const { name, input } of this.calls.filter((call) => only.length === 0 || only.includes(call.name))) {
-      const key = `${name} ${input.step} ${input.sequence}`;
-      if (!input.host || turns.at(-1)?.key !== key) turns.push({ key, words: [name, input.step ?? ''], hosts: [] });
+      const step = input.step ?? input.steps?.join('+') ?? '';
+      const key = `${name} ${step} ${input.sequence}`;
+      if (!input.host || turns.at(-1)?.key !== key) turns.push({ key, words: [name, step], hosts: [] });
       if (input.host) turns.at(-1)!.hosts.push(input.host.name);
     }
     return turns.map(({ words, hosts }) => [...words, ...hosts.sort()].filter(Boolean).join(' '));

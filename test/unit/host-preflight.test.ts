@@ -139,7 +139,7 @@ describe('checks', () => {
     ['cgroups: the cgroup controllers memory are', { '/sys/fs/cgroup/cgroup.controllers': 'cpuset cpu io pids\n' }],
     ['cgroups: the cgroup controllers cpu, pids are', { ...CGROUP_V1, 'cgroup-controllers': 'cpuset\nmemory' }],
     ['swap: swap is on', { '/proc/swaps': `${SWAPS}/swap.img file 4194300 0 -2\n` }],
-    ['selinux: SELinux is enforcing', { '/sys/fs/selinux/enforce': '1' }],
+    ['selinux: SELinux is enforcing', { '/sys/fs/selinux/enforce': '1\n' }],
     ['ports: in use: 6443 (for kube-apiserver).', { '/proc/net/tcp6': socket(`${'0'.repeat(32)}:192B`) }],
     ['clock: its clock is 301 s behind', { time: String(NOW - 301) }],
     ['clock: its clock is 3600 s ahead of', { time: String(NOW + 3610) }],

@@ -27,7 +27,7 @@ async function finish(name, scenario) {
 describe('members', () => {
   test.concurrent('of a new etcd begin with one founder, and the rest join singly as learners', async () => {
     const steps = work('packages', 'runtime', 'binaries', 'certificates', 'files', 'network', 'kubelet', 'kube-proxy');
-    const { run, end } = await finish('bootstrap-new', {
+    const { run, end } = await finish('bootstrap-together', {
       fresh: true,
       spec: { hosts: hostsOf(3, 1) },
       pending: {
@@ -38,12 +38,14 @@ describe('members', () => {
     });
     expect(end.state).toBe('succeeded');
     const joining = (name) => ['addEtcdLearner', `applyHost etcd ${name}`, 'promoteEtcdLearner'];
-    expect(after(run.log(), 'applyHost network cp1 cp2 cp3 w1').slice(0, 9)).toEqual([
+    expect(
+      after(run.log(), 'applyHostSteps runtime+binaries+certificates+files+network cp1 cp2 cp3 w1').slice(0, 9),
+    ).toEqual([
       'applyHost etcd cp1',
       ...joining('cp2'),
-      'applyHost control-plane cp1',
+      'applyHost control-plane cp1 cp2 cp3',
       ...joining('cp3'),
-      'applyHost control-plane cp2 cp3',
+      'surveyObjects',
     ]);
     expect(run.inputs('applyHost').flatMap(({ firstStart }) => firstStart?.state ?? [])).toEqual([
       'new',

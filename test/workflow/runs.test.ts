@@ -41,20 +41,13 @@ describe('the order of steps', () => {
         'checkReachability',
         'claimCluster',
         'applyHost packages cp1 w1',
-        'applyHost runtime cp1 w1',
-        'applyHost binaries cp1 w1',
-        'applyHost certificates cp1 w1',
-        'applyHost files cp1 w1',
-        'applyHost network cp1 w1',
-        'applyHost etcd cp1',
-        'applyHost control-plane cp1',
+        'applyHostSteps runtime+binaries+certificates+files+network cp1 w1',
+        'applyHostSteps etcd+control-plane cp1',
         'surveyObjects',
         'applyObjects access',
         'markCommitPoint',
         'applyObjects nodes',
-        'applyHost api-proxy w1',
-        'applyHost kubelet cp1 w1',
-        'applyHost kube-proxy cp1 w1',
+        'applyHostSteps api-proxy+kubelet+kube-proxy cp1 w1',
         'awaitReady',
         'markCommitPoint',
         'applyObjects namespaces',
@@ -66,7 +59,8 @@ describe('the order of steps', () => {
         'applyHost cleanup cp1',
         'finishRun',
       ]);
-      for (const { host } of run.inputs('applyHost')) expect(host.hostKey).toBe(`key-of-${host.name}`);
+      for (const { host } of [...run.inputs('applyHost'), ...run.inputs('applyHostSteps')])
+        expect(host.hostKey).toBe(`key-of-${host.name}`);
     },
   );
 

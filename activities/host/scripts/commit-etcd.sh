@@ -5,7 +5,7 @@ UNPACKED=$ETCD_DATA/.slipway-unpacked
 
 # Says how a member with no data is to begin, or with $1 empty, takes that back.
 op_first_start() {
-  if [ -n "$1" ]; then op_file "$RUN/etcd-first-start" 644 "$1"; else rm -f "$RUN/etcd-first-start"; fi
+  if [ -n "$1" ]; then write_file "$RUN/etcd-first-start" 644 "$1"; else rm -f "$RUN/etcd-first-start"; fi
 }
 
 # Runs etcdctl with the words in $1. etcd refuses a change of members for a few seconds after the last.

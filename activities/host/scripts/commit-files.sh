@@ -1,32 +1,62 @@
 # shellcheck shell=sh
 # Operations on paths. A path is replaced by renaming a dot-named file onto it, which no watcher mistakes for the real one.
 
-begin_draft() { draft=${1%/*}/.${1##*/}.slipway-new; }
+# The paths whose drafts wait to be published, one on each line.
+drafted=
 
-publish() {
-  mv -fT "$draft" "$1"
-  sync "${1%/*}"
+draft_of() { draft=${1%/*}/.${1##*/}.slipway-new; }
+
+begin_draft() {
+  case $NEWLINE$drafted in *"$NEWLINE$1$NEWLINE"*) op_publish ;; esac
+  draft_of "$1"
+  drafted=$drafted$1$NEWLINE
 }
 
-# Replaces file $1. $2 is its mode, then a space and its owner unless that is root. $3 is its text in base64.
+note_draft() {
+  draft_of "$1"
+  [ -L "$draft" ] || written=$written$draft$NEWLINE
+  case $NEWLINE$parents in *"$NEWLINE${1%/*}/$NEWLINE"*) ;; *) parents=$parents${1%/*}/$NEWLINE ;; esac
+}
+
+rename_draft() { draft_of "$1" && mv -fT "$draft" "$1"; }
+
+remove_draft() { draft_of "$1" && rm -f "$draft"; }
+
+# Makes the drafts durable, gives them their names in order, and makes that durable. Paths that are written one after
+# another share these two waits for the disk; any other operation finds them all in place.
+op_publish() {
+  [ -n "$drafted" ] || return 0
+  written='' parents=''
+  each_record note_draft "$drafted"
+  on_each "$written" sync
+  each_record rename_draft "$drafted"
+  on_each "$parents" sync
+  drafted=
+}
+
+drop_drafts() { each_record remove_draft "$drafted"; }
+
+# Drafts file $1. $2 is its mode, then a space and its owner unless that is root. $3 is its text, for printf's %b.
 op_file() {
   begin_draft "$1"
   case $2 in *' '*) owner=${2#* } ;; *) owner=0:0 ;; esac
   # install keeps it private until it is whole. The group is named, since a setgid directory would give another.
-  printf %s "$3" | base64 -d | install -T -m "${2%% *}" -o "${owner%:*}" -g "${owner#*:}" /dev/stdin "$draft" ||
+  printf %b "$3" | install -T -m "${2%% *}" -o "${owner%:*}" -g "${owner#*:}" /dev/stdin "$draft" ||
     fail "cannot write $1"
-  sync "$draft"
-  publish "$1"
+}
+
+write_file() {
+  op_file "$@"
+  op_publish
 }
 
 op_create() {
-  [ -e "$1" ] || op_file "$@"
+  [ -e "$1" ] || write_file "$@"
 }
 
 op_link() {
   begin_draft "$1"
   ln -sfT "$2" "$draft"
-  publish "$1"
 }
 
 op_binary() {
@@ -39,17 +69,17 @@ op_binary() {
   mkdir -p "$STATE/digests"
   memo=$STATE/digests/$(stat -c "$INODE" "$draft")
   echo "$2" >"$memo.new" && sync "$memo.new" && mv "$memo.new" "$memo"
-  publish "$1"
+  op_publish
 }
 
 op_directory() {
-  mkdir -p "$1"
+  [ -d "$1" ] || mkdir -p "$1"
   # Without the sign, chmod leaves a directory's setgid bit as it is.
   chmod "=$2" "$1"
 }
 
 op_remove() {
-  begin_draft "$1"
+  draft_of "$1"
   rm -f "$1" "$draft"
   if [ -d "${1%/*}" ]; then sync "${1%/*}"; fi
 }
@@ -68,7 +98,7 @@ op_empty() {
 
 # Keeps the file at $1 as $2 by a hard link. If $2 is on another file system, the link lies beside the file.
 op_keep() {
-  mkdir -p "${2%/*}"
+  [ -d "${2%/*}" ] || mkdir -p "${2%/*}"
   if [ -e "$2" ] || [ -L "$2" ] || [ -L "$2.at" ] || ln -PT "$1" "$2" 2>/dev/null; then return 0; fi
   beside=${1%/*}/.slipway-${2##*/}
   ln -fPT "$1" "$beside"
@@ -85,7 +115,7 @@ op_rescue() {
 }
 
 op_restore() {
-  begin_draft "$1"
+  draft_of "$1"
   rm -f "$draft"
   mkdir -p "${1%/*}"
   mv -fT "$(place_of "$2")" "$1"
@@ -108,10 +138,13 @@ drop_kept() {
 
 # Writes journal file $1, after the links that it names, and forgets all but the last $3 runs.
 op_journal() {
-  mkdir -p "${1%/*}"
-  op_file "$1" 600 "$2"
+  [ -d "${1%/*}" ] || mkdir -p "${1%/*}"
+  write_file "$1" 600 "$2"
   sync "$STATE/journal" "$STATE"
-  for run in $(printf '%s\n' "$STATE"/journal/* | sort -V | head -n "-$3"); do
+  most=$3
+  set -- "$STATE"/journal/*
+  [ $# -gt "$most" ] || return 0
+  for run in $(printf '%s\n' "$@" | sort -V | head -n "-$most"); do
     drop_kept "$run"/*.at
     rm -rf "$run"
   done

@@ -11,24 +11,24 @@ have_image() {
 }
 
 # $2 has the program of daemon $1 and its flags, one on each line. $3 is the image that the program is in, if any.
-op_check_flags() {
+op_check_flags() (
   daemon=$1 image=$3
-  printf %s "$2" | base64 -d >"$JOB/$daemon"
-  set --
-  while IFS= read -r word; do set -- "$@" "$word"; done <"$JOB/$daemon"
-  rm "$JOB/$daemon"
+  IFS=$NEWLINE
+  set -f
+  # shellcheck disable=SC2046
+  set -- $(printf %b "$2")
   if [ -n "$image" ]; then
     # The kubelet may have credentials that ctr lacks, so this is no reason to stop.
     have_image "$image" || return 0
-    set -- ctr -n k8s.io run --rm --read-only "$image" "slipway-check-$daemon-$STARTED" "$@"
+    set -- ctr -n k8s.io run --rm --read-only --env GOGC=off "$image" "slipway-check-$daemon-$STARTED" "$@"
   fi
-  if said=$(timeout 120 "$@" --version 2>&1); then return 0; fi
+  if said=$(GOGC=off timeout 120 "$@" --version 2>&1); then return 0; fi
   # The usage text around the one line that matters names every flag.
   cause=$(printf '%s\n' "$said" | grep -m 1 -E '^(Error: |flag provided|invalid .*value)|"command failed"' ||
     printf '%s\n' "$said" | tail -n 1)
   emit log "${cause#*'"command failed" err='}"
   fail "$daemon does not take its flags"
-}
+)
 
 # As op_check_flags, but side by side with others, until op_end_checks.
 op_begin_check() {

@@ -4,6 +4,9 @@
 # Tells the operator what the commit is waiting for.
 note() { emit note "$1"; }
 
+# Says which step the operations after this one belong to.
+op_step() { emit step "$1"; }
+
 fail() {
   emit fail "$1"
   exit 1
@@ -29,9 +32,10 @@ op_fence() {
 }
 
 op_identity() {
-  [ -f "$STATE/identity" ] || op_file "$STATE/identity" 600 "$1"
-  [ "$(base64 -w0 "$STATE/identity")" = "$1" ] ||
-    fail "this host belongs to another cluster, or has another name: $(cat "$STATE/identity")"
+  [ -f "$STATE/identity" ] || write_file "$STATE/identity" 600 "$1"
+  # It ends in no newline, which `read` reports.
+  IFS= read -r identity <"$STATE/identity" || true
+  [ "$identity" = "$(printf %b "$1")" ] || fail "this host belongs to another cluster, or has another name: $identity"
 }
 
 # Gives the host up. The fence stays in memory, so that a worker which wakes late is still refused.

@@ -16,14 +16,14 @@ op_uncordon() {
 # Runs the operator's script $2, unless run $1 has seen it succeed here.
 op_command() {
   [ "$(cat "$STATE/command-done" 2>/dev/null)" != "$1" ] || return 0
-  op_file "$JOB/command" 600 "$2"
+  write_file "$JOB/command" 600 "$2"
   note 'running the command'
-  sh "$JOB/command" >"$JOB/said" 2>&1 3<&- 9>&- || {
+  sh "$JOB/command" >"$JOB/said" 2>&1 9>&- || {
     status=$?
     tail -n 20 "$JOB/said" | while IFS= read -r line; do emit log "$line"; done
     fail "the command exited $status"
   }
-  op_file "$STATE/command-done" 600 "$(printf %s "$1" | base64)"
+  write_file "$STATE/command-done" 600 "$1"
 }
 
 # Reboots, unless the host has booted since run $1 first asked.
@@ -32,7 +32,7 @@ op_reboot() {
   case $(cat "$STATE/reboot" 2>/dev/null) in
     "$1 $boot") ;;
     "$1 "*) emit rebooted && return ;;
-    *) op_file "$STATE/reboot" 600 "$(printf %s "$1 $boot" | base64 -w0)" ;;
+    *) write_file "$STATE/reboot" 600 "$1 $boot" ;;
   esac
   systemctl --no-block reboot || [ "$(systemctl is-system-running)" = stopping ]
 }

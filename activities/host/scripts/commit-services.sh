@@ -11,11 +11,18 @@ unit_property() { systemctl show --value --property "$2" "$1.service"; }
 
 op_reload() { systemctl daemon-reload; }
 
+# Whether the unit's properties, as op_start has read them, include each of these.
+has() {
+  for property; do
+    case $NEWLINE$properties$NEWLINE in *"$NEWLINE$property$NEWLINE"*) ;; *) return 1 ;; esac
+  done
+}
+
 # Says why the service must be restarted, if it must. The unit writes the note itself as it starts.
 staleness() {
-  if [ "$(unit_property "$1" ActiveState)" != active ]; then
+  if ! has ActiveState=active; then
     echo stopped
-  elif [ "$(head -n 1 "$RUN/started/$1" 2>/dev/null)" != "$(unit_property "$1" InvocationID)" ]; then
+  elif ! has "InvocationID=$(head -n 1 "$RUN/started/$1" 2>/dev/null)"; then
     echo unknown
   elif ! tail -n +2 "$RUN/started/$1" | sha256sum --check --status 2>/dev/null; then
     echo changed
@@ -39,12 +46,12 @@ op_disable() { systemctl --quiet --no-reload disable "$1.service" 2>/dev/null ||
 # Whether a unit has not run since the host booted, and systemd has its present file. That spares a slow reload.
 # systemd notices only a newer file, so its word is not taken for a unit that an undo may have given an older one.
 is_unused() {
-  [ ! -e "$RUN/started/$1" ] &&
-    [ "$(unit_property "$1" LoadState,ActiveState,NeedDaemonReload | sort | tr '\n' ' ')" = 'inactive loaded no ' ]
+  [ ! -e "$RUN/started/$1" ] && has LoadState=loaded ActiveState=inactive NeedDaemonReload=no
 }
 
 # Restarts $1 unless it runs with its present inputs. With $2 set, a service that keeps no note is left running.
 op_start() {
+  properties=$(systemctl show --property LoadState,ActiveState,NeedDaemonReload,InvocationID "$1.service") || true
   case $(staleness "$1"):$2 in :* | unknown:?*) return 0 ;; esac
   is_unused "$1" || op_reload
   systemctl --quiet restart "$1.service" 2>/dev/null || fail_unit "$1" 'did not start'
@@ -68,7 +75,7 @@ op_await() {
       [ "$waited" -lt "$2" ] || fail_unit "$1" "is not healthy after $2 s ($answer)"
     fi
     # Each probe takes processor time from what it waits for.
-    if [ "$waited" -lt 1 ]; then sleep 0.1; else sleep 0.2; fi
+    case $waited in 0) sleep 0.1 ;; [1-6]) sleep 0.2 ;; *) sleep 0.4 ;; esac
   done
 }
 
@@ -95,7 +102,11 @@ op_tidy() {
   esac
 }
 
-pod_digests() { running_pods | grep "^$1:" | cut -d: -f2; }
+pod_digests() {
+  for pod in $(running_pods); do
+    case $pod in "$1":*) echo "${pod#*:}" ;; esac
+  done
+}
 
 fail_pod() {
   if [ -s "$JOB/starts" ]; then

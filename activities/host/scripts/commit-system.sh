@@ -29,7 +29,7 @@ op_packages() {
   names=$2
   proxy=$3
   interrupted=$(cat "$STATE/installing" 2>/dev/null || true)
-  op_file "$STATE/installing" 600 "$(printf %s "$names" | base64 -w0)"
+  write_file "$STATE/installing" 600 "$names"
   # shellcheck disable=SC2086
   set -- $names
   if [ "$family" = debian ]; then
@@ -61,18 +61,18 @@ op_image() {
   ctr -n k8s.io images ls -q >"$JOB/images"
   ctr -n k8s.io images import "$STATE/stage/$1" >/dev/null || fail "cannot load the image archive $2"
   mkdir -p "$STATE/images"
-  op_file "$STATE/images/$1" 600 "$(ctr -n k8s.io images ls -q | grep -vxFf "$JOB/images" | base64 -w0)"
+  write_file "$STATE/images/$1" 600 "$(ctr -n k8s.io images ls -q | grep -vxFf "$JOB/images" || true)"
   rm "$STATE/stage/$1"
 }
 
 # A server-side apply refuses unknown fields by itself. To validate, kubectl would first download the schemas.
 op_apply() {
-  printf %s "$1" | base64 -d |
+  printf %b "$1" |
     kube apply --server-side --force-conflicts --field-manager slipway --validate=false -f - >/dev/null ||
     fail 'the API server did not take the change'
 }
 
 op_delete() {
-  printf %s "$1" | base64 -d | kube delete --ignore-not-found --timeout "${2}s" -f - >/dev/null ||
+  printf %b "$1" | kube delete --ignore-not-found --timeout "${2}s" -f - >/dev/null ||
     fail 'the deletion did not finish'
 }

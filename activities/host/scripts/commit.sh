@@ -3,22 +3,27 @@
 JOB=$1
 # shellcheck disable=SC2034
 STARTED=$(date +%s)
-draft=
-exec 3<"$JOB/operations" >>"$JOB/output" 2>&1 </dev/null 9>"$RUN/lock"
+operations=$(cat "$JOB/operations") || exit
+exec >>"$JOB/output" 2>&1 </dev/null 9>"$RUN/lock"
 # They may hold secrets.
 rm "$JOB/payload" "$JOB/operations"
 
 finish() {
   status=$?
-  [ -z "$draft" ] || rm -f "$draft"
+  drop_drafts
   # What fails because the host is shutting down has no verdict, and is tried again.
   if [ "$status" -eq 0 ] || [ "$(systemctl is-system-running)" != stopping ]; then emit exit "$status"; fi
 }
+
+operate() {
+  case $1 in file | link | directory | step) ;; *) op_publish ;; esac
+  "op_$1" "${2-}" "${3-}" "${4-}"
+}
+
 trap finish EXIT
 trap 'fail "it was stopped, or reached its time limit"' TERM
 set -e
 
 flock 9
-while IFS=$TAB read -r operation first second third <&3; do
-  "op_$operation" "$first" "$second" "$third"
-done
+each_record operate "$operations"
+op_publish

@@ -2,7 +2,9 @@
 # Goes before every other script.
 STATE=/var/lib/slipway
 RUN=/run/slipway
-TAB=$(printf '\t')
+TAB='	'
+NEWLINE='
+'
 # Hashing a binary takes long, so its digest is remembered in $STATE/digests, under this name from stat.
 INODE=%i-%s-%.9Y
 
@@ -19,9 +21,10 @@ emit_output() {
   name=$1
   shift
   output=$("$@" 2>/dev/null) || return 0
-  printf 'text\t%s\t' "$name"
-  printf %s "$output" | base64 -w0
-  echo
+  case $output in
+    *"$NEWLINE"*) printf 'text\t%s\t' "$name" && printf %s "$output" | base64 -w0 && echo ;;
+    *) emit line "$name" "$output" ;;
+  esac
 }
 
 emit_file() {
@@ -30,6 +33,39 @@ emit_file() {
   base64 -w0 "$1"
   echo
 }
+
+# As emit_file, with one process for many text files. Each gets a last newline, and an empty one counts as missing.
+emit_files() {
+  printf 'lines\t'
+  grep --no-messages --text --with-filename --null '' "$@" | base64 -w0
+  echo
+}
+
+# Calls function $1 with the fields of each line of $2. The shell's own `read` would take a system call for each byte.
+each_record() {
+  set -f
+  IFS=$NEWLINE
+  for record in $2; do
+    set -f
+    IFS=$TAB
+    # shellcheck disable=SC2086
+    set -- "$1" $record
+    set +f
+    IFS=" $TAB$NEWLINE"
+    "$@"
+  done
+  set +f
+  IFS=" $TAB$NEWLINE"
+}
+
+# Runs a command on the lines of $1, if there are any.
+on_each() (
+  IFS=$NEWLINE list=$1
+  shift
+  set -f
+  # shellcheck disable=SC2086
+  [ -z "$list" ] || exec "$@" -- $list
+)
 
 # The highest write token that this host has seen. It is a file's name, so raising it needs no free space.
 # A host that has been given up keeps it until it next boots.
@@ -61,7 +97,8 @@ running_pods() {
 }
 
 kube() {
-  kubectl --kubeconfig /etc/kubernetes/admin.kubeconfig --cache-dir "$RUN/kubectl" "$@"
+  # Collecting garbage is a third of kubectl's short life.
+  GOGC=400 kubectl --kubeconfig /etc/kubernetes/admin.kubeconfig --cache-dir "$RUN/kubectl" "$@"
 }
 
 etcd_control() {

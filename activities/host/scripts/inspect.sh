@@ -10,6 +10,4 @@ emit_output cluster-files sh -c 'ls -d "$@"; true' - /etc/kubernetes/admin.conf 
   /etc/kubernetes/kubelet.kubeconfig /etc/kubernetes/pki/ca.crt /var/lib/kubelet/config.yaml /etc/rancher/k3s /var/lib/k0s
 emit_output default-routes6 grep -E '^0{32} 00 ' /proc/net/ipv6_route
 emit_output always-accept-ra grep -lx 2 /proc/sys/net/ipv6/conf/*/accept_ra
-for path in /sys/fs/selinux/enforce /proc/net/tcp /proc/net/tcp6 /proc/net/fib_trie /proc/net/if_inet6; do
-  emit_file "$path"
-done
+emit_files /sys/fs/selinux/enforce /proc/net/tcp /proc/net/tcp6 /proc/net/fib_trie /proc/net/if_inet6

@@ -3,9 +3,7 @@
 # wanted, or is `*`. With $2 set, containerd's images are listed.
 checked=$1 with_images=$2
 
-NEWLINE='
-'
-directories='' files='' hashed='' quoted=''
+directories='' files='' hashed='' quoted='' units=''
 
 # Starting a process takes longer than anything else here, so paths are gathered, to be asked about together.
 observe_path() {
@@ -22,15 +20,6 @@ observe_path() {
   fi
 }
 
-# Runs a command on the paths in the list $1, if there are any.
-on_each() (
-  IFS=$NEWLINE list=$1
-  shift
-  set -f
-  # shellcheck disable=SC2086
-  [ -z "$list" ] || "$@" -- $list
-)
-
 # Prints the digest of file $2, by OpenSSL if it can, which is several times faster. That of a file of a megabyte or
 # more is noted under $1 until the host boots.
 hash_once() {
@@ -40,16 +29,17 @@ hash_once() {
   case $1 in *-???????*-*) mkdir -p "$RUN/digests" && echo "${digest%% *}" >"$RUN/digests/$1" ;; esac 2>/dev/null
 }
 
-set --
-while IFS=$TAB read -r kind subject; do
-  case $kind in
-    content | digest | presence) observe_path "$kind" "$subject" ;;
-    unit) set -- "$@" "$subject.service" ;;
-    command) if command -v "$subject" >/dev/null; then emit command "$subject"; fi ;;
-    group) emit_output "group:$subject" getent group "$subject" ;;
-    sysctl) emit_file "/proc/sys/$(echo "$subject" | tr . /)" ;;
+answer() {
+  case $1 in
+    content | digest | presence) observe_path "$1" "$2" ;;
+    unit) units=$units$2.service$NEWLINE ;;
+    command) if command -v "$2" >/dev/null; then emit command "$2"; fi ;;
+    group) emit_output "group:$2" getent group "$2" ;;
+    sysctl) emit_file "/proc/sys/$(echo "$2" | tr . /)" ;;
   esac
-done
+}
+
+each_record answer "$(cat)"
 for path in "$STATE/identity" "$STATE/installing" "$RUN"/started/* "$STATE"/images/*; do
   [ ! -f "$path" ] || quoted=$quoted$path$NEWLINE
 done
@@ -68,17 +58,16 @@ on_each "$hashed" stat --printf "$INODE\t%a\t%u:%g\t%n\n" | {
   wait
 }
 
-emit_output units systemctl show --property=Id,ActiveState,UnitFileState,InvocationID -- "$@"
+emit_output units on_each "$units" systemctl show --property=Id,ActiveState,UnitFileState,InvocationID
 emit_output fence fence
-emit_output staged ls "$STATE/stage"
+[ ! -d "$STATE/stage" ] || emit_output staged ls "$STATE/stage"
 emit_output pods running_pods
 emit_output modules ls /sys/module
 # Built-in modules are missing from /sys/module unless they have parameters.
-emit_output bridge-filter ls /proc/sys/net/bridge
+emit_output bridge-filter test -d /proc/sys/net/bridge
 if [ -n "$with_images" ] && [ -S /run/containerd/containerd.sock ]; then
   emit_output images timeout 10 ctr -n k8s.io images ls -q
 fi
-emit_file /proc/filesystems
 
 for path in /etc/kubernetes/health/*.curl; do
   name=${path##*/}

@@ -1,0 +1,43 @@
+import type { HostStep } from '../../schemas/steps.js';
+import type { Change } from './change.js';
+import type { Operation } from './commit.js';
+import type { StepChanges } from './survey.js';
+
+interface Placed {
+  step: HostStep;
+  operation: Operation;
+}
+
+const awaits =
+  (daemon: string) =>
+  ({ operation: [name, subject] }: Placed): boolean =>
+    (name === 'await' || name === 'await_pod') && subject === daemon;
+
+/** Moves a wait to just before a later operation, if both are there. */
+function postpone(all: Placed[], from: number, before: number): void {
+  if (from >= 0 && before > from) all.splice(before - 1, 0, ...all.splice(from, 1));
+}
+
+/**
+ * The changes of several steps as one, with a mark wherever the step changes. No wait is dropped, but two let other
+ * work go on: flags are checked while files are written, and etcd elects its leader while the API server loads.
+ */
+export function inOneCommit(steps: StepChanges): Change {
+  const all = steps.flatMap(([step, changes]) =>
+    changes.flatMap(({ operations }) => operations.map((operation): Placed => ({ step, operation }))),
+  );
+  postpone(
+    all,
+    all.findIndex(({ operation: [name] }) => name === 'end_checks'),
+    all.length,
+  );
+  postpone(all, all.findIndex(awaits('etcd')), all.findIndex(awaits('kube-apiserver')));
+  return {
+    action: 'update',
+    subject: steps.map(([step]) => step).join(', '),
+    operations: all.flatMap(({ step, operation }, index): Operation[] =>
+      step === all[index - 1]?.step ? [operation] : [['step', step], operation],
+    ),
+    undo: steps.flatMap(([, changes]) => changes.flatMap(({ undo }) => undo)),
+  };
+}
