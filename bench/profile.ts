@@ -14,8 +14,10 @@ export async function profileOf(address: string, cluster: string, runId: string)
     const now = tsToMs(event.eventTime);
     seconds[step] = rounded((seconds[step] ?? 0) + (now - since) / 1000);
     since = now;
-    const summary = event.activityTaskScheduledEventAttributes && event.userMetadata?.summary;
-    if (summary) step = defaultPayloadConverter.fromPayload<string>(summary).replace(/^\S+ /, '');
+    const begun =
+      event.activityTaskScheduledEventAttributes ?? event.startChildWorkflowExecutionInitiatedEventAttributes;
+    const summary = begun && event.userMetadata?.summary;
+    if (summary) step = defaultPayloadConverter.fromPayload<string>(summary).replace(/^.*?: /, '');
   }
   return seconds;
 }

@@ -7,10 +7,12 @@ import { clusterFile, Slipway } from '../slipway.js';
 import { slowLink } from '../slow-link.js';
 import { FIVE } from './five-hosts.js';
 
-/** How many scripts each host has run for Slipway, by sudo's own log. */
-function execCounts(lab: Lab): Promise<number[]> {
-  const script = "journalctl --sync; journalctl --identifier sudo --output cat | grep -c 'COMMAND=/usr/bin/env -i'";
-  return Promise.all(lab.hosts.map(async ({ name }) => Number(await sh(lab, name, script))));
+/** Counts every command that each host's sshd starts during the work, and gives the highest count. */
+async function mostExecs(lab: Lab, work: () => Promise<void>): Promise<number> {
+  const onEach = (script: string): Promise<string[]> => Promise.all(lab.hosts.map(({ name }) => sh(lab, name, script)));
+  await onEach("install -m 666 /dev/null /run/execs; echo 'echo >>/run/execs' >/etc/ssh/sshrc");
+  await work();
+  return Math.max(...(await onEach('rm /etc/ssh/sshrc; wc -l </run/execs')).map(Number));
 }
 
 async function applyNothing(slipway: Slipway, file: string, samples: Samples, name: string): Promise<void> {
@@ -37,21 +39,22 @@ async function overSlowLinks(slipway: Slipway, hosts: Hosts, rounds: number, sam
 /** Five hosts, with nothing to change. */
 export async function noop(rounds: number): Promise<Result> {
   const samples = new Samples();
-  let execs = 0;
+  const execs = { standing: 0, cold: 0 };
   await Slipway.standing(1, (slipway) =>
     withHosts({ ...FIVE, images: [] }, async (hosts) => {
       const file = await clusterFile(hosts);
       await slipway.run('apply', file);
       const playbook = await preparePlaybook(hosts.lab);
-      const counted = async (): Promise<void> => {
-        const before = await execCounts(hosts.lab);
-        await applyNothing(slipway, file, samples, 'slipway');
-        execs = Math.max(execs, ...(await execCounts(hosts.lab)).map((count, index) => count - (before[index] ?? 0)));
+      const counted = async (engine: keyof typeof execs, work: () => Promise<void>): Promise<void> => {
+        execs[engine] = Math.max(execs[engine], await mostExecs(hosts.lab, work));
       };
       await alternate(rounds, [
-        counted,
+        () => counted('standing', () => applyNothing(slipway, file, samples, 'slipway')),
         () => samples.time('ansible', playbook),
-        () => Slipway.embedded((cold) => applyNothing(cold, file, samples, 'slipway, cold embedded start')),
+        () =>
+          counted('cold', () =>
+            Slipway.embedded((cold) => applyNothing(cold, file, samples, 'slipway, cold embedded start')),
+          ),
       ]);
       await overSlowLinks(slipway, hosts, rounds, samples);
     }),
@@ -61,7 +64,7 @@ export async function noop(rounds: number): Promise<Result> {
     target: 'at most 0.1, and at most 3 execs on a host',
     ...samples.table,
     ratio,
-    met: ratio <= 0.1 && execs <= 3,
+    met: ratio <= 0.1 && Math.max(execs.standing, execs.cold) <= 3,
     figures: { execs },
   };
 }

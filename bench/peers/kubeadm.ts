@@ -99,8 +99,8 @@ export class Kubeadm {
 
   /** Tries each command again if it fails, since the one API server that kubectl knows may be restarting. */
   private kubectl(...commands: string[]): Promise<string> {
-    const tried = commands.map(
-      (command) => `tries=0; until kubectl ${command}; do test $((tries += 1)) -lt 60; sleep 1; done`,
+    const tried = commands.map((command) =>
+      quote(['timeout', '300', 'sh', '-c', `until kubectl ${command}; do sleep 1; done`]),
     );
     return ssh(this.lab, 'cp1', tried.join('\n'));
   }
