@@ -67,6 +67,8 @@ export function simulatedActivities(spec: ClusterSpec, isBuilt: () => boolean): 
     pendingOnHost: gives(({ host, scope }) => (scope.claim?.amended === undefined ? pendingOn(host) : {})),
     checkReachability: gives(() => []),
     claimCluster: gives(() => ({ uid: 'uid', number: 1, pins: {} })),
+    // No two hosts have the same lines, which is the most that a gate can cost.
+    planHost: gives(({ host }) => ({ ...change(), lines: LINES.map((line) => `${line} (${host.name})`) })),
     applyHost: gives(() => LINES),
     applyHostSteps: gives(({ steps }) => steps.flatMap(() => LINES)),
     addEtcdLearner: gives(() => []),

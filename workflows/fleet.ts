@@ -11,6 +11,7 @@ import { batchSize } from '../schemas/batches.js';
 import type { HostState } from '../schemas/run.js';
 import type { Settings, Target } from '../schemas/scope.js';
 import { call, faultOf, type ActivityName, type Fault, type InputOf, type ResultOf } from './call.js';
+import { withLines, withoutLines, type SharedLines } from './shared-lines.js';
 
 /** A larger cluster's hosts go through child workflows, so that no history has an activity for each of them. */
 const HOSTS_PER_HISTORY = 50;
@@ -35,6 +36,9 @@ export interface FleetOutcome<Name extends HostActivity> {
   results: [host: string, result: ResultOf<Name>][];
   faults: Fault[];
 }
+
+/** What a child workflow gives its parent. */
+type Share<Name extends HostActivity> = FleetOutcome<Name> & { lines?: SharedLines };
 
 export type Report = (host: string, state: HostState) => void;
 
@@ -90,9 +94,10 @@ async function inLanes<Name extends HostActivity>(work: FleetWork<Name>, report:
 }
 
 /** The child workflow: one activity on a share of the hosts. */
-export async function fanOut<Name extends HostActivity>(work: FleetWork<Name>): Promise<FleetOutcome<Name>> {
+export async function fanOut<Name extends HostActivity>(work: FleetWork<Name>): Promise<Share<Name>> {
   if (!workflowInfo().parent) throw ApplicationFailure.nonRetryable('Only a run starts fanOut.', 'InputError');
   const { results, faults } = await inLanes(work, () => undefined);
+  if (work.activity.startsWith('plan')) return { ...withoutLines(results as never), faults } as Share<Name>;
   // What each host changed is for reports, which find it in this history.
   return {
     results: results.map(([host, result]) => [host, (work.activity.startsWith('applyHost') ? [] : result) as never]),
@@ -103,14 +108,14 @@ export async function fanOut<Name extends HostActivity>(work: FleetWork<Name>): 
 async function inChild<Name extends HostActivity>(work: FleetWork<Name>, report: Report): Promise<FleetOutcome<Name>> {
   const { hosts, step, title = step } = work;
   for (const { name } of hosts) report(name, 'running');
-  const outcome = await executeChild<typeof fanOut<Name>>('fanOut', {
+  const { lines, ...outcome } = await executeChild<typeof fanOut<Name>>('fanOut', {
     args: [work],
     workflowId: `${workflowInfo().workflowId}/${step}/${uuid4()}`,
     staticSummary: `${hosts[0]?.name} to ${hosts.at(-1)?.name}: ${title}`,
     cancellationType: ChildWorkflowCancellationType.TRY_CANCEL,
   });
   for (const { name } of hosts) report(name, outcome.faults.some(({ host }) => host === name) ? 'failed' : 'done');
-  return outcome;
+  return lines ? { ...outcome, results: withLines(outcome.results as never, lines) as never } : outcome;
 }
 
 /**

@@ -10,8 +10,8 @@ import type { ChangeSummary, Scope, Target, Write } from '../schemas/scope.js';
 import { call, faultOf, RunFailure, type ActivityName, type InputOf, type ResultOf } from './call.js';
 import { Control } from './control.js';
 import { onEachHost, type FleetOutcome, type FleetWork, type HostActivity, type Report } from './fleet.js';
+import { MORE_LINES, MOST_GATE_LINES } from './shared-lines.js';
 
-const MOST_GATE_LINES = 80;
 /** The rest are undoing, or have a time limit of their own. */
 const MAY_BE_CUT_SHORT: HostActivity[] = [
   'surveyHost',
@@ -44,9 +44,7 @@ export function linesOf(proposal: Proposal, pick: (changes: ChangeSummary) => st
     `${listNames(names)}:`,
     ...text.split('\n').map((line) => `  ${line}`),
   ]);
-  return lines.length > MOST_GATE_LINES
-    ? [...lines.slice(0, MOST_GATE_LINES), 'and more; slipway plan shows all']
-    : lines;
+  return lines.length > MOST_GATE_LINES ? [...lines.slice(0, MOST_GATE_LINES), MORE_LINES] : lines;
 }
 
 export function firstSummary(input: RunInput, workflow: string): RunSummary {

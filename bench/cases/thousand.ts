@@ -53,7 +53,8 @@ async function measureHistory(client: Client, most: Sizes, workflowId: string, r
 
 async function follow(runs: ClusterRuns, runId: string, samples: Samples): Promise<void> {
   while ((await sleep(5000, runs).then((each) => each.status(runId)))?.open) {
-    await samples.time('progress', () => runs.progress(runId));
+    const { gate } = await samples.time('progress', () => runs.progress(runId));
+    if (gate) await runs.signal('approve', { gate: gate.id }, runId);
   }
   const failure = await runs.failure(runId);
   if (failure) throw new SlipwayError(failure);
@@ -61,6 +62,7 @@ async function follow(runs: ClusterRuns, runId: string, samples: Samples): Promi
 
 async function runBoth(address: string, samples: Samples): Promise<Record<string, Sizes>> {
   const spec = fleetSpec();
+  const gated: ClusterSpec = { ...spec, run: { ...spec.run, approveBefore: ['kubelet'] } };
   const sizes: Record<string, Sizes> = {};
   Runtime.install({ logger: new DefaultLogger('ERROR') });
   const [native, connection] = [await NativeConnection.connect({ address }), await Connection.connect({ address })];
@@ -74,7 +76,7 @@ async function runBoth(address: string, samples: Samples): Promise<Record<string
   });
   await worker.runUntil(async () => {
     for (const workflow of ['bootstrap', 'upgrade'] as const) {
-      const runId = (await runs.start(workflow, { spec })) ?? '';
+      const runId = (await runs.start(workflow, { spec: workflow === 'bootstrap' ? gated : spec })) ?? '';
       await samples.time(workflow, () => follow(runs, runId, samples));
       const most = { events: 0, historyBytes: 0, payloadBytes: 0, taskBytes: 0 };
       await measureHistory(client, most, spec.name, runId);
@@ -85,7 +87,7 @@ async function runBoth(address: string, samples: Samples): Promise<Record<string
   return sizes;
 }
 
-/** A bootstrap and an upgrade of 1,000 simulated hosts on a real Temporal. Sizes do not vary, so each runs once. */
+/** A bootstrap with one gate, and an upgrade, of 1,000 simulated hosts on a real Temporal. Sizes do not vary, so each runs once. */
 export async function thousand(): Promise<Result> {
   const samples = new Samples();
   const sizes = await Slipway.standing(0, ({ address = '' }) => runBoth(address, samples));

@@ -129,6 +129,40 @@ describe('a large cluster', () => {
     expect(scheduled).not.toContain('applyHost');
   });
 
+  const gateOn = async (linesOn) => {
+    const run = await start({
+      spec: { hosts: hostsOf(1, 119), run: { approveBefore: ['files'] } },
+      pending: { '*': work('files') },
+      on: { planHost: ({ host }) => change({ lines: linesOn(host.name) }) },
+    });
+    const { lines } = await run.gate();
+    const { events } = await run.handle.fetchHistory();
+    await run.signal('reject');
+    await run.end();
+    const results = events.flatMap(
+      (event) => event.childWorkflowExecutionCompletedEventAttributes?.result.payloads ?? [],
+    );
+    return { lines, bytes: Math.max(...results.map(({ data }) => data.length)) };
+  };
+
+  test.concurrent('a gate shows a change that only its last host has', async () => {
+    const { lines } = await gateOn((name) => ({ cp1: [], w119: ['update /etc/rare'] })[name] ?? ['update /etc/usual']);
+    expect(lines).toEqual([
+      expect.stringMatching(/^w1, w2.* more:$/),
+      '  update /etc/usual',
+      'w119:',
+      '  update /etc/rare',
+    ]);
+  });
+
+  test.concurrent('what a gate has no room for stays out of the history', async () => {
+    const linesOn = (name) => Array.from({ length: 40 }, (_, index) => `create /etc/${name}/${index}`.padEnd(100, 'x'));
+    const { lines, bytes } = await gateOn(linesOn);
+    const shown = ['cp1', 'w1'].flatMap((name) => [`${name}:`, ...linesOn(name).map((line) => `  ${line}`)]);
+    expect(lines).toEqual([...shown.slice(0, 80), 'and more; slipway plan shows all']);
+    expect(bytes).toBeLessThan(20_000);
+  });
+
   test.concurrent('works on no more hosts at once than run.concurrency', async () => {
     let [busy, most] = [0, 0];
     const all = latch();
