@@ -4,6 +4,7 @@ import type { HostWork, Problem } from '../../schemas/scope.js';
 import { HOST_STEPS, type HostStep } from '../../schemas/steps.js';
 import type { Context } from '../context.js';
 import { asProblem } from '../problems.js';
+import { StuckLogin } from '../ssh/index.js';
 import type { Change } from './change.js';
 import { checkHost, portsOf } from './checks.js';
 import { runOfToken } from './commit.js';
@@ -89,7 +90,7 @@ export async function surveyHost(context: Context, request: SurveyRequest): Prom
     } catch (error) {
       const isAway =
         error instanceof SlipwayError && error.transient && (error.check === 'ssh' || error.check === 'systemd');
-      if (!isAway || Date.now() > (patientUntil ?? 0))
+      if (!isAway || error instanceof StuckLogin || Date.now() > (patientUntil ?? 0))
         return { problems: [asProblem(context, host.name, error)], pending: {} };
       context.note(error.message);
       await sleep(1000, undefined, { signal: context.signal });

@@ -9,6 +9,13 @@ export function transientError(label: string, problem: string, cause?: unknown):
   return new SlipwayError(`${label}: ${problem}`, { check: 'ssh', transient: true, cause });
 }
 
+/** sshd let us in, but no command started. A host that is only rebooting does not do that. */
+export class StuckLogin extends SlipwayError {
+  constructor(label: string, problem: string) {
+    super(`${label}: ${problem}`, { check: 'ssh', transient: true });
+  }
+}
+
 export function messageOf(error: unknown): string {
   return (error as Partial<Error> | undefined)?.message ?? String(error);
 }

@@ -5,7 +5,7 @@ import type { ClientChannel } from 'ssh2';
 import { abortable } from './abortable.js';
 import { buildCommand, type Command } from './command.js';
 import type { Connection } from './connection.js';
-import { transientError } from './errors.js';
+import { StuckLogin, transientError } from './errors.js';
 import { FramedOutput, type Login } from './framed-output.js';
 import { explainNoStart, quoteEnd, sudoPasswordRefused, type Account } from './login-failure.js';
 import type { RunOptions, RunResult } from './remote.js';
@@ -67,7 +67,8 @@ export class Execution {
     const start = setTimeout(() => {
       if (this.sent) return;
       const fix = `Check that no login script of ${user} waits for input, and that sudo answers.`;
-      fail(`the login did not start our command (waited ${START_TIMEOUT_MS / 1000} s${quoteEnd(this.noise)}). ${fix}`);
+      const waited = `waited ${START_TIMEOUT_MS / 1000} s${quoteEnd(this.noise)}`;
+      this.failure.abort(new StuckLogin(label, `the login did not start our command (${waited}). ${fix}`));
     }, START_TIMEOUT_MS);
     if (timeoutMs === undefined) return [start];
     const problem = `a command did not finish in ${timeoutMs / 1000} s. Check the host's load and disks.`;

@@ -1,6 +1,9 @@
 import { describe, expect, test } from '@jest/globals';
 import { checkHost } from '../../activities/host/checks.js';
 import { factsOf } from '../../activities/host/facts.js';
+import { surveyHost } from '../../activities/host/survey.js';
+import { StuckLogin } from '../../activities/ssh/index.js';
+import { SlipwayError } from '../../schemas/failure.js';
 import { observed, outputOf, type Sketch } from '../support/observation.js';
 import { specOf, targetsIn } from '../support/spec.js';
 
@@ -173,4 +176,17 @@ describe('checks', () => {
   test.each(['192.0.2.0', '192.0.2.255', '192.0.2.10', '2001:db8::10'])('find that no interface has %s', (address) => {
     expect(findings({}, { host: { nodeAddress: address } })).toEqual([expect.stringMatching(/^address: /)]);
   });
+});
+
+test('a host that goes away is waited for, and one whose login is stuck is not', async () => {
+  const { hosts, ...settings } = specOf();
+  const errors = [new SlipwayError('lost', { check: 'ssh', transient: true }), new StuckLogin('cp1', 'stuck')];
+  const tools = { connect: async () => ({ run: () => Promise.reject(errors.shift()) }) };
+  const request = {
+    scope: { settings, controlPlanes: [] },
+    host: targetsIn({ ...settings, hosts })[0],
+    checksOnly: true,
+  };
+  const { problems } = await surveyHost({ tools, attempt: 3, note: () => undefined }, request);
+  expect(problems).toEqual([{ host: 'cp1', check: 'ssh', message: 'cp1: stuck' }]);
 });
