@@ -30,7 +30,7 @@ export async function checkReachability(
       .filter((to) => to.name !== from.name && (names.has(from.name) || names.has(to.name)))
       .flatMap((to) => (isControlPlane(from) ? servedBy(to) : [api]).flatMap((port) => [to.nodeAddress, port]));
 
-  try {
+  const attempt = async (): Promise<Problem[]> => {
     // Where the real service has the port, its stand-in just fails to start.
     await limit.map(everyone, (host) => run(host, 'listen', ...servedBy(host)));
     const found = await limit.map(everyone, async (from): Promise<Problem[]> => {
@@ -40,6 +40,10 @@ export async function checkReachability(
       return ways.length > 0 ? [{ host: from.name, check: 'reachability', message }] : [];
     });
     return found.flat();
+  };
+  try {
+    // Another run's preflight may have stopped the stand-ins, so a way is blocked only if it fails twice.
+    return (await attempt()).length > 0 ? await attempt() : [];
   } finally {
     await limit.map(everyone, (host) => run(host, 'stop'));
   }
