@@ -7,6 +7,7 @@ import type { ClusterStatus } from '../../activities/cluster/status.js';
 import type { RunSummary } from '../../schemas/run.js';
 import { type Command, eventually, LONG, TestCluster } from '../support/cluster.js';
 import { installPackages, snapshotOf, Traps, wipeOntoSmallDisks } from '../support/faults.js';
+import { connectionCount } from '../support/ssh-hosts.js';
 import { healthy } from '../support/workload.js';
 
 jest.setTimeout(LONG);
@@ -109,6 +110,8 @@ async function survivePassing(scenario: string, strikes: [point: string, fault: 
   try {
     for (; apply.running; await sleep(25)) {
       for (const strike of [...pending].filter(({ host, point }) => traps.isHolding(host, point))) {
+        // A commit goes on by itself after the last fault, and the next is to strike a run that has recovered.
+        await eventually('a connection', async () => (await connectionCount(cluster.lab, strike.host)) > 0);
         await PASSING[strike.fault]!(strike.host);
         traps.clear(strike.host, strike.point);
         pending.delete(strike);

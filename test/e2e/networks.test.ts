@@ -66,7 +66,7 @@ beforeAll(async () => {
   registry = await cluster.lab.startRegistry(REGISTRY);
   proxyUrl = `http://ops:${IN_URL}@${await startProxy()}`;
   await cluster.sh('w1', "echo 'deb [trusted=yes] http://packages.slipway.test/ ./' >/etc/apt/sources.list");
-  const auths = { 'mirrored.slipway.test': { auth: base64(`${REGISTRY.user}:${REGISTRY.password}`) } };
+  const auths = { 'mirrored.slipway.test': { auth: btoa(`${REGISTRY.user}:${REGISTRY.password}`) } };
   cluster.edit({
     hosts: cluster.hosts({ cp1: { secondAddress: cluster.lab.host('cp1').address6 }, w1: {} }),
     network: { podCidr: '198.19.0.0/17, fd51:1b:1ac::/56', serviceCidr: '198.19.128.0/20,fd51:1b:1ad::/112' },

@@ -16,7 +16,7 @@ finish() {
 }
 
 operate() {
-  case $1 in file | link | directory | step) ;; *) op_publish ;; esac
+  case $1 in file | link | directory) ;; *) op_publish ;; esac
   "op_$1" "${2-}" "${3-}" "${4-}"
 }
 
