@@ -59,11 +59,14 @@ export async function applyHostSteps(context: Context, request: StepsRequest & W
   const uploads = due.flatMap(([step, changes]) =>
     changes.flatMap((each) => (each.upload ? [{ step, artifact: each.upload }] : [])),
   );
-  await Promise.all(
+  // None is left running behind a failure, where it would fill a disk that the rollback is clearing.
+  const sent = await Promise.allSettled(
     uploads
       .filter(({ artifact }) => !staged.includes(artifact.sha256))
       .map(({ step, artifact }) => asPartOf(step, upload(context, remote, token, artifact))),
   );
+
+  for (const result of sent) if (result.status === 'rejected') throw result.reason;
 
   const cleans = steps.includes('cleanup');
   const dropped = cleans ? comparison.unwanted() : { paths: [], services: [] };

@@ -158,6 +158,11 @@ op_forget() {
   op_remove_directory "${1%/*}"
 }
 
+# An upload that began before the fence was raised may add its file meanwhile, but no later one can.
 op_clear_stage() {
+  for _ in 1 2 3 4 5 6 7 8 9 10; do
+    if rm -rf "$STATE/stage" 2>/dev/null; then return 0; fi
+    sleep 0.2
+  done
   rm -rf "$STATE/stage"
 }
