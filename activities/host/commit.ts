@@ -19,6 +19,7 @@ const JOB = base64(
     'commit-files',
     'commit-system',
     'commit-services',
+    'commit-pods',
     'commit-flags',
     'commit-etcd',
     'commit-node',

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Operations on units and static pods.
+# Operations on units.
 
 # Whole seconds since boot: unlike the clock, they never jump.
 uptime_seconds() {
@@ -100,56 +100,4 @@ op_tidy() {
       rm -rf "$RUN/pod-addresses"
       ;;
   esac
-}
-
-pod_digests() {
-  for pod in $(running_pods); do
-    case $pod in "$1":*) echo "${pod#*:}" ;; esac
-  done
-}
-
-fail_pod() {
-  if [ -s "$JOB/starts" ]; then
-    tail -n 400 "/var/log/$1.log"
-  else
-    journalctl --quiet --no-pager --output cat --since "@$STARTED" --unit kubelet.service | grep -F "$1" | tail -n 5
-  fi | while read -r line; do emit log "$line"; done
-  fail "$1 $2"
-}
-
-# The kubelet opens a new log file for each start, in a directory that is new for each manifest.
-pod_logs() { printf '%s\n' /var/log/pods/kube-system_"$1"-*/"$1"/*.log; }
-
-# Waits until pod $1 runs with digest $2 alone and is healthy, for $3 seconds at most.
-op_await_pod() {
-  began=$(uptime_seconds)
-  alive=$began
-  pod_logs "$1" >"$JOB/earlier-logs"
-  : >"$JOB/starts"
-  until running=$(pod_digests "$1") && [ "$running" = "$2" ] && probe "$1" >/dev/null 2>&1; do
-    now=$(uptime_seconds)
-    waited=$((now - began))
-    if pod_logs "$1" | grep -vxF -f "$JOB/earlier-logs" -f "$JOB/starts" >"$JOB/new"; then
-      cat "$JOB/new" >>"$JOB/starts"
-      alive=$now
-    fi
-    [ -z "$running" ] || alive=$now
-    [ "$waited" -lt 10 ] || note "waiting for the pod $1 to be healthy"
-    # A start has its log before its process, and the pod that is being replaced may start once more.
-    if [ $((now - alive)) -ge 4 ]; then
-      latest=$(tail -n 1 "$JOB/starts")
-      starts=$(grep -cF "${latest%/*}/" "$JOB/starts" || true)
-      [ "$starts" -lt 2 ] || fail_pod "$1" "exited $starts times in $waited s"
-    fi
-    [ "$waited" -lt "$3" ] || fail_pod "$1" "is not healthy after $3 s"
-    sleep 0.15
-  done
-}
-
-op_await_no_pod() {
-  began=$(uptime_seconds)
-  while [ -n "$(pod_digests "$1")" ]; do
-    [ $(($(uptime_seconds) - began)) -lt "$2" ] || fail "the kubelet did not stop the pod $1 in $2 s"
-    sleep 0.3
-  done
 }
