@@ -16,7 +16,7 @@ IDLE_SECONDS=15
 end_stale_pod() {
   for digest in $(pod_digests "$1"); do
     [ "$digest" != "$2" ] || continue
-    for process in $(grep -slxzF "SLIPWAY_POD=$1:$digest" /proc/[0-9]*/environ | cut -d/ -f3); do
+    grep -slxzF "SLIPWAY_POD=$1:$digest" /proc/[0-9]*/environ | while IFS=/ read -r _ _ process _; do
       kill -s KILL "$process" 2>/dev/null || true
     done
   done
