@@ -68,7 +68,11 @@ export function simulatedActivities(spec: ClusterSpec, isBuilt: () => boolean): 
     checkReachability: gives(() => []),
     claimCluster: gives(() => ({ uid: 'uid', number: 1, pins: {} })),
     // No two hosts have the same lines, which is the most that a gate can cost.
-    planHost: gives(({ host }) => ({ ...change(), lines: LINES.map((line) => `${line} (${host.name})`) })),
+    planHost: gives(({ host }) => ({
+      ...change(),
+      digest: host.name.padEnd(32, '0'),
+      lines: LINES.map((line) => `${line} (${host.name})`),
+    })),
     applyHost: gives(() => LINES),
     applyHostSteps: gives(({ steps }) => steps.flatMap(() => LINES)),
     addEtcdLearner: gives(() => []),
