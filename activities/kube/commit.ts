@@ -12,6 +12,8 @@ import { awaitRollouts } from './wait.js';
 /** The API server's own words for a request that is wrong, and not just unlucky. */
 const REFUSED =
   /\((Invalid|BadRequest|Forbidden|NotFound|RequestEntityTooLarge)\)| is invalid|ValidationError|strict decoding|failed to create typed patch|denied the request|no matches for kind/;
+/** A controller gave the Node a range since it was read. The next attempt keeps that. */
+const RANGE_TAKEN = /node updates may not change podCIDR/;
 /** A pod that is still starting may be about to define a kind, or to answer for a webhook. */
 const UNKNOWN_KIND = /no matches for kind "\w+" in version "[^"]+"|could not find the requested resource/;
 const SILENT_WEBHOOK = /failed calling webhook "[^"]+"|conversion webhook for \S+/;
@@ -22,7 +24,7 @@ export function retryUnlessRefused(error: unknown): never {
   const unlucky =
     error instanceof SlipwayError &&
     /^the API server|^the deletion/.test(error.message) &&
-    !REFUSED.test(error.message);
+    (!REFUSED.test(error.message) || RANGE_TAKEN.test(error.message));
   throw unlucky ? new SlipwayError(error.message, { transient: true }) : error;
 }
 

@@ -147,7 +147,8 @@ const marksText = ({ labels, taints }: NodeMarks): string =>
 
 /**
  * Server-side apply keeps other people's labels by itself. Taints are one atomic list, so theirs are sent along,
- * with the version of the Node that they were read from.
+ * with the version of the Node that they were read from. A first apply with no taint of its own leaves the list alone,
+ * and so cannot conflict with the controllers, which are busy with a Node that has just registered.
  */
 function compareNode(
   resource: Extract<ObjectResource, { kind: 'node' }>,
@@ -172,18 +173,19 @@ function compareNode(
   if (live && podCIDRs && marksText(actual) === marksText(marks) && marksText(earlier) === marksText(marks)) return [];
 
   const ranges = podCIDRs ?? podRanges;
+  const leavesTaints = live && !live.metadata.annotations?.[MARKS] && marks.taints.length === 0;
   const apply: KubeObject = {
     ...objectOf(resource),
     metadata: {
       name,
-      resourceVersion: live?.metadata.resourceVersion,
+      resourceVersion: leavesTaints ? undefined : live?.metadata.resourceVersion,
       labels: { 'kubernetes.io/hostname': name, ...marks.labels },
       annotations: { [MARKS]: JSON.stringify(marks) },
     },
     spec: {
       podCIDR: ranges[0],
       podCIDRs: ranges,
-      taints: [...taints.filter((taint) => !isOurs(taint)), ...marks.taints],
+      taints: leavesTaints ? undefined : [...taints.filter((taint) => !isOurs(taint)), ...marks.taints],
     },
   };
   const before: ObjectResource = live ? { ...resource, marks: actual } : { kind: 'no-object', object: nameOnly(apply) };

@@ -1,7 +1,9 @@
-import { expect, test } from '@jest/globals';
+import { describe, expect, test } from '@jest/globals';
+import { retryUnlessRefused } from '../../activities/kube/commit.js';
 import { compareResources } from '../../activities/kube/compare.js';
 import type { KubeObject, NodeMarks, ObjectResource } from '../../render/object.js';
 import type { Taint } from '../../schemas/cluster.js';
+import { SlipwayError } from '../../schemas/failure.js';
 
 const RANGE = '10.244.1.0/24';
 const GPU: Taint = { key: 'gpu', value: 'a100', effect: 'NoSchedule' };
@@ -53,6 +55,36 @@ test("what leaves the file goes; other people's taints are sent back whole, with
   expect(changedLines(change!)).toEqual(['-label tier=gold', '-taint gpu=a100:NoSchedule']);
   expect(change!.apply).toMatchObject({ metadata: { resourceVersion: '41' }, spec: { taints: [THEIRS] } });
   expect(change!.apply!.metadata.labels).toEqual({ 'kubernetes.io/hostname': 'w1' });
+});
+
+describe('a Node that its kubelet has just made', () => {
+  const registered = {
+    apiVersion: 'v1',
+    kind: 'Node',
+    metadata: { name: 'w1', resourceVersion: '7' },
+    spec: { taints: [THEIRS] },
+  };
+  const sent = (marks: Partial<NodeMarks>) => JSON.parse(JSON.stringify(compare(wanted(marks), registered)[0]!.apply));
+
+  test('with no taint of ours, is sent neither taints nor a version to conflict with', () => {
+    const { metadata, spec } = sent({ taints: [] });
+    expect(spec).toEqual({ podCIDR: RANGE, podCIDRs: [RANGE] });
+    expect(metadata).not.toHaveProperty('resourceVersion');
+  });
+
+  test('with one, is sent both', () => {
+    expect(sent({})).toMatchObject({ metadata: { resourceVersion: '7' }, spec: { taints: [THEIRS, GPU] } });
+  });
+
+  test('is read again if a controller gave it a range first, though any other invalid field is final', () => {
+    const refusal = (why: string) => () =>
+      retryUnlessRefused(
+        new SlipwayError(`the API server did not take the change\n  The Node "w1" is invalid: ${why}`),
+      );
+    const taken = 'spec.podCIDRs: Forbidden: node updates may not change podCIDR except from "" to valid';
+    expect(refusal(taken)).toThrow(expect.objectContaining({ transient: true }));
+    expect(refusal('metadata.labels: Invalid value')).toThrow(expect.objectContaining({ transient: false }));
+  });
 });
 
 test('a label or taint of ours that someone changed or removed comes back', () => {
