@@ -8,6 +8,12 @@ interface Placed {
   operation: Operation;
 }
 
+/** The second of each pair can start before the first is healthy. Not so kube-proxy, which needs its Node's address. */
+const SIDE_BY_SIDE = [
+  ['kubelet', 'kube-apiserver'],
+  ['etcd', 'kube-apiserver'],
+] as const;
+
 const awaits =
   (daemon: string) =>
   ({ operation: [name, subject] }: Placed): boolean =>
@@ -19,8 +25,8 @@ function postpone(all: Placed[], from: number, before: number): void {
 }
 
 /**
- * The changes of several steps as one, with a mark wherever the step changes. No wait is dropped, but two let other
- * work go on: flags are checked while files are written, and etcd elects its leader while the API server loads.
+ * The changes of several steps as one, with a mark wherever the step changes. No wait is dropped, but some let other
+ * work go on: flags are checked while files are written, and a daemon loads beside the one that follows it.
  */
 export function inOneCommit(steps: StepChanges): Change {
   const all = steps.flatMap(([step, changes]) =>
@@ -31,7 +37,7 @@ export function inOneCommit(steps: StepChanges): Change {
     all.findIndex(({ operation: [name] }) => name === 'end_checks'),
     all.length,
   );
-  postpone(all, all.findIndex(awaits('etcd')), all.findIndex(awaits('kube-apiserver')));
+  for (const [first, next] of SIDE_BY_SIDE) postpone(all, all.findIndex(awaits(first)), all.findIndex(awaits(next)));
   return {
     action: 'update',
     subject: steps.map(([step]) => step).join(', '),

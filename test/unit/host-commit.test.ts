@@ -35,6 +35,15 @@ describe('steps in one commit', () => {
     ]);
   });
 
+  test('the kubelet is awaited once the API server’s manifest is there, and always before kube-proxy starts', () => {
+    const kubelet = ['start kubelet', 'await kubelet'];
+    const work = (steps: Record<string, string[]>) => operationsOf(steps).filter((each) => !each.startsWith('step '));
+    const pods = ['file a', 'await_pod kube-apiserver'];
+    expect(work({ kubelet, 'control-plane': pods })).toEqual(['start kubelet', 'file a', 'await kubelet', pods[1]]);
+    const proxy = ['start kube-proxy', 'await kube-proxy'];
+    expect(work({ kubelet, 'kube-proxy': proxy })).toEqual([...kubelet, ...proxy]);
+  });
+
   test('with no API server to start, etcd’s wait stays where it is', () => {
     const operations = operationsOf({ etcd: ['await etcd'], kubelet: ['start kubelet'] });
     expect(operations).toEqual(['step etcd', 'await etcd', 'step kubelet', 'start kubelet']);
