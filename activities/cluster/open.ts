@@ -12,6 +12,7 @@ import type { Context } from '../context.js';
 import { asProblem } from '../problems.js';
 import { withAddresses } from './addresses.js';
 import { inputProblems } from './inputs.js';
+import { earlyKey } from './keys.js';
 import { isEstablished, safeguards } from './safeguards.js';
 import { readState, remember, requireAnswers, type ClusterState } from './state.js';
 
@@ -103,6 +104,7 @@ export async function openCluster(context: Context, request: OpenRequest): Promi
   const restored = from && (await asRestored(context, spec, live, from));
   const state = restored?.state ?? live;
   const { record, copies } = state;
+  if (purpose === 'apply' && !record && context.attempt === 1) void earlyKey(context);
   const members = membersOf(state);
   const isMember = new Set(members.map(({ name }) => name));
   const isChosen = (name: string): boolean => spec.hosts.some((host) => host.name === name && isWithin(limit, host));

@@ -1,6 +1,5 @@
 import { randomUUID } from 'node:crypto';
 import { assignMembers } from '../../render/addresses.js';
-import type { KeyBundle } from '../../schemas/certificate.js';
 import type { ClusterSpec } from '../../schemas/cluster.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { Source } from '../../schemas/inputs.js';
@@ -15,13 +14,12 @@ import {
 import { targetsOf, type Claim, type Scope, type Target, type Write } from '../../schemas/scope.js';
 import { asRestored } from '../backup/source.js';
 import type { Context } from '../context.js';
-import { escaped, commit, guards, runOfToken, writeFile, writeToken, type Operation } from '../host/commit.js';
+import { commit, guards, runOfToken, writeFile, writeToken, type Operation } from '../host/commit.js';
 import type { Output } from '../host/script.js';
-import { createBundle, createTokenKey } from '../pki/index.js';
-import { pinReferences, resolveCluster } from '../secrets/resolve.js';
+import { pinReferences } from '../secrets/resolve.js';
+import { createKeys, earlyKey, foundKeys } from './keys.js';
 import { absentMembers, holderOf, membersOf } from './open.js';
 import {
-  KEYS,
   readState,
   readStored,
   RECORD,
@@ -112,33 +110,6 @@ async function withNewRun(context: Context, state: ClusterState, request: ClaimR
   };
 }
 
-/** The search for its primes takes up to a second, so it begins before it is known to be needed. */
-const earlyKey = ({ tools, runId }: Context): ReturnType<typeof createTokenKey> =>
-  tools.memo(`token key ${runId}`, createTokenKey);
-
-/** A cluster's keys are made once, on one host, and only when every control plane says that it has none. */
-async function foundKeys(
-  context: Context,
-  scope: Scope,
-  state: ClusterState,
-  record: ClusterRecord,
-  write: (copy: Copy, ...operations: Operation[]) => Promise<unknown>,
-): Promise<KeyBundle> {
-  const [first] = state.copies;
-  requireAnswers({ ...state, copies: [] }, 0);
-  if (!first || record.founded || state.copies.some((copy) => copy.keys ?? copy.hasEtcdData)) {
-    throw new SlipwayError("the cluster's keys are missing, and new ones would not open its data.");
-  }
-  const { pki } = await resolveCluster(scope.settings, context.tools.read);
-  const keys = await createBundle(record.uid, record.name, pki.ca, earlyKey(context));
-  await write(first, ['create', KEYS, 600, escaped(JSON.stringify(keys))]);
-  // An earlier attempt may have got there first.
-  const stored = await readStored(context, scope.settings, scope.controlPlanes);
-  if (!stored.keys)
-    throw new SlipwayError(`cannot read the new keys back from ${first.remote.name}`, { transient: true });
-  return stored.keys;
-}
-
 /**
  * Takes the next run number on a majority of the control-plane hosts. Racing runs go through the hosts in the same
  * order, so the first host picks the winner and the loser writes nothing.
@@ -170,7 +141,7 @@ export async function claimCluster(context: Context, request: ClaimRequest): Pro
 
   const keys = state.keys ?? (await foundKeys(context, scope, state, record, write));
   const lacking = state.copies.slice(state.keys ? 0 : 1).filter((copy) => !copy.keys);
-  await Promise.all(lacking.map((copy) => write(copy, ['create', KEYS, 600, escaped(JSON.stringify(keys))])));
+  await Promise.all(lacking.map((copy) => write(copy, createKeys(keys))));
   const claim = { uid: record.uid, number, pins: await pinReferences(scope.settings, context.tools.read, keys) };
   rememberWritten(context, claim, { record, keys });
   return claim;
