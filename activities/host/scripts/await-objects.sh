@@ -5,6 +5,14 @@ kind=$2
 shift 2
 probe kube-apiserver >/dev/null || exit 1
 if [ "$kind" = nodes ]; then
+  # A watch costs a tenth of a second for each Node, even one that is Ready.
+  states=" $(kube get nodes --request-timeout 20s \
+    --output 'jsonpath={range .items[*]}{.metadata.name}={.status.conditions[?(@.type=="Ready")].status} {end}')" || exit 1
+  for name; do
+    shift
+    case $states in *" $name=True "*) ;; *) set -- "$@" "$name" ;; esac
+  done
+  [ $# -gt 0 ] || exit 0
   # kubectl gives each object the whole limit in turn.
   timeout "$limit" kubectl --kubeconfig /etc/kubernetes/admin.kubeconfig --cache-dir "$RUN/kubectl" \
     wait --for condition=Ready --timeout "${limit}s" nodes "$@" >/dev/null && exit
