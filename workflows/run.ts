@@ -140,7 +140,10 @@ export class Run {
   async onObjects(step: ObjectStep): Promise<void> {
     const { session } = this;
     if (session.scope.noServices || (this.intent.limit && !this.founding && step !== 'nodes')) return;
-    const isEmpty = this.opening.uid === undefined && !this.founded && !session.spec.etcd.external;
+    const { etcd, controlPlane } = session.spec;
+    // Without static pods, no kubelet starts before its Node is made.
+    const isUntouched = !this.founded || (step === 'nodes' && controlPlane.mode === 'systemd' && !!this.objects);
+    const isEmpty = this.opening.uid === undefined && !etcd.external && isUntouched;
     if (!this.objects) {
       await persist(session, step, async () => {
         const request = { ...this.objectsRequest(), mayBeDown: false, isEmpty };

@@ -57,6 +57,8 @@ export async function readOwned(
   named: KubeObject[],
   steps: readonly string[],
 ): Promise<OwnedObjects> {
+  // Nodes are in no inventory.
+  if (steps.join() === 'nodes') return { ...(await readObjects(context, scope, [])), inventory: [] };
   const first = await readObjects(context, scope, [INVENTORY, ...named]);
   const asked = new Set(named.map(idOf));
   const listed = entriesIn(first.objects);
