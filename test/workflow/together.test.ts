@@ -58,6 +58,17 @@ test.concurrent('a lone control plane founds etcd and starts its pods in one com
   expect(run.inputs('applyHostSteps').map(({ firstStart }) => firstStart)).toEqual([{ state: 'new' }, undefined]);
 });
 
+test.concurrent.each([
+  ['a new systemd cluster', true, 'systemd', ['access', 'nodes']],
+  ['a new cluster whose kubelet has started', true, 'static-pods', ['access']],
+  ['a cluster in use', false, 'systemd', []],
+])('in %s, objects go unread only where there can be none', async (_, fresh, mode, unread) => {
+  const run = await start({ fresh, spec: { controlPlane: { mode } }, objects: work('access', 'nodes', 'dns') });
+  await run.end();
+  expect(run.log('applyObjects')).toHaveLength(3);
+  expect(run.inputs('applyObjects').flatMap(({ step, isEmpty }) => (isEmpty ? [step] : []))).toEqual(unread);
+});
+
 test.concurrent('with a gate on etcd, only that step founds it', async () => {
   const pending = { cp1: work('etcd', 'control-plane') };
   const run = await start({ fresh: true, spec: { run: { approveBefore: ['etcd'] } }, pending });
