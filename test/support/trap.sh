@@ -55,6 +55,6 @@ case "${0##*/} $*" in
     ;;
   'df '*) hold preflight ;;
   'flock /run/slipway/lock true') hold observe ;;
-  'timeout '*' wait --for condition=Ready '*) hold ready ;;
+  'timeout '*' get nodes '*'"Ready"'*) hold ready ;;
 esac
 exec "$real" "$@"

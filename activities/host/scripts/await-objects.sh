@@ -5,8 +5,11 @@ kind=$2
 shift 2
 probe kube-apiserver >/dev/null || exit 1
 if [ "$kind" = nodes ]; then
+  within_limit() {
+    GOGC=400 timeout "$limit" kubectl --kubeconfig /etc/kubernetes/admin.kubeconfig --cache-dir "$RUN/kubectl" "$@"
+  }
   # A watch costs a tenth of a second for each Node, even one that is Ready.
-  states=" $(kube get nodes --request-timeout 20s \
+  states=" $(within_limit get nodes \
     --output 'jsonpath={range .items[*]}{.metadata.name}={.status.conditions[?(@.type=="Ready")].status} {end}')" || exit 1
   for name; do
     shift
@@ -14,8 +17,7 @@ if [ "$kind" = nodes ]; then
   done
   [ $# -gt 0 ] || exit 0
   # kubectl gives each object the whole limit in turn.
-  timeout "$limit" kubectl --kubeconfig /etc/kubernetes/admin.kubeconfig --cache-dir "$RUN/kubectl" \
-    wait --for condition=Ready --timeout "${limit}s" nodes "$@" >/dev/null && exit
+  within_limit wait --for condition=Ready --timeout "${limit}s" nodes "$@" >/dev/null && exit
   [ $? -eq 124 ] && emit late
   exit 1
 fi
