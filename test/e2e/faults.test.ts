@@ -154,8 +154,9 @@ async function surviveLasting(scenario: string, point: string, fault: string, ga
     const gated = atCommitPoints(apply, (snapshot) => (expected = snapshot));
     if (fault === 'a full disk') {
       await traps.sprung(host, point, apply);
-      // Letting go must free no block, or a small write would get through.
+      // Neither letting go nor using up an upload may free a block, or the writes would get through.
       await cluster.sh(host, `: >/traps/${point}.held`);
+      await cluster.sh(host, '[ ! -d /var/lib/slipway/stage ] || cp -al /var/lib/slipway/stage /filler-uploads');
       await cluster.sh(host, 'cat /dev/zero >/filler 2>/dev/null; df --output=avail / | grep -qw 0');
       traps.clear(host, point);
     }
@@ -163,7 +164,7 @@ async function surviveLasting(scenario: string, point: string, fault: string, ga
   } finally {
     await apply.ended;
     traps.clear(host, point);
-    await cluster.sh(host, 'rm -f /filler');
+    await cluster.sh(host, 'rm -rf /filler /filler-uploads');
     back();
   }
   const { failures, rollback }: RunSummary = JSON.parse((await apply.ended).stdout);
