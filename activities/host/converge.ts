@@ -2,9 +2,11 @@ import { firstStartSettings, type FirstStart } from '../../render/etcd.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { ChangeSummary, Write } from '../../schemas/scope.js';
 import type { HostStep } from '../../schemas/steps.js';
+import type { Artifact } from '../artifacts/index.js';
 import { commitTo, tokenOf } from '../cluster/record.js';
 import type { Context } from '../context.js';
 import { checkQuorum } from '../etcd/members.js';
+import type { Remote } from '../ssh/index.js';
 import { summarise } from './change.js';
 import { escaped, upload, type Operation } from './commit.js';
 import { examine, type HostRequest } from './examine.js';
@@ -36,6 +38,19 @@ function asPartOf<T>(step: HostStep, work: Promise<T>): Promise<T> {
   });
 }
 
+/** None is left running behind a failure, where it would fill a disk that the rollback is clearing. */
+export async function uploadAll(
+  context: Context,
+  remote: Remote,
+  token: string,
+  uploads: { step: HostStep; artifact: Artifact }[],
+): Promise<void> {
+  const sent = await Promise.allSettled(
+    uploads.map(({ step, artifact }) => asPartOf(step, upload(context, remote, token, artifact))),
+  );
+  for (const result of sent) if (result.status === 'rejected') throw result.reason;
+}
+
 /**
  * Brings steps of one host to what they should be, from one look at it and in one commit. So none may depend on what
  * an earlier one's changes turn out to be. A retry waits for the last commit, and does what that left undone.
@@ -59,14 +74,8 @@ export async function applyHostSteps(context: Context, request: StepsRequest & W
   const uploads = due.flatMap(([step, changes]) =>
     changes.flatMap((each) => (each.upload ? [{ step, artifact: each.upload }] : [])),
   );
-  // None is left running behind a failure, where it would fill a disk that the rollback is clearing.
-  const sent = await Promise.allSettled(
-    uploads
-      .filter(({ artifact }) => !staged.includes(artifact.sha256))
-      .map(({ step, artifact }) => asPartOf(step, upload(context, remote, token, artifact))),
-  );
-
-  for (const result of sent) if (result.status === 'rejected') throw result.reason;
+  const missing = uploads.filter(({ artifact }) => !staged.includes(artifact.sha256));
+  await uploadAll(context, remote, token, missing);
 
   const cleans = steps.includes('cleanup');
   const dropped = cleans ? comparison.unwanted() : { paths: [], services: [] };
