@@ -11,11 +11,17 @@ export class SlipwayError extends Error {
   readonly check: CheckName | undefined;
   /** Which step failed, where one piece of work does several. */
   step?: string | undefined;
+  /** What a pod, Helm or the API server said. It may quote any part of a secret, so it is never in the message. */
+  readonly withheld: string | undefined;
 
-  constructor(message: string, options: { transient?: boolean; check?: CheckName; cause?: unknown } = {}) {
+  constructor(
+    message: string,
+    options: { transient?: boolean; check?: CheckName; cause?: unknown; withheld?: string | undefined } = {},
+  ) {
     super(message, { cause: options.cause });
     this.transient = options.transient ?? false;
     this.check = options.check;
+    this.withheld = options.withheld;
   }
 }
 
