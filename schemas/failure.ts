@@ -11,7 +11,10 @@ export class SlipwayError extends Error {
   readonly check: CheckName | undefined;
   /** Which step failed, where one piece of work does several. */
   step?: string | undefined;
-  /** What a pod, Helm or the API server said. It may quote any part of a secret, so it is never in the message. */
+  /**
+   * What a pod, Helm or the API server said. It may quote any part of a secret, so it is never in the message.
+   * An error that has none of its own takes that of its cause.
+   */
   readonly withheld: string | undefined;
 
   constructor(
@@ -21,7 +24,8 @@ export class SlipwayError extends Error {
     super(message, { cause: options.cause });
     this.transient = options.transient ?? false;
     this.check = options.check;
-    this.withheld = options.withheld;
+    const inherited = options.cause instanceof SlipwayError ? options.cause.withheld : undefined;
+    this.withheld = options.withheld ?? inherited;
   }
 }
 

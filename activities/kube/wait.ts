@@ -2,13 +2,17 @@ import type { KubeObject } from '../../render/object.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { Scope, Target } from '../../schemas/scope.js';
 import type { Context } from '../context.js';
+import { failureOf } from '../host/said.js';
 import { read, runScript, script, withDetail, type Output } from '../host/script.js';
 import { idOf, isReady, onAnyControlPlane, readObjects } from './objects.js';
+import { podFailure } from './pods.js';
 
 const AWAIT_OBJECTS = script('await-objects');
+const WATCH_COMPLETION = script('watch-completion');
 const READ_LOG = script('read-log');
 /** Long enough to see that a workload has rolled out already. */
 const SHORTEST_WATCH_SECONDS = 3;
+const TIMED_OUT = 124;
 
 /** Watches from a control-plane host. Gives the script's output if time ran out. */
 function watch(context: Context, scope: Scope, seconds: number, ...args: string[]): Promise<Output | undefined> {
@@ -16,7 +20,7 @@ function watch(context: Context, scope: Scope, seconds: number, ...args: string[
     const output = await runScript(context, remote, AWAIT_OBJECTS, { args: [String(seconds), ...args] });
     if (output.code === 0) return undefined;
     if (output.records('late').length > 0) return output;
-    throw new SlipwayError(withDetail(`the API server on ${remote.name} does not answer`, output), { transient: true });
+    throw failureOf(`the API server on ${remote.name} does not answer`, output, { transient: true });
   });
 }
 
@@ -28,19 +32,55 @@ export async function awaitRollouts(
   seconds = scope.settings.run.readyTimeoutSeconds,
 ): Promise<void> {
   const deadline = Date.now() + seconds * 1000;
-  const failures: string[] = [];
+  const failures: SlipwayError[] = [];
   for (const workload of workloads) {
     const { name, namespace = 'default' } = workload.metadata;
-    const { selector } = workload.spec as { selector: { matchLabels?: Record<string, string> } };
-    const labels = Object.entries(selector.matchLabels ?? {}).map((pair) => pair.join('='));
     const left = Math.max(SHORTEST_WATCH_SECONDS, Math.ceil((deadline - Date.now()) / 1000));
     context.note(`waiting for ${idOf(workload)}`);
-    const late = await watch(context, scope, left, workload.kind, namespace, name, labels.join());
+    const late = await watch(context, scope, left, workload.kind, namespace, name);
     const cause = `${idOf(workload)} is not available after ${scope.settings.run.readyTimeoutSeconds} s`;
-    if (late) failures.push(withDetail(cause, late));
+    if (late) failures.push(await podFailure(context, scope, workload, cause));
   }
+  if (failures.length === 0) return;
   // All of them, since one may be waiting only for another.
-  if (failures.length > 0) throw new SlipwayError(failures.join('\n'));
+  throw new SlipwayError(failures.map(({ message }) => message).join('\n'), {
+    withheld: failures.flatMap(({ withheld }) => withheld || []).join('\n'),
+  });
+}
+
+/**
+ * Waits for a Job to complete or a Pod to succeed. If it fails or `seconds` pass, the error says what ails its pods and
+ * withholds their logs. One that is gone has been deleted for having ended, and counts as complete, as it does for Helm.
+ */
+export async function awaitCompletion(
+  context: Context,
+  scope: Scope,
+  object: KubeObject,
+  seconds = scope.settings.run.readyTimeoutSeconds,
+): Promise<void> {
+  const { name, namespace = 'default' } = object.metadata;
+  const ended = new AbortController();
+  let end: string | undefined;
+  const onLine = (line: string): void => {
+    end ??= /^state\t.*\b(Complete|Succeeded|Failed)\b/.exec(line)?.[1];
+    if (end) ended.abort();
+  };
+  const signal = AbortSignal.any([ended.signal, ...(context.signal ? [context.signal] : [])]);
+  const args = [String(Math.max(SHORTEST_WATCH_SECONDS, seconds)), namespace, `${object.kind}/${name}`];
+  context.note(`waiting for ${idOf(object)} to complete`);
+  try {
+    await onAnyControlPlane(context, scope, async (remote) => {
+      const output = await runScript(context, remote, WATCH_COMPLETION, { args, onLine, signal });
+      if (output.remarks.some((line) => line.startsWith('Error from server (NotFound)'))) end = 'Complete';
+      else if (output.code !== TIMED_OUT)
+        throw failureOf(`the API server on ${remote.name} does not answer`, output, { transient: true });
+    });
+  } catch (error) {
+    if (!end) throw error;
+  }
+  if (end && end !== 'Failed') return;
+  const what = end ? 'failed' : `has not completed after ${seconds} s`;
+  throw await podFailure(context, scope, object, `${idOf(object)} ${what}`);
 }
 
 async function whyNotReady(
