@@ -40,7 +40,7 @@ export const stepOf = (object: KubeObject): string | undefined => object.metadat
 /** Namespaces stay, and Nodes go by their own steps. */
 export const isPrunable = ({ kind }: KubeObject): boolean => kind !== 'Namespace' && kind !== 'Node';
 
-function entriesIn(objects: Live): Entry[] {
+export function entriesIn(objects: Live): Entry[] {
   const { objects: text } = (find(objects, INVENTORY)?.data ?? {}) as { objects?: string };
   return text === undefined ? [] : parseStored(stored, idOf(INVENTORY), text).entries;
 }

@@ -42,9 +42,9 @@ export class Command {
   /** Both streams, as they came. */
   output = '';
 
-  constructor(args: string[], env: NodeJS.ProcessEnv) {
+  constructor(args: string[], env: NodeJS.ProcessEnv, program = built('cli/main.js')) {
     let stdout = '';
-    this.child = spawn(process.execPath, [built('cli/main.js'), ...args], { env, stdio: ['ignore', 'pipe', 'pipe'] });
+    this.child = spawn(process.execPath, [program, ...args], { env, stdio: ['ignore', 'pipe', 'pipe'] });
     this.child.stdout.on('data', (data) => (stdout += data));
     for (const stream of [this.child.stdout, this.child.stderr]) {
       stream.on('data', (data) => {
@@ -80,6 +80,8 @@ export class TestCluster {
   readonly env: NodeJS.ProcessEnv = { ...process.env, SLIPWAY_STATE_DIR: this.stateDir, TEMPORAL_ADDRESS: undefined };
   /** The cluster file's contents. */
   spec: Record<string, unknown>;
+  /** Another build's `slipway` command, in place of today's. */
+  program: string | undefined;
 
   constructor(readonly lab: Lab) {
     this.spec = parse(readFileSync(lab.clusterFile, 'utf8'));
@@ -115,7 +117,7 @@ export class TestCluster {
 
   /** Starts `slipway COMMAND FILE ARGS`. */
   start(command: string, ...args: string[]): Command {
-    return new Command([command, this.file, ...args], this.env);
+    return new Command([command, this.file, ...args], this.env, this.program);
   }
 
   run(command: string, ...args: string[]): Command['ended'] {

@@ -1,0 +1,118 @@
+// The newest release builds a cluster and leaves a run open. From there on, today's code runs it.
+import { existsSync } from 'node:fs';
+import { afterAll, beforeAll, expect, jest, test } from '@jest/globals';
+import { LONG, TestCluster } from '../support/cluster.js';
+import {
+  askEngine,
+  buildRelease,
+  configMap,
+  giveToRelease,
+  mirrorFile,
+  operatorsText,
+  RELEASES,
+  SECRET,
+  setManifest,
+} from '../support/release.js';
+import { healthy } from '../support/workload.js';
+
+jest.setTimeout(LONG);
+
+const GATE = /--gate (\S+)\n/;
+
+let cluster: TestCluster;
+let release: string;
+let archive: string;
+let openGate: string;
+
+const textOf = (name: string) => cluster.kubectl(`get configmap ${name} --ignore-not-found -o jsonpath={.data.text}`);
+const secrets = () => cluster.kubectl('get secrets -o name');
+
+beforeAll(async () => {
+  release = await buildRelease(RELEASES.at(-1)!);
+  cluster = await TestCluster.up({ name: 'long-release', hosts: 2 });
+  await giveToRelease(cluster, release);
+  setManifest(cluster, configMap('prices', 'first'), SECRET);
+  await cluster.apply();
+  archive = (await cluster.json('backup')).archive!.path;
+
+  setManifest(cluster, configMap('prices', 'second'), configMap('hours', 'new'), SECRET);
+  cluster.edit({ containerd: { mirrors: { 'dropped.test': null } }, controlPlane: { apiServer: { audit: {} } } });
+  await cluster.apply();
+
+  setManifest(cluster, configMap('prices', 'third'), configMap('hours', 'new'), SECRET);
+  cluster.edit({ run: { approveBefore: ['addons'] } });
+  const apply = cluster.start('apply');
+  openGate = (await apply.says(GATE))[1]!;
+  apply.child.kill('SIGINT');
+  await apply.ended;
+  await askEngine(release, cluster, 'stop');
+  cluster.program = undefined;
+}, 2 * LONG);
+
+afterAll(async () => {
+  if (cluster?.program) await askEngine(release, cluster, 'stop');
+  await cluster?.down();
+});
+
+test('the run that the release left at a gate is finished', async () => {
+  expect(await textOf('prices')).toBe('second');
+  const watch = cluster.start('watch');
+  // Today's code may find other changes than the release did, and then asks again under another ID.
+  for (const asked = [openGate]; ;) {
+    await cluster.json('approve', '--gate', asked.at(-1)!);
+    const next = await watch.says(new RegExp(`--gate (?!${asked.join('|')})(\\S+)\\n`)).catch(() => undefined);
+    if (!next) break;
+    asked.push(next[1]!);
+  }
+  expect(await watch.ended).toMatchObject({ code: 0 });
+  expect(await textOf('prices')).toBe('third');
+});
+
+test('a plan of the same file restarts nothing', async () => {
+  expect((await cluster.planned()).filter((line) => /: (restart|start|stop|remove) /.test(line))).toEqual([]);
+});
+
+test("that run is rolled back, and then the release's last, whose audit log stays", async () => {
+  cluster.edit({ run: null });
+  await cluster.json('rollback', '--yes');
+  expect([await textOf('prices'), await textOf('hours')]).toEqual(['second', 'new']);
+
+  expect((await cluster.planned('rollback', '--plan')).filter((line) => line.includes('/var/log'))).toEqual([]);
+  await cluster.json('rollback', '--yes');
+  expect([await textOf('prices'), await textOf('hours')]).toEqual(['first', '']);
+  expect(await cluster.sh('cp1', `cat ${mirrorFile('dropped.test')}`)).toContain('mirror.test');
+  expect(await cluster.sh('cp1', 'pgrep -a kube-apiserver')).not.toContain('audit');
+  expect(await cluster.sh('cp1', 'head -n 1 /var/log/kubernetes/audit.log')).toContain('audit.k8s.io');
+  await healthy(cluster);
+});
+
+test("an object that the release applied is pruned at a gate, and the operator's files come back", async () => {
+  const pids = await cluster.pids();
+  setManifest(cluster, configMap('prices', 'first'));
+  cluster.edit({ controlPlane: null, containerd: null });
+  const apply = cluster.start('apply');
+  const [, gate] = await apply.says(GATE);
+  expect(apply.output).toMatch(/Secret default\/login.*not known who made it/);
+  expect(await secrets()).toBe('secret/login');
+  await cluster.json('approve', '--gate', gate!);
+  expect(await apply.ended).toMatchObject({ code: 0 });
+
+  expect(await secrets()).toBe('');
+  expect(await textOf('notice')).toBe('open');
+  for (const registry of ['kept.test', 'dropped.test'])
+    expect(await cluster.sh('cp1', `cat ${mirrorFile(registry)}`)).toBe(operatorsText(registry));
+  expect(await cluster.pids()).toEqual(pids);
+});
+
+test("the release's backup outlasts retention, and is restored", async () => {
+  cluster.edit({ backup: { keep: 1 } });
+  await cluster.json('backup');
+  expect(existsSync(archive)).toBe(true);
+
+  await cluster.kubectl('create configmap later --from-literal text=later');
+  setManifest(cluster, configMap('prices', 'first'), SECRET);
+  await cluster.json('restore', '--yes', '--from', archive);
+  expect([await textOf('later'), await textOf('prices'), await secrets()]).toEqual(['', 'first', 'secret/login']);
+  await healthy(cluster);
+  expect(await cluster.planned()).toEqual([]);
+});
