@@ -5,6 +5,7 @@ import { Artifacts } from './artifacts/index.js';
 import { Redactor } from './secrets/redactor.js';
 import { checkAllowed, readReference, type AllowList } from './secrets/references.js';
 import { resolveSsh } from './secrets/resolve.js';
+import type { Withheld } from './secrets/withheld.js';
 import { SshPool, type Remote } from './ssh/index.js';
 
 const MEMO_MS = 60_000;
@@ -18,6 +19,9 @@ export class Tools {
   constructor(private readonly allow: AllowList) {}
 
   readonly read = (reference: Reference): Promise<string> => readReference(reference, this.allow, this.redactor);
+
+  /** For a value that is only digested, and so need not be hidden from what the activity gives back. */
+  readonly peek = (reference: Reference): Promise<string> => readReference(reference, this.allow, new Redactor());
 
   readonly allowed = (path: string): Promise<void> => checkAllowed(path, this.allow);
 
@@ -56,6 +60,8 @@ export interface Context {
   signal?: AbortSignal;
   /** Tells whoever watches what the work is waiting for. */
   note(text: string): void;
+  /** Gathers the foreign text that the work's messages leave out. */
+  withheld?: Withheld[];
   /** Whether this Temporal server knows that run to have ended. */
   hasEnded(workflowId: string, runId: string): Promise<boolean>;
 }

@@ -1,8 +1,7 @@
 import { Context as Activity } from '@temporalio/activity';
 import { WorkflowNotFoundError } from '@temporalio/client';
 import { ApplicationFailure } from '@temporalio/common';
-import { SlipwayError } from '../schemas/failure.js';
-import type { Scope, Target } from '../schemas/scope.js';
+import type { Scope } from '../schemas/scope.js';
 import { swapEtcdData, unpackSnapshot } from './backup/restore.js';
 import { takeBackup } from './backup/take.js';
 import { openCluster, readRecord } from './cluster/open.js';
@@ -20,6 +19,7 @@ import {
   undoEtcdJoins,
 } from './etcd/members.js';
 import { applyHost, applyHostSteps, planHost } from './host/converge.js';
+import { explained } from './host/explain.js';
 import { rebootHost, runCommand } from './host/maintain.js';
 import { checkReachability } from './host/reachability.js';
 import { findReset, resetHost } from './host/reset.js';
@@ -30,7 +30,26 @@ import { awaitNode, deleteNodes, drainNode, uncordonNodes } from './kube/nodes.j
 import { planObjectUndo, undoObjects } from './kube/roll-back.js';
 import { awaitReady, checkHealth } from './kube/wait.js';
 import { postNotice } from './notify.js';
+import { bounded, told, understood } from './problems.js';
+import { withTextKept, type Whereabouts } from './secrets/keep.js';
 import type { AllowList } from './secrets/references.js';
+import { forgetWithheld } from './secrets/withheld.js';
+
+/** For work that starts daemons with the run's own settings. An undo starts them with others, which are not known here. */
+function explaining<Input extends { scope: Scope }, Result>(
+  work: (context: Context, input: Input) => Promise<Result>,
+): typeof work {
+  return (context, input) =>
+    work(context, input).catch((error: unknown) => Promise.reject(explained(error, input.scope.settings)));
+}
+
+/** A first run that was rolled back leaves nothing to reset but its withheld text. */
+const findResetAndForget: typeof findReset = async (context, input) => {
+  const found = await findReset(context, input);
+  const answered = input.spec.hosts.filter(({ name }) => !found.unreachable.some(({ host }) => host === name));
+  if (found.uid === undefined) await forgetWithheld(context, input.spec, answered);
+  return found;
+};
 
 const WORK = {
   openCluster,
@@ -39,8 +58,8 @@ const WORK = {
   surveyObjects,
   claimCluster,
   planHost,
-  applyHost,
-  applyHostSteps,
+  applyHost: explaining(applyHost),
+  applyHostSteps: explaining(applyHostSteps),
   planObjects,
   applyObjects,
   awaitReady,
@@ -76,7 +95,7 @@ const WORK = {
   takeBackup,
   unpackSnapshot,
   swapEtcdData,
-  findReset,
+  findReset: findResetAndForget,
   resetHost,
   postNotice,
 };
@@ -86,13 +105,6 @@ export type Activities = {
 };
 
 const HEARTBEAT_MS = 1000;
-const MOST_MESSAGE_LINES = 20;
-const MOST_COLUMNS = 500;
-
-function bounded(message: string): string {
-  const lines = message.split('\n').slice(0, MOST_MESSAGE_LINES);
-  return lines.map((line) => (line.length > MOST_COLUMNS ? `${line.slice(0, MOST_COLUMNS)}…` : line)).join('\n');
-}
 
 async function hasEnded(workflowId: string, runId: string): Promise<boolean> {
   try {
@@ -104,14 +116,14 @@ async function hasEnded(workflowId: string, runId: string): Promise<boolean> {
   }
 }
 
-/** The one door between the work and Temporal. Whatever leaves through it is redacted first. */
+/** The one door between the work and Temporal. Whatever leaves through it is redacted, and has no foreign text. */
 function asActivity(
   tools: Tools,
   work: (context: Context, input: never) => Promise<unknown>,
 ): (input: never) => Promise<unknown> {
   return async (input) => {
     const activity = Activity.current();
-    const { host, scope } = input as { host?: Target; scope?: Scope };
+    const { host, scope } = input as Whereabouts;
     let note: string | undefined;
     const heartbeat = setInterval(() => activity.heartbeat({ host: host?.name, note }), HEARTBEAT_MS);
     const context: Context = {
@@ -120,19 +132,23 @@ function asActivity(
       attempt: activity.info.attempt,
       signal: activity.cancellationSignal,
       note: (text) => (note = bounded(tools.redactor.text(text))),
+      withheld: [],
       hasEnded,
     };
+    const kept = <T>(result: T): Promise<T> => withTextKept(context, input, activity.info.activityId, result);
     try {
-      return tools.redactor.value(await work(context, input));
-    } catch (error) {
+      return tools.redactor.value(await kept(await work(context, input)));
+    } catch (thrown) {
       activity.cancellationSignal.throwIfAborted();
-      const { name, message } = error as Error;
-      // What Slipway does not understand may be a passing fault, and gets the retry budget.
-      const nonRetryable = error instanceof SlipwayError && !error.transient;
+      const error = understood(thrown);
+      const nonRetryable = !error.transient;
       // Preflight found every input, so one that is missing now is this worker's lack, and no reason to roll back.
-      const type = nonRetryable && error.check === 'inputs' && scope?.claim ? 'PinError' : name;
-      const details = error instanceof SlipwayError && error.step ? [{ step: error.step }] : undefined;
-      throw ApplicationFailure.create({ type, message: bounded(tools.redactor.text(message)), nonRetryable, details });
+      const type = nonRetryable && error.check === 'inputs' && scope?.claim ? 'PinError' : error.name;
+      const details = error.step ? [{ step: error.step }] : undefined;
+      const own = bounded(tools.redactor.text(error.message));
+      const message = await kept(told(context, { message: own, withheld: error.withheld }));
+      // With no cause, since the SDK would record that and its stack.
+      throw ApplicationFailure.create({ type, message, nonRetryable, details });
     } finally {
       clearInterval(heartbeat);
     }

@@ -1,4 +1,5 @@
 import type { ClusterFile } from '../config/index.js';
+import { flagsIn } from '../schemas/cluster-flags.js';
 import type { Failure } from '../schemas/run.js';
 
 /** Where the file sets the flags of each daemon. */
@@ -14,8 +15,8 @@ const FLAGS: Record<string, string[]> = {
 /** Points at the line of each flag that a failed daemon's own error names. */
 export function blame(file: ClusterFile, { message }: Failure): string[] {
   const field = FLAGS[message.split(' ')[0] ?? ''] ?? [];
-  const flags = new Set([...message.matchAll(/(?<![\w-])--?([a-z](?:[\w.-]*\w)?)/g)].map(([, name = '']) => name));
-  return [...flags].flatMap((name) => {
+  // Not those of the command that shows withheld text.
+  return flagsIn(message.replace(/slipway logs .*/, '')).flatMap((name) => {
     const place = field.length > 0 && file.locate([...field, name]);
     return place ? [`  set at ${place} (${field.join('.')})`] : [];
   });

@@ -3,10 +3,14 @@ import { Option, type Command } from 'commander';
 import type { Arch } from '../activities/artifacts/layout.js';
 import type { PlannedWorkflow } from '../activities/plans/index.js';
 import type { ClusterFile } from '../config/index.js';
+import { SlipwayError } from '../schemas/failure.js';
 import { WAIVABLE_CHECKS } from '../schemas/steps.js';
+import { naming } from './output.js';
 import { baseUrl, commaList, duration, numberOrRunId, port, repeated, someOf } from './parsers.js';
 
 export interface Flags {
+  /** The cluster file's path, as it was typed. */
+  file?: string;
   json?: boolean;
   yes?: boolean;
   takeOver?: boolean;
@@ -41,6 +45,7 @@ export interface Flags {
   tunnel?: true;
   port?: number;
   run?: number | string;
+  host?: string;
   arch?: Arch[];
   image?: string[];
   kubernetesUrl?: string;
@@ -120,7 +125,13 @@ const COMMANDS: Definition[] = [
     name: 'plan',
     description: 'show what apply would change, or upgrade if the file has a new version',
     example: '--exit-code',
-    options: [option('--exit-code', 'exit 3 if there are changes'), LIMIT, NO_SERVICES, WAIVE],
+    options: [
+      option('--exit-code', 'exit 3 if there are changes'),
+      LIMIT,
+      NO_SERVICES,
+      WAIVE,
+      option('--by <name>', 'who would apply it (default: you)'),
+    ],
     load: async () => (await import('./plan.js')).plan,
   },
   starts('apply', 'build the cluster, or bring it to what the file says', '--yes', LIMIT, NO_SERVICES),
@@ -147,6 +158,20 @@ const COMMANDS: Definition[] = [
       option('--out <file>', 'where to write (default: CLUSTER-run-NUMBER.html)'),
     ],
     load: async () => (await import('./report/index.js')).report,
+  },
+  {
+    name: 'logs',
+    description: "show what a failure's message withholds: pods' and daemons' logs, Helm's and the API server's words",
+    example: '--run 3',
+    options: [
+      option(
+        '--run <number>',
+        "its number in history, or Temporal's ID (default: the latest that withheld any)",
+      ).argParser(numberOrRunId),
+      option('--host <name>', 'read from this host, in place of the control planes'),
+      option('--plan', 'make the plan again, and show what it withholds').conflicts(['run', 'host']),
+    ],
+    load: async () => (await import('./logs.js')).logs,
   },
   {
     name: 'bundle',
@@ -236,10 +261,10 @@ const COMMANDS: Definition[] = [
   ),
   starts(
     'drift',
-    'compare the cluster with its own record',
+    'compare the cluster, and the file, with the record',
     '--repair',
     option('--repair', 'put right what differs, deleting nothing'),
-    option('--exit-code', 'exit 3 if there was drift'),
+    option('--exit-code', 'exit 3 if the cluster or the file differs from the record'),
   ),
   starts('defragment', 'give back the space that etcd does not use, one member at a time', ''),
   {
@@ -267,7 +292,12 @@ export function addClusterCommands(program: Command): void {
       .action(async (path: string, flags: Flags) => {
         const file = await (await import('../config/index.js')).loadClusterFile(path);
         file.spec.run.waive = [...new Set([...file.spec.run.waive, ...(flags.waive ?? [])])];
-        process.exitCode = await (await load())(file, flags);
+        try {
+          process.exitCode = await (await load())(file, { ...flags, file: path });
+        } catch (error) {
+          if (error instanceof SlipwayError) error.message = naming(path, error.message);
+          throw error;
+        }
       });
     for (const each of [...options, option('--json', 'print the result as JSON, and all else on stderr')])
       command.addOption(each);

@@ -1,4 +1,5 @@
 import { stripVTControlCharacters, styleText } from 'node:util';
+import { quote } from 'shell-quote';
 import type { Flags } from './commands.js';
 
 export type Colour = 'red' | 'green' | 'yellow' | 'cyan' | 'bold' | 'dim';
@@ -10,6 +11,10 @@ export const isAttended = ({ isTTY }: { isTTY?: boolean }): boolean => isTTY ===
 
 /** Hosts' logs and files pass through here, and must not drive the terminal. */
 export const harmless = (text: string): string => stripVTControlCharacters(text).replace(/[^\P{Cc}\t\n]/gu, '');
+
+/** A worker does not know where the cluster file is, so the command that it names for withheld text has FILE. */
+export const naming = (path: string | undefined, text: string): string =>
+  path === undefined ? text : text.replaceAll('slipway logs FILE ', () => `slipway logs ${quote([path])} `);
 
 const canRedraw = (stream: NodeJS.WriteStream): boolean => isAttended(stream) && process.env.TERM !== 'dumb';
 
@@ -25,13 +30,13 @@ export class Printer {
   readonly stream: NodeJS.WriteStream;
   readonly live: boolean;
 
-  constructor(private readonly flags: Pick<Flags, 'json'>) {
+  constructor(private readonly flags: Pick<Flags, 'json' | 'file'>) {
     this.stream = flags.json ? process.stderr : process.stdout;
     this.live = canRedraw(this.stream);
   }
 
   paint(colour: Colour | undefined, text: string): string {
-    return paint(this.stream, colour, text);
+    return paint(this.stream, colour, naming(this.flags.file, text));
   }
 
   say(...lines: string[]): void {
@@ -39,15 +44,18 @@ export class Printer {
   }
 
   warn(warnings: string[]): void {
-    for (const warning of warnings) console.error(paint(process.stderr, 'yellow', `Warning: ${warning}`));
+    for (const warning of warnings)
+      console.error(paint(process.stderr, 'yellow', `Warning: ${naming(this.flags.file, warning)}`));
   }
 
   fail(text: string): void {
-    console.error(paint(process.stderr, 'red', text));
+    console.error(paint(process.stderr, 'red', naming(this.flags.file, text)));
   }
 
   result(value: unknown): void {
-    if (this.flags.json) console.log(JSON.stringify(value, null, 2));
+    const named = (_: string, item: unknown): unknown =>
+      typeof item === 'string' ? naming(this.flags.file, item) : item;
+    if (this.flags.json) console.log(JSON.stringify(value, named, 2));
   }
 }
 

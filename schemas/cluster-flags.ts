@@ -78,3 +78,8 @@ export const CONFLICTING_FLAGS = [
   { flag: /^anonymous-auth$/, rival: 'authentication-config', instead: 'Use auth.anonymous.' },
   { flag: /^oidc-/, rival: 'authentication-config', instead: 'Use auth.oidc.' },
 ];
+
+/** The names of the flags that a daemon's error mentions. */
+export function flagsIn(text: string): string[] {
+  return [...new Set([...text.matchAll(/(?<![\w-])--?([a-z](?:[\w.-]*\w)?)/g)].map(([, name = '']) => name))];
+}

@@ -8,7 +8,8 @@ import type { Context } from '../context.js';
 import { commit } from '../host/commit.js';
 import { readJournals } from '../host/journal.js';
 import type { UndoRange } from '../host/roll-back.js';
-import { runScript, script, withDetail } from '../host/script.js';
+import { failureOf } from '../host/said.js';
+import { runScript, script } from '../host/script.js';
 import { onAnyControlPlane } from '../kube/objects.js';
 import type { Remote } from '../ssh/index.js';
 
@@ -35,7 +36,7 @@ async function listMembers(
   const list = async (remote: Remote): Promise<{ remote: Remote; members: EtcdMember[] }> => {
     const output = await runScript(context, remote, READ_ETCD, { args: [withHealth ? 'health' : ''] });
     if (output.text('members') === undefined) {
-      throw new SlipwayError(withDetail(`etcd on ${remote.name} does not answer`, output), { transient: true });
+      throw failureOf(`etcd on ${remote.name} does not answer`, output, { transient: true });
     }
     const members = output.lines('members').map((line): EtcdMember => {
       const [id = '', , name = '', peerUrl = '', clientUrls = '', learner] = line.split(', ');
@@ -48,6 +49,7 @@ async function listMembers(
     if (context.attempt < ATTEMPTS || !(error instanceof SlipwayError)) throw error;
     throw new SlipwayError(
       `etcd has no quorum. Bring its members back, or rebuild it with slipway restore --survivor.\n${error.message}`,
+      { cause: error },
     );
   });
 }
@@ -60,7 +62,7 @@ async function changeMembers(context: Context, write: Write, remote: Remote, wor
     ['etcd', `member ${words}`, seconds],
   ]).catch((error: unknown) => {
     throw error instanceof SlipwayError && context.attempt < ATTEMPTS
-      ? new SlipwayError(error.message, { transient: true })
+      ? new SlipwayError(error.message, { transient: true, cause: error })
       : error;
   });
 }

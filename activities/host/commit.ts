@@ -6,7 +6,8 @@ import type { Claim } from '../../schemas/scope.js';
 import type { Artifact } from '../artifacts/index.js';
 import type { Context } from '../context.js';
 import type { Remote } from '../ssh/index.js';
-import { runScript, script, STATE, withDetail, type Output } from './script.js';
+import { CommitFailure } from './explain.js';
+import { runScript, script, STATE, type Output } from './script.js';
 
 /** The name of an `op_` function in the commit scripts, then its arguments. Only the last may be empty. */
 export type Operation = [name: string, ...args: (string | number)[]];
@@ -78,14 +79,17 @@ export function guards(token: string, { uid }: Pick<Claim, 'uid'>, cluster: stri
 }
 
 function failure(output: Output, fallback: string, transient: boolean, prefix = ''): SlipwayError {
-  const error = new SlipwayError(withDetail(prefix + (output.values('fail')[0] ?? fallback), output), { transient });
-  return Object.assign(error, { step: output.values('step').at(-1) });
+  return new CommitFailure(prefix + (output.values('fail')[0] ?? fallback), output, transient);
 }
 
 /** Runs the operations on the host, in order, under its lock, and to the end even if this process dies. */
 export async function commit(context: Context, remote: Remote, operations: Operation[]): Promise<Output> {
-  const unsafe = operations.flat().find((field) => /[\t\n]/.test(String(field)));
-  if (unsafe !== undefined) throw new SlipwayError(`${JSON.stringify(unsafe)} holds a tab or a line break.`);
+  const isUnsafe = (field: string | number): boolean => /[\t\n]/.test(String(field));
+  const unsafe = operations.find((operation) => operation.some(isUnsafe));
+  if (unsafe) {
+    const withheld = JSON.stringify(unsafe.find(isUnsafe));
+    throw new SlipwayError(`an argument of the operation ${unsafe[0]} holds a tab or a line break.`, { withheld });
+  }
   const stdin = [JOB, ...operations.map((operation) => operation.join('\t')), ''].join('\n');
   const output = await runScript(context, remote, STAGE, {
     args: [sha256(stdin), String(COMMIT_SECONDS)],

@@ -17,16 +17,21 @@ export async function rebootHost(context: Context, request: Write & { host: Targ
   const { rebootTimeoutSeconds, readyTimeoutSeconds } = request.scope.settings.run;
   const deadline = Date.now() + rebootTimeoutSeconds * 1000;
   context.note('waiting for it to come back');
-  for (let last = 'it has not gone down'; ; await sleep(1000, undefined, { signal: context.signal })) {
+  for (
+    let last = new SlipwayError('it has not gone down');
+    ;
+    await sleep(1000, undefined, { signal: context.signal })
+  ) {
     try {
       const output = await commitTo(context, request, ['reboot', claimOf(request.scope).number]);
       if (output.records('rebooted').length > 0) break;
     } catch (error) {
       // While a host goes down or comes up, it may also refuse a login.
       if (!(error instanceof SlipwayError) || (!error.transient && error.check === undefined)) throw error;
-      last = error.message;
+      last = error;
     }
-    if (Date.now() > deadline) throw new SlipwayError(`not back ${rebootTimeoutSeconds} s after the reboot: ${last}`);
+    if (Date.now() > deadline)
+      throw new SlipwayError(`not back ${rebootTimeoutSeconds} s after the reboot: ${last.message}`, { cause: last });
   }
   await commitTo(context, request, ...AWAITED.map((name): Operation => ['await', name, readyTimeoutSeconds]));
 }

@@ -87,5 +87,8 @@ export async function undoHost(
 /** Frees a host of a cluster that never came up, so that it can be given to any other. */
 export async function releaseHost(context: Context, request: Write & { host: Target }): Promise<void> {
   const remote = await context.tools.connect(request.scope.settings, request.host);
-  await commit(context, remote, [['fence', tokenOf(context, request)], ['release']]);
+  await commit(context, remote, [
+    ['fence', tokenOf(context, request)],
+    ['release', 'failed'],
+  ]);
 }

@@ -3,27 +3,11 @@ import { SlipwayError } from '../../schemas/failure.js';
 import type { Output } from './script.js';
 
 const REASONS = [
-  'no space left on device',
-  'disk quota exceeded',
-  'read-only file system',
-  'input/output error',
-  'permission denied',
-  'operation not permitted',
-  'no such file or directory',
-  'too many open files',
-  'cannot allocate memory',
-  'address already in use',
-  'connection refused',
-  'connection reset',
-  'no route to host',
-  'network is unreachable',
-  'i/o timeout',
-  'TLS handshake timeout',
-  'context deadline exceeded',
-  'certificate has expired',
-  'certificate signed by unknown authority',
-  'unable to locate package',
-  'temporary failure resolving',
+  ...['No space left on device', 'Disk quota exceeded', 'Read-only file system', 'Input/output error'],
+  ...['Permission denied', 'Operation not permitted', 'No such file or directory', 'Too many open files'],
+  ...['Cannot allocate memory', 'Connection refused', 'Connection reset', 'No route to host', 'Network is unreachable'],
+  ...["Couldn't connect to server", 'Operation timed out', 'TLS handshake timeout', 'context deadline exceeded'],
+  ...['certificate has expired', 'certificate signed by unknown authority', 'Unable to locate package'],
 ];
 /** A long log has met many errors that it got over. */
 const LAST_LINES = 5;

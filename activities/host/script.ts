@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { Context } from '../context.js';
 import type { Remote, RunOptions, RunResult } from '../ssh/index.js';
+import { failureOf } from './said.js';
 
 export const STATE = '/var/lib/slipway';
 
@@ -24,7 +25,7 @@ function filesIn(records: string[]): Map<string, string> {
 /** What a script printed: records of tab-separated fields, the first of which is the record's kind. */
 export class Output {
   readonly code: number;
-  /** Lines that are no record: what the script's commands said. */
+  /** Lines that are no record: what the script's commands said. They may quote a secret, so no message repeats them. */
   readonly remarks: string[];
   private readonly rows: string[][];
   private readonly texts: Map<string, Buffer>;
@@ -94,31 +95,6 @@ export async function read(
   options: RunOptions = {},
 ): Promise<Output> {
   const output = await runScript(context, remote, program, options);
-  if (output.code !== 0)
-    throw new SlipwayError(withDetail(`cannot read from ${remote.name}`, output), { transient: true });
+  if (output.code !== 0) throw failureOf(`cannot read from ${remote.name}`, output, { transient: true });
   return output;
-}
-
-const SYSTEMD_CHATTER =
-  /^(Start|Stopp)(ed|ing) |\.service: (Scheduled restart|Consumed|Failed with result|Deactivated)/;
-/** How Go's flag parsers refuse a command line. All else that such a program prints is its usage text. */
-const BAD_FLAG =
-  /^(Error: )?(flag provided but|flag needs an|unknown (shorthand )?flag|invalid (\w+ )?(value|argument) ")/;
-const EXCERPT_LINES = 8;
-
-/** A cause, then the last lines that explain it. A program that restarts repeats itself, so repeats go. */
-export function withDetail(cause: string, output: Output): string {
-  const said = [...output.values('log'), ...output.remarks].filter((line) => line && !SYSTEMD_CHATTER.test(line));
-  const exits = said.flatMap((line, index) => (line.includes('.service: Main process exited') ? [index + 1] : []));
-  const starts = [0, ...exits].map((from, index) => said.slice(from, exits[index])).filter(({ length }) => length > 1);
-  // Of a program that keeps exiting, a start that is still under way says nothing yet.
-  const ended = / exited /.test(cause)
-    ? starts.findLast((lines) => lines.at(-1)?.includes('process exited'))
-    : undefined;
-  const latest = [...new Set(ended ?? starts.at(-1) ?? said)];
-  const badFlag = latest.findLast((line) => BAD_FLAG.test(line));
-  // A stack trace may follow the one line that matters.
-  const error = latest.slice(0, -EXCERPT_LINES).findLast((line) => /^(Error|panic)\b/.test(line));
-  const excerpt = badFlag ? [badFlag] : [...(error ? [error] : []), ...latest.slice(-EXCERPT_LINES)];
-  return [cause, ...excerpt.map((line) => `  ${line}`)].join('\n');
 }

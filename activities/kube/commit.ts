@@ -24,8 +24,8 @@ export function retryUnlessRefused(error: unknown): never {
   const unlucky =
     error instanceof SlipwayError &&
     /^the API server|^the deletion/.test(error.message) &&
-    (!REFUSED.test(error.message) || RANGE_TAKEN.test(error.message));
-  throw unlucky ? new SlipwayError(error.message, { transient: true }) : error;
+    (!REFUSED.test(error.withheld ?? '') || RANGE_TAKEN.test(error.withheld ?? ''));
+  throw unlucky ? new SlipwayError(error.message, { transient: true, cause: error }) : error;
 }
 
 /** What others need comes first. A kind that is not here goes between the two lists. */
@@ -128,14 +128,14 @@ class Sender {
       try {
         return await this.send(operations);
       } catch (error) {
-        const [reason] = (error instanceof SlipwayError && notYet.exec(error.message)) || [];
+        const [reason] = (error instanceof SlipwayError && notYet.exec(error.withheld ?? '')) || [];
         if (reason === undefined) throw error;
         if (Date.now() > deadline) {
           // A pod that did not start is the better explanation.
           await awaitRollouts(this.context, this.scope, this.awaited, 0);
-          throw new SlipwayError((error as Error).message);
+          throw new SlipwayError((error as Error).message, { cause: error });
         }
-        this.context.note(`waiting for the API server to take the objects: ${reason}`);
+        this.context.note('waiting for the API server to take the objects');
         await sleep(RETRY_MS, undefined, { signal: this.context.signal });
       }
     }

@@ -4,7 +4,8 @@ import { reportsVersion } from '../../schemas/versions.js';
 import { tokenOf } from '../cluster/record.js';
 import type { Context } from '../context.js';
 import { escaped, commit, type Operation } from '../host/commit.js';
-import { read, runScript, script, withDetail, type Output } from '../host/script.js';
+import { failureOf } from '../host/said.js';
+import { read, runScript, script, type Output } from '../host/script.js';
 import { retryUnlessRefused } from './commit.js';
 import { asStream, onAnyControlPlane } from './objects.js';
 
@@ -23,18 +24,44 @@ function drainOptions({ run: { drain } }: Settings): string[] {
   ];
 }
 
-function whyNotDrained(output: Output): string[] {
-  const held = output.names('eviction ').map((name) => {
-    const { details } = JSON.parse(output.text(name) || '{}') as { details?: { causes?: { message: string }[] } };
-    return `pod ${name.slice('eviction '.length)}: ${details?.causes?.[0]?.message ?? 'it has not ended'}`;
+const BUDGET = /^The disruption budget ([a-z\d.-]+) (?:needs (\d+) healthy pods and has (\d+))?/;
+const WEBHOOK = /^(?:admission webhook|Internal error occurred: failed calling webhook) "([a-z\d.-]+)"/;
+const UNDELETABLE =
+  /^cannot delete .*\(use --(force|delete-emptydir-data) to override\): ((?:[a-z\d-]+\/[a-z\d.-]+(?:, |$))+)$/;
+
+/** From the API server's answer to an eviction. The rest of that may be an admission webhook's words. */
+function whyHeld(answer: string): string {
+  const {
+    status,
+    message = '',
+    details,
+  } = JSON.parse(answer || '{}') as {
+    status?: string;
+    message?: string;
+    details?: { causes?: { reason?: string; message?: string }[] };
+  };
+  const cause = details?.causes?.find(({ reason }) => reason === 'DisruptionBudget');
+  const [, budget, needs, has] = BUDGET.exec(cause?.message ?? '') ?? [];
+  if (budget)
+    return `The disruption budget ${budget} ${needs ? `needs ${needs} healthy pods and has ${has}` : 'holds it'}`;
+  const [, webhook] = WEBHOOK.exec(message) ?? [];
+  if (webhook) return `the admission webhook ${webhook} does not let it go`;
+  return status === 'Failure' ? 'the API server refuses to evict it' : 'it has not ended';
+}
+
+export function drainFailure(output: Output): SlipwayError {
+  const answers = output.names('eviction ').map((name) => [name.replace('eviction', 'pod'), output.text(name)]);
+  const refused = output.lines('said').flatMap((line) => {
+    const [, option, pods] = UNDELETABLE.exec(line) ?? [];
+    if (!option) return [];
+    return option === 'force'
+      ? [`no controller would replace ${pods} (use run.drain.force to override)`]
+      : [`the emptyDir data of ${pods} would be lost (use run.drain.deleteEmptyDirData to override)`];
   });
-  const refused = output
-    .lines('said')
-    .filter((line) => line.startsWith('cannot delete'))
-    .map((line) =>
-      line.replace('--force', 'run.drain.force').replace('--delete-emptydir-data', 'run.drain.deleteEmptyDirData'),
-    );
-  return held.length + refused.length > 0 ? [...held, ...refused] : output.lines('said').slice(-3);
+  const held = answers.map(([pod, answer = '']) => `${pod}: ${whyHeld(answer)}`);
+  return new SlipwayError(['its pods did not all leave', ...held, ...new Set(refused)].join('\n  '), {
+    withheld: [...new Set(output.lines('said'))].join('\n'),
+  });
 }
 
 /** Evicts a node's pods, within their disruption budgets. A node that is gone is drained. */
@@ -45,12 +72,10 @@ export function drainNode(context: Context, request: Write & { host: Target }): 
     const args = [tokenOf(context, request), host.name, ...drainOptions(scope.settings)];
     const output = await runScript(context, remote, DRAIN, { args });
     if (output.code === 0) return;
-    if (output.code === 2)
-      throw new SlipwayError(['its pods did not all leave', ...whyNotDrained(output)].join('\n  '));
+    if (output.code === 2) throw drainFailure(output);
     const [overtaken] = output.values('fail');
-    throw new SlipwayError(overtaken ?? withDetail(`the API server on ${remote.name} does not answer`, output), {
-      transient: !overtaken,
-    });
+    if (overtaken) throw new SlipwayError(overtaken);
+    throw failureOf(`the API server on ${remote.name} does not answer`, output, { transient: true });
   });
 }
 
@@ -97,16 +122,12 @@ export async function awaitNode(context: Context, { scope, host }: { scope: Scop
         signal,
       });
       if (output.code !== 124)
-        throw new SlipwayError(withDetail(`the API server on ${remote.name} does not answer`, output), {
-          transient: true,
-        });
+        throw failureOf(`the API server on ${remote.name} does not answer`, output, { transient: true });
     });
   } catch (error) {
     if (!reached.signal.aborted) throw error;
   }
   if (reached.signal.aborted) return;
   const log = await read(context, own, READ_LOG, { args: ['kubelet'] });
-  throw new SlipwayError(
-    withDetail(`not Ready on ${kubernetes.version} after ${run.readyTimeoutSeconds} s: ${last}`, log),
-  );
+  throw failureOf(`not Ready on ${kubernetes.version} after ${run.readyTimeoutSeconds} s: ${last}`, log);
 }

@@ -2,7 +2,8 @@ import type { KubeObject } from '../../render/object.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { Scope } from '../../schemas/scope.js';
 import type { Context } from '../context.js';
-import { runScript, script, withDetail, type Output } from '../host/script.js';
+import { failureOf } from '../host/said.js';
+import { runScript, script, type Output } from '../host/script.js';
 import type { Remote } from '../ssh/index.js';
 
 /** Marks what Slipway made, with the step that made it. Nothing without it is pruned. */
@@ -85,7 +86,7 @@ async function readFrom(context: Context, remote: Remote, kinds: string, named: 
   const errors = output.remarks.filter((line) => !CHATTER.test(line));
   const isExcused = errors.length > 0 && errors.every((line) => UNSERVED.test(line));
   if (output.code === 0 && (isExcused || output.records('failed').length === 0)) return objectsPrinted(output);
-  throw new SlipwayError(withDetail(`the API server on ${remote.name} does not answer`, output), { transient: true });
+  throw failureOf(`the API server on ${remote.name} does not answer`, output, { transient: true });
 }
 
 /** Reads every Node and Namespace, and the objects in `named`. */

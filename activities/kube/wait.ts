@@ -2,8 +2,9 @@ import type { KubeObject } from '../../render/object.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { Scope, Target } from '../../schemas/scope.js';
 import type { Context } from '../context.js';
-import { failureOf } from '../host/said.js';
-import { read, runScript, script, withDetail, type Output } from '../host/script.js';
+import { failureOf, listed, saidIn } from '../host/said.js';
+import { read, runScript, script, type Output } from '../host/script.js';
+import { told, understood } from '../problems.js';
 import { idOf, isReady, onAnyControlPlane, readObjects } from './objects.js';
 import { podFailure } from './pods.js';
 
@@ -13,6 +14,13 @@ const READ_LOG = script('read-log');
 /** Long enough to see that a workload has rolled out already. */
 const SHORTEST_WATCH_SECONDS = 3;
 const TIMED_OUT = 124;
+const NODE_REASONS = [
+  'NetworkPluginNotReady',
+  'container runtime is down',
+  'PLEG is not healthy',
+  'node is shutting down',
+  'Kubelet stopped posting node status',
+];
 
 /** Watches from a control-plane host. Gives the script's output if time ran out. */
 function watch(context: Context, scope: Scope, seconds: number, ...args: string[]): Promise<Output | undefined> {
@@ -90,14 +98,17 @@ async function whyNotReady(
   node: KubeObject | undefined,
 ): Promise<string> {
   const { conditions = [] } = (node?.status ?? {}) as { conditions?: { type: string; message?: string }[] };
-  const reason = conditions.find(({ type }) => type === 'Ready')?.message ?? 'its kubelet has never reported';
-  const cause = `not Ready after ${scope.settings.run.readyTimeoutSeconds} s: ${reason}`;
+  const said = conditions.find(({ type }) => type === 'Ready')?.message;
+  const reason = said === undefined ? ': its kubelet has never reported' : listed(NODE_REASONS, said);
+  const lines = [`not Ready after ${scope.settings.run.readyTimeoutSeconds} s${reason}`];
+  const withheld = [said];
   try {
     const remote = await context.tools.connect(scope.settings, host);
-    return withDetail(cause, await read(context, remote, READ_LOG, { args: ['kubelet'] }));
+    withheld.push(...saidIn(await read(context, remote, READ_LOG, { args: ['kubelet'] })));
   } catch (error) {
-    return `${cause}\n  ${(error as Error).message}`;
+    lines.push(understood(error).message);
   }
+  return told(context, { message: lines.join('\n  '), withheld: withheld.join('\n') });
 }
 
 /** Waits for the Ready condition, and says of each host that does not reach it why not. */

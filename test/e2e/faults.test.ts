@@ -168,7 +168,7 @@ async function surviveLasting(scenario: string, point: string, fault: string, ga
     back();
   }
   const { failures, rollback }: RunSummary = JSON.parse((await apply.ended).stdout);
-  expect(failures[0]?.message).toMatch(fault === 'a full disk' ? /No space left on device/ : /injected fault/);
+  expect(failures[0]?.message).toMatch(fault === 'a full disk' ? /No space left on device/ : /Input\/output error/);
   expect(rollback).toMatchObject({ complete: true, left: [] });
   expect(rollback?.healthy).not.toBe(false);
   expect(await snapshotOf(cluster)).toEqual(expected);

@@ -124,8 +124,10 @@ test('maintain drains, runs the command, reboots and uncordons, one host at a ti
   );
   expect({ code, output }).toEqual({
     code: 1,
-    output: expect.stringContaining('w1: command failed: the command exited 7\n  no such patch'),
+    output: expect.stringContaining('w1: command failed: the command exited 7\n'),
   });
+  expect(output).not.toContain('no such patch');
+  expect((await cluster.run('logs')).stdout).toContain('| no such patch');
   expect(await cluster.kubectl('get nodes')).not.toContain('SchedulingDisabled');
 });
 

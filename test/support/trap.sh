@@ -6,7 +6,7 @@ real=$(PATH=/usr/local/bin:/usr/bin:/bin command -v "${0##*/}")
 # shellcheck disable=SC2016
 HOLD='hold() {
   [ -e "/traps/$1" ] || return 0
-  [ ! -e "/traps/$1.fail" ] || { echo "injected fault at $1" >&2; exit 1; }
+  [ ! -e "/traps/$1.fail" ] || { echo "injected fault at $1: Input/output error" >&2; exit 1; }
   mv "/traps/$1" "/traps/$1.held" 2>/dev/null || return 0
   while [ -e "/traps/$1.held" ]; do sleep 0.05; done
 }'

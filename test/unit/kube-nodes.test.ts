@@ -79,7 +79,7 @@ describe('a Node that its kubelet has just made', () => {
   test('is read again if a controller gave it a range first, though any other invalid field is final', () => {
     const refusal = (why: string) => () =>
       retryUnlessRefused(
-        new SlipwayError(`the API server did not take the change\n  The Node "w1" is invalid: ${why}`),
+        new SlipwayError('the API server did not take the change', { withheld: `The Node "w1" is invalid: ${why}` }),
       );
     const taken = 'spec.podCIDRs: Forbidden: node updates may not change podCIDR except from "" to valid';
     expect(refusal(taken)).toThrow(expect.objectContaining({ transient: true }));

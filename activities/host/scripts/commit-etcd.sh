@@ -56,8 +56,10 @@ op_unpack() {
   if [ "$1" = own ]; then cp "$ETCD_DATA/member/snap/db" "$UNPACKED.db"; else gzip -dc "$1" >"$UNPACKED.db"; fi
   answer=$(etcdutl snapshot restore "$UNPACKED.db" --data-dir "$UNPACKED" --name "${2%%=*}" --initial-cluster "$2" \
     --initial-advertise-peer-urls "${2#*=}" --initial-cluster-token "$3" --bump-revision 1000000000 --mark-compacted \
-    --skip-hash-check="$([ "$1" = own ] && echo true || echo false)" 2>&1) ||
-    fail "cannot unpack the snapshot: $(echo "$answer" | tail -n 1)"
+    --skip-hash-check="$([ "$1" = own ] && echo true || echo false)" 2>&1) || {
+    emit log "$(echo "$answer" | tail -n 1)"
+    fail 'cannot unpack the snapshot'
+  }
   rm "$UNPACKED.db"
 }
 

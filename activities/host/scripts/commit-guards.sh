@@ -32,13 +32,18 @@ op_fence() {
 }
 
 op_identity() {
-  [ -f "$STATE/identity" ] || write_file "$STATE/identity" 600 "$1"
+  if [ ! -f "$STATE/identity" ]; then
+    # What is withheld here is of runs whose numbers may come again.
+    [ ! -d "$RUN/withheld" ] || rm -rf "$RUN/withheld"
+    write_file "$STATE/identity" 600 "$1"
+  fi
   # It ends in no newline, which `read` reports.
   IFS= read -r identity <"$STATE/identity" || true
   [ "$identity" = "$(printf %b "$1")" ] || fail "this host belongs to another cluster, or has another name: $identity"
 }
 
 # Gives the host up. The fence stays in memory, so that a worker which wakes late is still refused.
+# With $1 set, so does the withheld text of the failure that is being rolled back.
 op_release() {
   drop_kept "$STATE"/journal/*/*.at "$STATE"/originals/*.at
   rm -rf "$RUN/fence"
@@ -47,5 +52,6 @@ op_release() {
     case ${path##*/} in identity | installing) ;; *) rm -rf "$path" ;; esac
   done
   rm "$STATE/identity" 2>/dev/null || true
+  [ -n "$1" ] || rm -rf "$RUN/withheld"
   op_remove_directory "$STATE"
 }

@@ -20,7 +20,7 @@ op_command() {
   note 'running the command'
   sh "$JOB/command" >"$JOB/said" 2>&1 9>&- || {
     status=$?
-    tail -n 20 "$JOB/said" | while IFS= read -r line; do emit log "$line"; done
+    tail -n 200 "$JOB/said" | while IFS= read -r line || [ -n "$line" ]; do emit log "$line"; done
     fail "the command exited $status"
   }
   write_file "$STATE/command-done" 600 "$1"

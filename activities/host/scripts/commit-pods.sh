@@ -27,7 +27,7 @@ fail_pod() {
     tail -n 400 "/var/log/$1.log"
   else
     journalctl --quiet --no-pager --output cat --since "@$STARTED" --unit kubelet.service | grep -F "$1" | tail -n 5
-  fi | while read -r line; do emit log "$line"; done
+  fi | while IFS= read -r line; do emit log "$line"; done
   fail "$1 $2"
 }
 

@@ -35,7 +35,7 @@ fail_unit() {
   {
     journalctl --quiet --no-pager --output cat --since "@$STARTED" --lines 400 --unit "$1.service"
     if [ "$(unit_property "$1" StandardOutput)" = append ]; then tail -n 400 "/var/log/$1.log"; fi
-  } | while read -r line; do emit log "$line"; done
+  } | while IFS= read -r line; do emit log "$line"; done
   fail "$1 $2"
 }
 
