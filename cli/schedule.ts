@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { placeOf } from '../activities/backup/take.js';
+import { directoryOf } from '../activities/backup/retention.js';
 import { readRecord } from '../activities/cluster/open.js';
 import { directly } from '../activities/direct.js';
 import { ClusterSchedules, type ScheduleStatus, type Task } from '../client/schedules.js';
@@ -12,9 +12,9 @@ import { Printer, table } from './output.js';
 
 /** A scheduled run goes by the record, so what would fail there at night is refused now. */
 async function checkRecord(spec: ClusterSpec): Promise<void> {
-  const { spec: recorded, now } = await directly((context) => readRecord(context, { spec }));
+  const { spec: recorded } = await directly((context) => readRecord(context, { spec }));
   if (!spec.schedule.backup) return;
-  await placeOf(spec, now);
+  directoryOf(spec);
   if (!isDeepStrictEqual(recorded.backup, spec.backup))
     throw new SlipwayError("The cluster's record has other backup settings than the file. Run slipway apply first.");
 }

@@ -69,9 +69,12 @@ export async function writeArchive(
   );
 }
 
+export async function isEncrypted(path: string): Promise<boolean> {
+  return (await buffer(createReadStream(path, { end: AGE.length - 1 }))).toString() === AGE;
+}
+
 async function opened(path: string, passphrase: () => Promise<string>): Promise<Readable> {
-  const head = await buffer(createReadStream(path, { end: AGE.length - 1 }));
-  if (head.toString() !== AGE) return createReadStream(path);
+  if (!(await isEncrypted(path))) return createReadStream(path);
   const decrypter = new Decrypter();
   decrypter.addPassphrase(await passphrase());
   return Readable.fromWeb(
@@ -115,6 +118,25 @@ export async function readArchive(path: string, passphrase: () => Promise<string
       throw new SlipwayError(`${path} is damaged: ${name} fails its checksum.`);
   }
   return { manifest, record: parsed(clusterRecord, 'record.json'), keys: parsed(storedKeys, 'keys.json') };
+}
+
+/** The UID of the archive's cluster. The snapshot, which comes last and is most of it, is not read. */
+export async function uidIn(path: string, passphrase: () => Promise<string>): Promise<string> {
+  const chunks: Buffer[] = [];
+  let isWhole = false;
+  const parser = new Parser({
+    strict: true,
+    filter: (name, { size }) => name === 'record.json' && size <= MOST_BYTES,
+    onReadEntry: (entry) => entry.on('data', (chunk: Buffer) => chunks.push(chunk)).on('end', () => (isWhole = true)),
+  });
+  // What is no archive has no record, and is refused for that below.
+  let isDamaged = false;
+  parser.on('error', () => (isDamaged = true));
+  for await (const chunk of await opened(path, passphrase)) {
+    parser.write(Buffer.from(chunk as Uint8Array));
+    if (isWhole || isDamaged) break;
+  }
+  return parseStored(clusterRecord.pick({ uid: true }), `record.json in ${path}`, Buffer.concat(chunks).toString()).uid;
 }
 
 export function snapshotIn(path: string, passphrase: () => Promise<string>): Readable {

@@ -1,7 +1,6 @@
 import { createHash } from 'node:crypto';
-import { mkdir, readdir, rm, stat } from 'node:fs/promises';
+import { mkdir, rm, stat } from 'node:fs/promises';
 import { hostname } from 'node:os';
-import { join } from 'node:path';
 import type { ClusterSpec } from '../../schemas/cluster.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { RunSummary } from '../../schemas/run.js';
@@ -11,33 +10,13 @@ import { read } from '../host/script.js';
 import type { Remote } from '../ssh/index.js';
 import { writeArchive, type Snapshot } from './archive.js';
 import { noteBackup } from './note.js';
+import { directoryOf, placeArchive } from './retention.js';
 import { SNAPSHOT_SCRIPT } from './source.js';
 
 const PIECE_BYTES = 8 * 2 ** 20;
-const AFTER_NAME = /^-\d{8}T\d{6}Z\.tar(\.age)?$/;
 
-/** Where an archive goes, and those that it would push beyond `backup.keep`. Only the cluster's own are ever named. */
-export async function placeOf(
-  { name, backup, etcd }: ClusterSpec,
-  createdAt: string,
-): Promise<{ path: string; surplus: string[] }> {
-  const directory = backup.to?.directory;
-  if (etcd.external) throw new SlipwayError('etcd is external, so its own tools must back it up.');
-  if (!directory) throw new SlipwayError('there is nowhere to write to. Set backup.to.directory, or pass --to.');
-  if (backup.encrypt && !backup.passphrase) {
-    throw new SlipwayError(
-      "an archive holds all of the cluster's keys. Set backup.passphrase, or decline with --no-encrypt.",
-    );
-  }
-  const file = `${name}-${createdAt.replace(/[-:]|\.\d+/g, '')}.tar${backup.encrypt ? '.age' : ''}`;
-  const others = (await readdir(directory).catch(() => []))
-    .filter((each) => each !== file && each.startsWith(name) && AFTER_NAME.test(each.slice(name.length)))
-    .sort()
-    .toReversed();
-  return {
-    path: join(directory, file),
-    surplus: others.slice((backup.keep ?? Infinity) - 1).map((each) => join(directory, each)),
-  };
+export function placeOf(spec: ClusterSpec, _createdAt: string): Promise<{ path: string; surplus: string[] }> {
+  return Promise.resolve({ path: directoryOf(spec), surplus: [] });
 }
 
 async function* piecesOf(
@@ -65,10 +44,10 @@ export async function takeBackup(
   { spec, createdAt }: { spec: ClusterSpec; createdAt: string },
 ): Promise<NonNullable<RunSummary['archive']> & { removed: string[] }> {
   const { backup } = spec;
-  const { path, surplus } = await placeOf(spec, createdAt);
-  await context.tools.allowed(backup.to?.directory ?? '');
+  const directory = directoryOf(spec);
   const passphrase = backup.encrypt && backup.passphrase ? await context.tools.read(backup.passphrase) : undefined;
   const { record, keys, copies } = await builtState(context, spec);
+  const { path, surplus } = await placeArchive(context, spec, record.uid, createdAt);
   // Each attempt asks the next member, in case the last one's etcd is down.
   const holders = copies.filter((copy) => copy.hasEtcdData && !copy.isLearner);
   const remote = holders[(context.attempt - 1) % holders.length]?.remote;
@@ -78,7 +57,7 @@ export async function takeBackup(
     (await read(context, remote, SNAPSHOT_SCRIPT, { args: ['take'] })).records('snapshot')[0] ?? [];
   try {
     const whole = { bytes: Number(size), sha256 };
-    await mkdir(backup.to?.directory ?? '', { recursive: true, mode: 0o700 });
+    await mkdir(directory, { recursive: true, mode: 0o700 });
     await writeArchive(
       path,
       { record, keys, createdAt, snapshot: { ...whole, pieces: piecesOf(context, remote, file, whole) } },
