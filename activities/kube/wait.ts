@@ -70,7 +70,7 @@ export async function awaitCompletion(
   const ended = new AbortController();
   let end: string | undefined;
   const onLine = (line: string): void => {
-    end ??= /^state\t.*\b(Complete|Succeeded|Failed)\b/.exec(line)?.[1];
+    end ??= /^state=.*\b(Complete|Succeeded|Failed)\b/.exec(line)?.[1];
     if (end) ended.abort();
   };
   const signal = AbortSignal.any([ended.signal, ...(context.signal ? [context.signal] : [])]);
