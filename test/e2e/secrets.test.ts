@@ -22,6 +22,7 @@ const PARTS = {
   chart: 'qchartz58rw2',
   number: '739184620557',
   flag: 'qflagk26mv8j',
+  gate: 'qgatem19bd4w',
   command: 'qcmdy47pn3zs',
   policy: 'qrulej81cw6x',
   early: 'qfirstv35xk9',
@@ -82,9 +83,9 @@ const deployment = (spec: object) => ({
   spec: { selector: { matchLabels: { app: 'web' } }, template: { metadata: { labels: { app: 'web' } }, spec } },
 });
 
-/** The kubelet quotes only the one gate of the list that it does not know. */
-function badGates(part: string) {
-  cluster.write('gates', `RotateKubeletServerCertificate=true,${part}=true`);
+/** The kubelet quotes the one item of the list that is wrong. */
+function badGates(item: string) {
+  cluster.write('gates', `RotateKubeletServerCertificate=true,${item}`);
   return { kubelet: { extraArgs: { 'feature-gates': { file: join(cluster.directory, 'gates') } } } };
 }
 
@@ -106,7 +107,7 @@ test("before there is a cluster, Helm's error is shown by planning again, and no
 
 inLongRuns(() => {
   test("a first run's text outlasts the rollback that frees the host, and goes with reset", async () => {
-    const { withheld } = await fail(badGates(PARTS.early));
+    const { withheld } = await fail(badGates(`Some=${PARTS.early}`));
     expect(await cluster.sh('cp1', 'ls -d /var/lib/slipway || true')).toBe('');
     expect(withheld).toContain(PARTS.early);
     await run('reset', '--yes');
@@ -115,7 +116,7 @@ inLongRuns(() => {
 });
 
 test('a crashing pod is described; its log and last message are behind the command, without escapes', async () => {
-  await cluster.apply();
+  const { number = 0 } = await cluster.apply();
   const stringData = { settings: `user=shop\n${PARTS.log}\n${PARTS.termination}\n` };
   const script = `printf '\\033[2J'; echo "$S" | sed -n 2p; echo "$S" | sed -n 3p >/dev/termination-log; exit 3`;
   const env = [{ name: 'S', valueFrom: { secretKeyRef: { name: 'web', key: 'settings' } } }];
@@ -135,7 +136,7 @@ test('a crashing pod is described; its log and last message are behind the comma
   expect(withheld).not.toContain(ESCAPE);
 
   const { entries } = await cluster.json<{ entries: object[] }>('logs');
-  expect(entries).toMatchObject([{ run: 2, text: expect.stringContaining(PARTS.log) }]);
+  expect(entries).toMatchObject([{ run: number + 1, text: expect.stringContaining(PARTS.log) }]);
   expect(await cluster.sh('cp1', "stat -c '%a %U' /run/slipway/withheld{,/*}")).toBe('700 root\n600 root');
   const page = join(cluster.directory, 'report.html');
   await Promise.all([run('watch', '--json'), run('status'), run('report', '--out', page)]);
@@ -158,8 +159,8 @@ test('the API server refuses a number as the value of a variable', async () => {
 });
 
 test('a flag that a reference gives is named with its line, and the error that quotes it is withheld', async () => {
-  const { output, withheld } = await fail(badGates(PARTS.flag));
-  expect(output).toMatch(/kubelet (exited|does not take)/);
+  const { output, withheld } = await fail(badGates(`Some=${PARTS.flag}`));
+  expect(output).toMatch(/its flags\n +Its error names --feature-gates.\n.*\n +set at .*cluster.yaml:\d+/);
   expect(withheld).toContain(PARTS.flag);
 });
 
@@ -170,7 +171,7 @@ test('a Job is waited for, and one that fails has its log withheld', async () =>
     const template = { spec: { ...podSpec(script), restartPolicy: 'Never' } };
     const job = { apiVersion: 'batch/v1', kind: 'Job', metadata: { name }, spec: { backoffLimit: 0, template } };
     await cluster.kubectl('create -f -', JSON.stringify(job));
-    await directly((context) => awaitCompletion(context, scope, job));
+    await directly((context) => awaitCompletion(context, scope, job, 60));
   };
   const [, error] = await Promise.all([
     complete('good', 'sleep 1'),
@@ -185,6 +186,20 @@ test('a Job is waited for, and one that fails has its log withheld', async () =>
 });
 
 inLongRuns(() => {
+  test("a daemon's start-up error is withheld where a reference feeds it", async () => {
+    const { output, withheld } = await fail(badGates(`${PARTS.gate}=true`));
+    expect(output).toContain('kubelet exited');
+    expect(withheld).toContain(PARTS.gate);
+  });
+
+  test.each([
+    ['kubelet', { kubelet: { extraArgs: { 'tls-min-version': 'nonsense' } } }, /unknown tls version \W+nonsense/],
+    ['etcd', { etcd: { extraArgs: { 'heartbeat-interval': 5000 } } }, /--heartbeat-interval\[5000ms\]/],
+  ])("%s's is quoted where none does", async (daemon, edit, error) => {
+    const { output } = await fail(edit);
+    expect(output).toMatch(new RegExp(`${daemon} exited.*\\n.*${error.source}`));
+  });
+
   test("a maintenance command's output is withheld, to its last unended line", async () => {
     await cluster.sh('cp1', `printf ${PARTS.command} >/root/token`);
     const { output, withheld } = await fail({}, 'maintain', '--yes', '--command', 'cat /root/token; exit 7');
