@@ -5,9 +5,10 @@ import tseslint from 'typescript-eslint';
 const layers = {
   schemas: {},
   config: {},
+  policy: { pure: true },
   render: { pure: true },
-  workflows: { types: ['activities'], pure: true },
-  activities: { values: ['render'] },
+  workflows: { values: ['policy'], types: ['activities'], pure: true },
+  activities: { values: ['policy', 'render'] },
   workers: { values: ['activities'] },
   client: { types: ['workflows'] },
   cli: { values: ['config', 'render', 'activities', 'workers', 'client', 'lab'] },

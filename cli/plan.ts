@@ -42,5 +42,5 @@ function report(found: Plan, file: ClusterFile, flags: Flags): number | undefine
     out.fail(describeFindings(found.problems).join('\n'));
     return 1;
   }
-  return flags.exitCode && found.changes.length > 0 ? 3 : undefined;
+  return flags.exitCode && (found.changes.length > 0 || found.fileDiffers?.length) ? 3 : undefined;
 }

@@ -23,3 +23,12 @@ export function describeRestore(origin: string, dropped: string[]): string[] {
 
 export const describeReset = (names: string[]): string =>
   `destroy the cluster, its etcd data and its keys, and clean ${listNames(names)}`;
+
+export const describeFileDrift = (fields: string[]): string[] =>
+  fields.length > 0 ? ['The file and the record differ in:', ...fields.map((field) => `  ${field}`)] : [];
+
+export const describeUnchecked = (fields: string[]): string[] =>
+  fields.map(
+    (field) =>
+      `What is behind ${field} was not compared with the record: it cannot be read here, or no run has recorded it yet.`,
+  );

@@ -48,7 +48,8 @@ export const INPUTS = {
   certs: runInput.extend({ all: off }),
   backup: runInput,
   restore: runInput.extend({ from: source }),
-  drift: runInput.extend({ repair: off }),
+  /** A `scheduled` check has no file to compare with the record. */
+  drift: runInput.extend({ repair: off, scheduled: z.boolean().optional() }),
   defragment: runInput,
   reset: runInput,
   /** What a Temporal Schedule starts. Its `spec` serves only to find the cluster's record. */

@@ -26,6 +26,25 @@ const unfinished = z.discriminatedUnion('workflow', [
   z.object({ workflow: z.literal('restore') }),
 ]);
 
+/** Where in a cluster file, or in what it refers to, a value is. */
+const place = z.object({
+  /** Such as `hosts[w1].labels.zone`. */
+  field: z.string(),
+  /** Set for what is behind a reference or in a local chart: an object or a file, or empty for the whole. */
+  item: z.string().optional(),
+  /** A digest that names a value or a passage inside that. It tells versions apart, and means nothing to people. */
+  part: z.string().optional(),
+});
+
+/** A value is JSON if it is short, `present` for a thing with fields of its own, and otherwise a digest. */
+const edit = place.extend({ from: z.string().optional(), to: z.string().optional() });
+
+/** Keyed digests of what is behind a reference, or in a local chart. Only the items' names are in the clear. */
+const content = z.object({
+  digest: z.string(),
+  items: z.record(z.string(), z.object({ digest: z.string(), parts: z.record(z.string(), z.string()).optional() })),
+});
+
 const runEntry = z.object({
   number: z.int(),
   workflow: z.string(),
@@ -36,11 +55,17 @@ const runEntry = z.object({
   finishedAt: z.string().optional(),
   outcome: z.enum(['running', 'succeeded', 'failed', 'rolled-back', 'abandoned']),
   decisions: z.array(decision),
+  /** What it changed in the record's spec and contents, less what it took back itself. */
+  edits: z.array(edit).optional(),
+  /** How many more there were than the record keeps. */
+  moreEdits: z.int().optional(),
   /** Present while the run can be rolled back: its last commit point, and what the record said there. */
   undo: z
     .object({
       after: z.int(),
       spec: clusterFields.optional(),
+      /** Only those that the run changed. Null where there was none, or it was not known. */
+      contents: z.record(z.string(), content.nullable()).optional(),
       members: z.array(member),
       unfinished: unfinished.optional(),
     })
@@ -57,6 +82,8 @@ export const clusterRecord = z.object({
   founded: z.boolean(),
   /** It lists a host that has left the file until that host has been removed. */
   spec: clusterFields,
+  /** What was behind the spec's references and in its local charts, by field. */
+  contents: z.record(z.string(), content).optional(),
   unfinished: unfinished.optional(),
   members: z.array(member),
   /** Oldest first. */
@@ -65,6 +92,10 @@ export const clusterRecord = z.object({
 
 export type Member = z.infer<typeof member>;
 export type Decision = z.infer<typeof decision>;
+export type Place = z.infer<typeof place>;
+export type Edit = z.infer<typeof edit>;
+export type Content = z.infer<typeof content>;
+export type Contents = Record<string, Content>;
 export type RunEntry = z.infer<typeof runEntry>;
 export type ClusterRecord = z.infer<typeof clusterRecord>;
 export type Versions = z.infer<typeof versions>;

@@ -79,8 +79,10 @@ export interface RunSummary {
   rollback?: RollbackReport | undefined;
   /** What the run has achieved, for people. */
   results: string[];
-  /** Of a drift check: what differs from the record. */
+  /** Of a drift check: what differs from the record, in the cluster or in the file. */
   drift?: string[];
+  /** Of a drift check: the fields in which the file differs from the record. */
+  fileDiffers?: string[];
   /** Of a backup. */
   archive?: { path: string; bytes: number; encrypted: boolean };
 }

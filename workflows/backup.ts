@@ -10,7 +10,7 @@ import { act, actOnHosts, gate, requireApproval, stated } from './step.js';
 export function backup(input: unknown): Promise<RunSummary> {
   return durableRun(INPUTS.backup, input, async (session) => {
     const { summary } = session;
-    const createdAt = await session.followRecord();
+    const { now: createdAt } = await session.followRecord();
     await gate(session, 'snapshot', stated(["write etcd's data, the keys and the record to an archive"]));
     const { removed, ...archive } = await act(session, 'snapshot', 'takeBackup', () => ({
       spec: session.spec,

@@ -21,7 +21,8 @@ export interface Findings {
 export async function preflight(session: Session, intent: Intent): Promise<Findings> {
   const { spec, scope, summary, control } = session;
   await control.boundary(STEP);
-  const opening = await session.call(STEP, 'openCluster', { ...intent, spec, takeOver: session.input.takeOver });
+  const { takeOver, by } = session.input;
+  const opening = await session.call(STEP, 'openCluster', { ...intent, spec, takeOver, by });
   session.checkHolder(opening.holder);
 
   const blames = (problems: Problem[], { name }: Target): boolean => problems.some(({ host }) => host === name);

@@ -1,5 +1,7 @@
 // The workflows that bring a cluster back to its own record. They change no version and no member, and delete nothing.
+import { describeFileDrift, describeUnchecked } from '../schemas/actions.js';
 import { INPUTS } from '../schemas/inputs.js';
+import { listNames } from '../schemas/outcome.js';
 import type { RunSummary } from '../schemas/run.js';
 import { HOST_STEPS } from '../schemas/steps.js';
 import { converge } from './bootstrap.js';
@@ -25,16 +27,29 @@ async function differences(run: Run): Promise<string[]> {
   ];
 }
 
-/** Says what differs from the cluster's record and, with `repair`, puts it right. */
+/** Says how the file and the cluster differ from the record and, with `repair`, puts the cluster right. */
 export function drift(input: unknown): Promise<RunSummary> {
-  return durableRun(INPUTS.drift, input, async (session, { repair }) => {
+  return durableRun(INPUTS.drift, input, async (session, { repair, scheduled }) => {
     const { summary, scope } = session;
     scope.noDeletions = repair;
-    await session.followRecord();
+    const file = await session.followRecord();
+    if (!scheduled) {
+      summary.fileDiffers = file.differences;
+      summary.warnings.push(...describeUnchecked(file.unchecked ?? []));
+    }
+    const inFile = describeFileDrift(summary.fileDiffers ?? []);
+    summary.results.push(...inFile);
+    if (inFile.length > 0 && file.elsewhere?.length && !repair) {
+      summary.drift = inFile;
+      const lacking = `what was applied for ${listNames(file.elsewhere)} is not on this machine`;
+      return void summary.results.push(`The cluster was not compared with the record, since ${lacking}.`);
+    }
     const run = await Run.inspect(session, { purpose: 'repair' });
-    summary.drift = await differences(run);
-    if (summary.drift.length === 0) return void summary.results.push('No drift.');
-    summary.results.push('Drift, as what would put it right:', ...summary.drift);
+    const inCluster = await differences(run);
+    summary.drift = [...inFile, ...inCluster];
+    if (inCluster.length === 0)
+      return void summary.results.push(inFile.length > 0 ? 'The cluster is as the record says.' : 'No drift.');
+    summary.results.push('Drift, as what would put it right:', ...inCluster);
     if (!repair) return;
     await repairAll(run);
     summary.results.push('Repaired.');
@@ -46,7 +61,7 @@ export function certs(input: unknown): Promise<RunSummary> {
   return durableRun(INPUTS.certs, input, async (session, { all }) => {
     const { summary, scope } = session;
     scope.noDeletions = true;
-    const now = await session.followRecord();
+    const { now } = await session.followRecord();
     scope.renewBefore = all ? now : undefined;
     const run = await Run.inspect(session, { purpose: 'repair' });
     const due = run.hosts.filter((host) => run.pendingOn(host).certificates);

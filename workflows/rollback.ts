@@ -3,15 +3,17 @@ import { INPUTS } from '../schemas/inputs.js';
 import type { RunSummary } from '../schemas/run.js';
 import { RunFailure } from './call.js';
 import { durableRun } from './durable.js';
+import { approveOverwrites } from './step.js';
 import { undo } from './undo.js';
 
 /** Undoes the latest run that has not been rolled back, as far as its last commit point. */
 export function rollback(input: unknown): Promise<RunSummary> {
-  return durableRun(INPUTS.rollback, input, async (session, { spec }) => {
+  return durableRun(INPUTS.rollback, input, async (session, { spec, by }) => {
     await session.control.boundary('claim');
-    const target = await session.call('rollback', 'findRollback', { spec });
+    const target = await session.call('rollback', 'findRollback', { spec, by });
     const { hosts, run, after, founded, newcomers, cordons } = target;
     session.checkHolder(target.holder);
+    await approveOverwrites(session, target.overwrites);
     session.scope.controlPlanes = hosts.filter(({ role }) => role === 'control-plane');
     await session.claim({ revision: target.revision, highestSeen: run });
 

@@ -9,7 +9,7 @@ import { call, RunFailure } from './call.js';
 import { turns } from './fleet.js';
 import { preflight, type Findings } from './preflight.js';
 import { CLUSTER, type Proposal, type Session } from './session.js';
-import { actOnHosts, gate, leaveOut, notLeftOut, persist, tracked } from './step.js';
+import { actOnHosts, approveOverwrites, gate, leaveOut, notLeftOut, persist, tracked } from './step.js';
 import { undo, type Written } from './undo.js';
 
 const nothingWritten = (): Written => ({ hosts: new Set(), objects: false, etcdJoins: false, cordons: false });
@@ -68,6 +68,7 @@ export class Run {
     const { session, opening, intent } = this;
     const { revision, addresses, deferred } = opening;
     const hosts = session.spec.hosts.filter(({ name }) => !deferred.includes(name));
+    await approveOverwrites(session, opening.overwrites);
     await session.control.boundary('claim');
     await session.claim({
       revision,

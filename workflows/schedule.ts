@@ -22,7 +22,7 @@ export async function schedule(input: unknown): Promise<RunSummary | { skipped: 
     },
   );
   if (holder) return { skipped: `The cluster is held by ${holder}.` };
-  const options = task === 'drift' ? { repair: locator.schedule.drift?.repair } : {};
+  const options = task === 'drift' ? { repair: locator.schedule.drift?.repair, scheduled: true } : {};
   try {
     return await executeChild<(input: unknown) => Promise<RunSummary>>(task, {
       workflowId: spec.name,

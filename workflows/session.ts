@@ -28,6 +28,9 @@ export const CLUSTER = 'cluster';
 /** What a gate asks about: changes, by the host that each is on. */
 export type Proposal = [where: string, changes: ChangeSummary][];
 
+/** `--yes` answers an overwrite and a deletion. A `grave` deletion waits for an approval that names its gate. */
+export type GateKind = 'step' | 'overwrite' | 'deletion' | 'grave';
+
 /** How work that is several steps shows in Temporal's timeline and in progress. */
 export interface View {
   title: string;
@@ -106,14 +109,14 @@ export class Session {
 
   /**
    * Goes by the cluster's record, so that upkeep never carries out an edit of the file that has not been applied.
-   * Gives the time by the worker's clock.
+   * Gives the time by the worker's clock, and how the file stands to the record.
    */
-  async followRecord(): Promise<string> {
+  async followRecord(): Promise<Omit<ResultOf<'readRecord'>, 'spec' | 'holder'>> {
     await this.control.boundary('preflight');
-    const { spec, holder, now } = await this.call('preflight', 'readRecord', { spec: this.spec });
+    const { spec, holder, ...found } = await this.call('preflight', 'readRecord', { spec: this.spec });
     this.checkHolder(holder);
     this.spec = asRecorded(spec, this.spec);
-    return now;
+    return found;
   }
 
   /** The next write. Hosts refuse any earlier one from then on. */
@@ -185,7 +188,7 @@ export class Session {
    */
   async gate(
     step: string,
-    kind: 'step' | 'overwrite' | 'deletion',
+    kind: GateKind,
     propose: () => Promise<Proposal>,
     first?: Proposal,
   ): Promise<{ decision?: Decision; proposal: Proposal }> {
@@ -195,13 +198,13 @@ export class Session {
     for (let proposal = first ?? (await propose()); ;) {
       const [id, lines] = [idOf(proposal), linesOf(proposal, pick)];
       if (lines.length === 0) return { proposal };
-      if (kind !== 'step' && this.input.yes) {
+      if (kind !== 'step' && kind !== 'grave' && this.input.yes) {
         return {
           proposal,
           decision: this.control.record(id, 'approved', { by: this.input.by, reason: 'approved in advance' }),
         };
       }
-      const gate = { id, step, lines, irreversible: kind === 'deletion' };
+      const gate = { id, step, lines, irreversible: kind === 'deletion' || kind === 'grave' };
       const decision = await this.control.decide(gate, this.scope.settings.run.approvalTimeoutSeconds);
       if (decision.verdict === 'rejected') return { proposal, decision };
       // A pause may last, so the changes are looked at again only after it.
@@ -220,7 +223,7 @@ export class Session {
   /** Asks about the losses in a proposal, and gives those that may go ahead. A rejected one is skipped. */
   async approveLosses(
     step: string,
-    kind: 'overwrite' | 'deletion',
+    kind: Exclude<GateKind, 'step'>,
     propose: () => Promise<Proposal>,
     first?: Proposal,
   ): Promise<string[]> {

@@ -4,7 +4,7 @@ import type { Decision } from '../schemas/record.js';
 import type { Target } from '../schemas/scope.js';
 import { call, faultOf, RunFailure, type ActivityName, type Fault, type InputOf, type ResultOf } from './call.js';
 import type { FleetWork, HostActivity } from './fleet.js';
-import { CLUSTER, type Proposal, type Session } from './session.js';
+import { CLUSTER, type GateKind, type Proposal, type Session } from './session.js';
 
 /** Goes on without the hosts that failed, if all are workers and `run.maxFailedHosts` allows it. */
 export function leaveOut({ summary, spec }: Session, faults: Fault[]): boolean {
@@ -92,7 +92,7 @@ export function stated(lines: string[]): () => Promise<Proposal> {
 export async function requireApproval(
   session: Session,
   step: string,
-  kind: 'step' | 'deletion',
+  kind: GateKind,
   propose: () => Promise<Proposal>,
 ): Promise<Decision | undefined> {
   let decision: Decision | undefined;
@@ -104,6 +104,14 @@ export async function requireApproval(
   throw new RunFailure([
     { step, message: `rejected by ${decision.by}${decision.reason ? `: ${decision.reason}` : ''}` },
   ]);
+}
+
+/** Asks before other people's runs are undone. It comes before the claim, so a rejection leaves even the record as it was. */
+export async function approveOverwrites(session: Session, lines: string[] = []): Promise<void> {
+  if (lines.length === 0) return;
+  const decision = await requireApproval(session, 'overwrite', 'overwrite', stated(lines));
+  // With `--yes` no gate was shown, and this is all that tells of it.
+  session.summary.warnings.push(...lines.map((line) => `${decision?.by} agreed to ${line}.`));
 }
 
 /** The gate that `run.approveBefore` puts before a step. */

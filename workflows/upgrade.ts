@@ -1,7 +1,7 @@
 import { describeEtcdMinor } from '../schemas/actions.js';
 import { INPUTS, isWithin, type InputOfWorkflow } from '../schemas/inputs.js';
 import { listNames } from '../schemas/outcome.js';
-import { atVersions, type Versions } from '../schemas/record.js';
+import { atVersions, versionsOf, type Versions } from '../schemas/record.js';
 import type { RunSummary } from '../schemas/run.js';
 import type { Target } from '../schemas/scope.js';
 import { minorOf } from '../schemas/versions.js';
@@ -25,7 +25,11 @@ export function upgrade(input: unknown): Promise<RunSummary> {
 
     session.spec = atVersions(spec, route.recorded);
     const controlPlanes = spec.hosts.filter(({ role }) => role === 'control-plane').map(({ name }) => name);
-    const intent = { limit: limit && [...limit, ...controlPlanes], problems: route.problems };
+    const intent = {
+      limit: limit && [...limit, ...controlPlanes],
+      problems: route.problems,
+      versions: versionsOf(spec),
+    };
     const run = await Run.begin(session, { purpose: 'upgrade', ...intent });
     await removeHosts(run, 'control-plane');
     await run.onHosts('packages');

@@ -1,16 +1,19 @@
 import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
+import type { Staying } from '../../policy/removals.js';
 import { assignMembers, nodeAddressesOf } from '../../render/addresses.js';
 import { isControlPlane } from '../../render/view.js';
 import type { ClusterSpec, HostSpec } from '../../schemas/cluster.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import { isWithin, type Source } from '../../schemas/inputs.js';
-import type { ClusterRecord, Member } from '../../schemas/record.js';
+import { atVersions, type ClusterRecord, type Member, type Versions } from '../../schemas/record.js';
 import { literalNodeAddress, type Leaver, type Problem, type Purpose, type Target } from '../../schemas/scope.js';
 import { asRestored } from '../backup/source.js';
 import type { Context } from '../context.js';
 import { asProblem } from '../problems.js';
 import { withAddresses } from './addresses.js';
+import { compareFile, undoneBy, type Comparison } from './compare.js';
+import { contentsOf } from './contents.js';
 import { inputProblems } from './inputs.js';
 import { earlyKey } from './keys.js';
 import { isEstablished, safeguards } from './safeguards.js';
@@ -21,6 +24,8 @@ export interface Intent {
   purpose: Purpose;
   limit?: string[] | undefined;
   from?: Source | undefined;
+  /** Where an upgrade ends. Until then, its spec has the record's versions. */
+  versions?: Versions;
   /** Found already, and to be reported with preflight's own. */
   problems?: Problem[];
 }
@@ -28,6 +33,8 @@ export interface Intent {
 export interface OpenRequest extends Intent {
   spec: ClusterSpec;
   takeOver: boolean;
+  /** Who asks. Their own runs are theirs to undo. */
+  by?: string | undefined;
 }
 
 /** What a run learns of its cluster before it looks at each host. */
@@ -45,6 +52,9 @@ export interface Opening {
   /** Those that are in the file and no members, but outside the run's limit. */
   deferred: string[];
   leaving: Leaver[];
+  staying?: Staying;
+  /** A line for each run of other people that this one would undo. */
+  overwrites?: string[];
   /** The control-plane hosts that have yet to be voting members of etcd. */
   etcdJoiners: string[];
   /** The record needs writing even if no host does. */
@@ -98,7 +108,7 @@ async function findLeavers(context: Context, state: ClusterState, { spec, limit 
 }
 
 export async function openCluster(context: Context, request: OpenRequest): Promise<Opening> {
-  const { spec, purpose, limit, from } = request;
+  const { spec, purpose, limit, from, by, versions } = request;
   const live = await readState(context, spec, spec.hosts.filter(isControlPlane));
   remember(context, live);
   const restored = from && (await asRestored(context, spec, live, from));
@@ -131,6 +141,12 @@ export async function openCluster(context: Context, request: OpenRequest): Promi
   problems.push(...(request.problems ?? []), ...safeguards(state, request, targets, leaving));
   if (purpose !== 'service') problems.push(...(await inputProblems(context, spec, state.keys)));
 
+  const lingering = absentMembers(state, spec.hosts).flatMap(({ host }) => (isWithin(limit, host) ? [] : [host]));
+  const goal = { ...(versions ? atVersions(spec, versions) : spec), hosts: [...wanted, ...lingering] };
+  // A restore goes back on purpose, behind a gate of its own.
+  const setsGoal = record?.founded && purpose !== 'service' && !from;
+  const contents = setsGoal && state.keys ? await contentsOf(context, goal, state.keys) : undefined;
+
   const kept = copies.filter(({ remote }) => wanted.some(({ name }) => name === remote.name));
   const etcdJoiners = kept.filter((copy) => !spec.etcd.external && (!copy.hasEtcdData || copy.isLearner));
   return {
@@ -143,12 +159,20 @@ export async function openCluster(context: Context, request: OpenRequest): Promi
     newcomers: wanted.map(({ name }) => name).filter((name) => !record?.members.some((member) => member.name === name)),
     deferred: spec.hosts.filter((host) => !isWithin(limit, host) && !isMember.has(host.name)).map(({ name }) => name),
     leaving,
+    staying: {
+      controlPlanes: goal.hosts.filter((host) => isControlPlane(host) && isMember.has(host.name)).length,
+      workers: goal.hosts.filter((host) => !isControlPlane(host)).length,
+    },
+    overwrites: record && contents && by !== undefined ? undoneBy(by, record, goal, contents) : [],
     etcdJoiners: etcdJoiners.map(({ remote }) => remote.name),
     recordStale:
       !record?.founded ||
       record.runs.at(-1)?.outcome === 'running' ||
       etcdJoiners.length > 0 ||
       kept.some((copy) => !copy.keys || copy.record?.revision !== record.revision) ||
+      Object.entries(contents ?? {}).some(
+        ([field, { digest }]) => (record.contents?.[field]?.digest ?? digest) !== digest,
+      ) ||
       !isDeepStrictEqual(record.spec, JSON.parse(JSON.stringify({ ...spec, hosts: wanted }))),
     holder: await holderOf(context, live.record),
     problems,
@@ -172,7 +196,11 @@ export async function builtState(
 export async function readRecord(
   context: Context,
   { spec }: { spec: ClusterSpec },
-): Promise<{ spec: ClusterSpec; holder: string | undefined; now: string }> {
-  const { record } = await builtState(context, spec);
-  return { spec: record.spec, holder: await holderOf(context, record), now: new Date().toISOString() };
+): Promise<Partial<Comparison> & { spec: ClusterSpec; holder: string | undefined; now: string }> {
+  const { record, keys } = await builtState(context, spec);
+  return {
+    ...(await compareFile(context, spec, record, keys)),
+    holder: await holderOf(context, record),
+    now: new Date().toISOString(),
+  };
 }

@@ -1,4 +1,14 @@
 import { randomUUID } from 'node:crypto';
+import {
+  abridged,
+  combined,
+  compacted,
+  editsOf,
+  replacedContents,
+  restoredContents,
+  runsWithEdits,
+} from '../../policy/edits.js';
+import { sourcesOf } from '../../policy/fields.js';
 import { assignMembers } from '../../render/addresses.js';
 import type { ClusterSpec } from '../../schemas/cluster.js';
 import { SlipwayError } from '../../schemas/failure.js';
@@ -17,6 +27,7 @@ import type { Context } from '../context.js';
 import { commit, guards, runOfToken, writeFile, writeToken, type Operation } from '../host/commit.js';
 import type { Output } from '../host/script.js';
 import { pinReferences } from '../secrets/resolve.js';
+import { contentsOf } from './contents.js';
 import { createKeys, earlyKey, foundKeys } from './keys.js';
 import { absentMembers, holderOf, membersOf } from './open.js';
 import {
@@ -68,7 +79,13 @@ export async function commitTo(
   ]);
 }
 
-async function withNewRun(context: Context, state: ClusterState, request: ClaimRequest): Promise<ClusterRecord> {
+/** `live` is the hosts' own record. In a restore, the state's is the saved one. */
+async function withNewRun(
+  context: Context,
+  state: ClusterState,
+  live: ClusterRecord | undefined,
+  request: ClaimRequest,
+): Promise<ClusterRecord> {
   const { record, copies } = state;
   const { scope, goal, from } = request;
   const holder = await holderOf(context, record);
@@ -82,7 +99,9 @@ async function withNewRun(context: Context, state: ClusterState, request: ClaimR
   const members = goal
     ? assignMembers(spec.network.podCidr, targetsOf(goal.hosts, { ...goal, hostKeys: {} }), membersOf(state))
     : (record?.members ?? []);
-  const earlier = (record?.runs ?? []).map((run): RunEntry =>
+  const contents = goal ? state.keys && (await contentsOf(context, spec, state.keys)) : record?.contents;
+  const last = live?.uid === record?.uid ? live : record;
+  const earlier = (record && last ? runsWithEdits({ ...last, runs: record.runs }) : []).map((run): RunEntry =>
     run.outcome === 'running' ? { ...run, outcome: 'abandoned' } : run,
   );
   const entry: RunEntry = {
@@ -93,9 +112,17 @@ async function withNewRun(context: Context, state: ClusterState, request: ClaimR
     startedAt: new Date().toISOString(),
     outcome: 'running',
     decisions: [],
-    undo: goal && { after: 0, spec: record?.spec, members: record?.members ?? [], unfinished: record?.unfinished },
+    // What a cluster is built with is everyone's starting point, and no one's edit.
+    edits: last?.founded ? editsOf(last, { spec, contents }) : [],
+    undo: goal && {
+      after: 0,
+      spec: record?.spec,
+      contents: replacedContents(record?.contents, contents),
+      members: record?.members ?? [],
+      unfinished: record?.unfinished,
+    },
   };
-  const runs = [...earlier, entry].slice(-RUNS_REMEMBERED);
+  const runs = compacted([...earlier, entry].slice(-RUNS_REMEMBERED));
   const undoable = runs.filter((run) => run.undo && !from).slice(-RUNS_UNDOABLE);
   return {
     version: 1,
@@ -104,6 +131,7 @@ async function withNewRun(context: Context, state: ClusterState, request: ClaimR
     name: spec.name,
     founded: record?.founded ?? false,
     spec,
+    contents: contents && abridged(contents),
     unfinished: from ? { workflow: 'restore' } : record?.unfinished,
     members,
     runs: runs.map((run) => (undoable.includes(run) ? run : { ...run, undo: undefined })),
@@ -123,7 +151,7 @@ export async function claimCluster(context: Context, request: ClaimRequest): Pro
   const goal = { ...scope.settings, hosts: request.goal?.hosts ?? [] };
   const state = request.from ? (await asRestored(context, goal, live, request.from)).state : live;
   const retried = live.record?.runs.at(-1)?.runId === context.runId ? live.record : undefined;
-  const record = retried ?? (await withNewRun(context, state, request));
+  const record = retried ?? (await withNewRun(context, state, live.record, request));
   const number = record.runs.at(-1)?.number ?? 1;
   const opening = ({ remote }: Copy): Operation[] =>
     guards(writeToken(number, 0, context.attempt), record, record.name, remote.name);
@@ -142,6 +170,12 @@ export async function claimCluster(context: Context, request: ClaimRequest): Pro
   const keys = state.keys ?? (await foundKeys(context, scope, state, record, write));
   const lacking = state.copies.slice(state.keys ? 0 : 1).filter((copy) => !copy.keys);
   await Promise.all(lacking.map((copy) => write(copy, createKeys(keys))));
+  // A new cluster had no key for the digests when its record was first written.
+  if (!record.contents && sourcesOf(record.spec).size > 0) {
+    record.contents = abridged(await contentsOf(context, record.spec, keys));
+    record.revision += 1;
+    await Promise.all(state.copies.map((copy) => write(copy, writeFile(RECORD, JSON.stringify(record)))));
+  }
   const claim = { uid: record.uid, number, pins: await pinReferences(scope.settings, context.tools.read, keys) };
   rememberWritten(context, claim, { record, keys });
   return claim;
@@ -161,7 +195,10 @@ async function updateRecord(
   const own = record?.runs.at(-1);
   if (!record || own?.runId !== context.runId)
     throw new SlipwayError(`the cluster has been taken over by ${own?.by ?? 'another run'}.`);
+  const before = { spec: { ...record.spec }, contents: record.contents };
   change(record, own);
+  if (own.edits && record.founded) own.edits = combined(own.edits, editsOf(before, record));
+  record.runs = compacted(record.runs);
   record.revision += 1;
   const token = tokenOf(context, write);
   const results = await Promise.allSettled(
@@ -217,8 +254,11 @@ export function finishRun(context: Context, ending: Ending): Promise<void> {
     Object.assign(own, { outcome: ending.outcome, decisions: ending.decisions, finishedAt: new Date().toISOString() });
     const undone = record.runs.find(({ number }) => number === ending.undone);
     if (!undone?.undo) return;
-    const { spec, members, unfinished } = undone.undo;
-    if (spec) Object.assign(record, { spec, members, unfinished });
+    const { after, spec, contents, members, unfinished } = undone.undo;
+    if (spec)
+      Object.assign(record, { spec, contents: restoredContents(record.contents, contents), members, unfinished });
+    // Undone to its start, a run has changed nothing, however few of its edits the record kept.
+    if (undone === own && after === 0) Object.assign(own, { edits: undefined, moreEdits: undefined });
     Object.assign(undone, { outcome: 'rolled-back', undo: undefined });
   });
 }

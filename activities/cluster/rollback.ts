@@ -1,3 +1,5 @@
+import { editsOf, namesOf, restoredContents } from '../../policy/edits.js';
+import { describeOverwrite } from '../../policy/overwrites.js';
 import { isControlPlane } from '../../render/view.js';
 import type { ClusterSpec } from '../../schemas/cluster.js';
 import { SlipwayError } from '../../schemas/failure.js';
@@ -17,10 +19,15 @@ export interface RollbackTarget extends UndoRange {
   newcomers: string[];
   /** The run may have left a node cordoned. */
   cordons: boolean;
+  /** A line for the run, if it is another person's and changed the file. */
+  overwrites?: string[];
 }
 
 /** Finds the latest run that has not been rolled back. The file says how to log in; the record says who was there. */
-export async function findRollback(context: Context, { spec }: { spec: ClusterSpec }): Promise<RollbackTarget> {
+export async function findRollback(
+  context: Context,
+  { spec, by }: { spec: ClusterSpec; by?: string },
+): Promise<RollbackTarget> {
   const state = await readState(context, spec, spec.hosts.filter(isControlPlane));
   requireAnswers(state, 0.5);
   const { record } = state;
@@ -34,6 +41,8 @@ export async function findRollback(context: Context, { spec }: { spec: ClusterSp
     const host = described.get(name);
     return host ? [{ ...host, nodeAddress: address }] : [];
   });
+  const back = { spec: run.undo.spec ?? record.spec, contents: restoredContents(record.contents, run.undo.contents) };
+  const fields = namesOf(editsOf(record, back));
   return {
     run: run.number,
     after: run.undo.after,
@@ -43,5 +52,6 @@ export async function findRollback(context: Context, { spec }: { spec: ClusterSp
     founded: record.founded,
     newcomers: hosts.map(({ name }) => name).filter((name) => !earlier.has(name)),
     cordons: record.founded && run.outcome !== 'succeeded',
+    overwrites: fields.length > 0 && (by ?? run.by) !== run.by ? [describeOverwrite({ ...run, fields })] : [],
   };
 }

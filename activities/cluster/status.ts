@@ -38,7 +38,7 @@ export interface EtcdSize {
   quotaBytes: number;
 }
 
-export type PastRun = Omit<RunEntry, 'undo'>;
+export type PastRun = Omit<RunEntry, 'undo' | 'edits' | 'moreEdits'>;
 
 export interface ClusterStatus {
   name: string;
@@ -59,7 +59,7 @@ function expected(error: unknown): SlipwayError {
   throw error;
 }
 
-const pastRun = ({ undo, ...entry }: RunEntry): PastRun => entry;
+const pastRun = ({ undo, edits, moreEdits, ...entry }: RunEntry): PastRun => entry;
 
 async function healthOf(
   context: Context,

@@ -1,18 +1,24 @@
 import pLimit from 'p-limit';
+import { judgeRemoval } from '../../policy/removals.js';
 import { assignMembers } from '../../render/addresses.js';
 import { isControlPlane } from '../../render/view.js';
-import { describeRejoin, describeRemoval, describeRestore } from '../../schemas/actions.js';
+import { describeRejoin, describeRestore } from '../../schemas/actions.js';
 import type { ClusterSpec } from '../../schemas/cluster.js';
 import { triage } from '../../schemas/outcome.js';
 import { reachOf, upstreamsOf, type Problem, type Scope } from '../../schemas/scope.js';
-import { openCluster, type Intent, type Opening } from '../cluster/open.js';
+import { openCluster, type Intent, type Opening, type OpenRequest } from '../cluster/open.js';
 import { remembered } from '../cluster/state.js';
 import type { Context } from '../context.js';
 import { surveyInFull } from '../host/survey.js';
 import { surveyObjectsInFull } from '../kube/converge.js';
 import { deed, planned, unlessDown, type Plan, type PlannedChange } from './planned.js';
 
-function memberChanges({ leaving, etcdJoiners, newcomers, founded, origin }: Opening): PlannedChange[] {
+export function overwriting(lines: string[] = []): PlannedChange[] {
+  return lines.map((line) => ({ ...deed('overwrite', line), why: 'needs approval', needsApproval: true }));
+}
+
+function memberChanges(spec: ClusterSpec, opening: Opening, leftOut: Problem[]): PlannedChange[] {
+  const { leaving, staying, etcdJoiners, newcomers, founded, origin } = opening;
   if (origin) {
     const lines = describeRestore(
       origin,
@@ -20,8 +26,18 @@ function memberChanges({ leaving, etcdJoiners, newcomers, founded, origin }: Ope
     );
     return lines.map((line) => deed('restore', line, { loss: true }));
   }
+  const givenUp = new Set(leftOut.map(({ host }) => host)).size;
+  const removals = [leaving.filter(isControlPlane), leaving.filter((host) => !isControlPlane(host))].flatMap(
+    (hosts) => {
+      const { losses, outlook } = judgeRemoval(hosts, staying, givenUp, spec.controlPlane);
+      return [
+        ...losses.map((line) => deed('remove', line, { loss: true })),
+        ...outlook.map((line) => deed('remove', line)),
+      ];
+    },
+  );
   return [
-    ...leaving.map((host) => deed('remove', describeRemoval(host), { loss: true })),
+    ...removals,
     ...etcdJoiners
       .slice(founded ? 0 : 1)
       .flatMap((host) => [
@@ -37,7 +53,7 @@ function memberChanges({ leaving, etcdJoiners, newcomers, founded, origin }: Ope
 export async function planConvergence(
   context: Context,
   spec: ClusterSpec,
-  intent: Intent,
+  intent: Intent & Pick<OpenRequest, 'by'>,
   overrides: Partial<Scope> = {},
 ): Promise<Plan> {
   const opening = await openCluster(context, { ...intent, spec, takeOver: false });
@@ -84,13 +100,14 @@ export async function planConvergence(
           surveyObjectsInFull(context, { scope, hosts, upstreams }, !opening.founded),
         );
   const changes = [
+    ...overwriting(opening.overwrites),
     ...surveys.flatMap((survey, index) =>
       survey.changes.flatMap(([step, each]) => planned(context, hosts[index]?.name, step, each)),
     ),
     ...(objects?.changes ?? [])
       .filter(([step]) => !intent.limit || !opening.founded || step === 'nodes')
       .flatMap(([step, each]) => planned(context, undefined, step, each)),
-    ...(checksOnly || scope.noServices ? [] : memberChanges(opening)),
+    ...(checksOnly || scope.noServices ? [] : memberChanges(spec, opening, leftOut)),
   ];
   return { changes, ...context.tools.redactor.value({ problems, warnings }) };
 }

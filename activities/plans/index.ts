@@ -1,10 +1,10 @@
 // What each workflow would do. Plans read straight from the hosts, and write nothing.
 import pLimit from 'p-limit';
 import { isControlPlane } from '../../render/view.js';
-import { describeEtcdMinor, describeReset } from '../../schemas/actions.js';
+import { describeEtcdMinor, describeFileDrift, describeReset, describeUnchecked } from '../../schemas/actions.js';
 import type { ClusterSpec } from '../../schemas/cluster.js';
 import { isWithin, type InputOfWorkflow, type WorkflowName } from '../../schemas/inputs.js';
-import { asRecorded, atVersions, type Versions } from '../../schemas/record.js';
+import { asRecorded, atVersions, versionsOf, type Versions } from '../../schemas/record.js';
 import { minorOf } from '../../schemas/versions.js';
 import { placeOf } from '../backup/take.js';
 import { readRecord } from '../cluster/open.js';
@@ -14,7 +14,7 @@ import type { Context } from '../context.js';
 import { findReset, planHostReset } from '../host/reset.js';
 import { findUndo, isVisible } from '../host/roll-back.js';
 import { findObjectUndo } from '../kube/roll-back.js';
-import { planConvergence } from './converge.js';
+import { overwriting, planConvergence } from './converge.js';
 import { deed, planned, planOf, unlessDown, type Plan, type PlannedChange } from './planned.js';
 
 export type { Plan, PlannedChange } from './planned.js';
@@ -43,13 +43,13 @@ function moves(from: Versions, to: Versions): PlannedChange[] {
 }
 
 const PLANS: { [Name in PlannedWorkflow]: (context: Context, input: InputOfWorkflow<Name>) => Promise<Plan> } = {
-  bootstrap: (context, { spec, limit, noServices }) =>
-    planConvergence(context, spec, { purpose: 'apply', limit }, { noServices }),
+  bootstrap: (context, { spec, by, limit, noServices }) =>
+    planConvergence(context, spec, { purpose: 'apply', by, limit }, { noServices }),
 
   restore: (context, { spec, from }) => planConvergence(context, spec, { purpose: 'restore', from }),
 
-  async rollback(context, { spec }) {
-    const { hosts, run, after, founded } = await findRollback(context, { spec });
+  async rollback(context, { spec, by }) {
+    const { hosts, run, after, founded, overwrites } = await findRollback(context, { spec, by });
     const request = { scope: { settings: spec, controlPlanes: hosts.filter(isControlPlane) }, run, after };
     const warnings: string[] = [];
     const onHosts = await pLimit(spec.run.concurrency).map(hosts, async (host) => {
@@ -59,15 +59,22 @@ const PLANS: { [Name in PlannedWorkflow]: (context: Context, input: InputOfWorkf
     const objects = founded
       ? await unlessDown(warnings, "the cluster's objects", findObjectUndo(context, request))
       : undefined;
-    return planOf([...onHosts.flat(), ...planned(context, undefined, 'rollback', objects?.changes ?? [])], warnings);
+    return planOf(
+      [
+        ...overwriting(overwrites),
+        ...onHosts.flat(),
+        ...planned(context, undefined, 'rollback', objects?.changes ?? []),
+      ],
+      warnings,
+    );
   },
 
   async upgrade(context, input) {
-    const { spec } = input;
+    const { spec, by } = input;
     const { stops, from, problems, ...route } = await planUpgrade(context, input);
     if (stops.length === 0) return { ...planOf([]), problems };
     const limit = input.limit && [...input.limit, ...spec.hosts.filter(isControlPlane).map(({ name }) => name)];
-    const intent = { purpose: 'upgrade', limit, problems } as const;
+    const intent = { purpose: 'upgrade', by, limit, problems, versions: versionsOf(spec) } as const;
     const plan = await planConvergence(context, atVersions(spec, route.recorded), intent, { settings: spec });
     const snapshot =
       route.resumed || spec.etcd.external ? [] : [deed('snapshot', "save etcd's data on each control-plane host")];
@@ -77,14 +84,22 @@ const PLANS: { [Name in PlannedWorkflow]: (context: Context, input: InputOfWorkf
     };
   },
 
-  async certs(context, { spec, all }) {
+  async certs(context, { spec, by, all }) {
     const overrides = { noDeletions: true, renewBefore: all ? new Date().toISOString() : undefined };
-    const plan = await planConvergence(context, await recorded(context, spec), { purpose: 'repair' }, overrides);
+    const plan = await planConvergence(context, await recorded(context, spec), { purpose: 'repair', by }, overrides);
     return plan.changes.some(({ step }) => step === 'certificates') ? plan : { ...plan, changes: [] };
   },
 
-  async drift(context, { spec, repair }) {
-    return planConvergence(context, await recorded(context, spec), { purpose: 'repair' }, { noDeletions: repair });
+  async drift(context, { spec, by, repair }) {
+    const { differences = [], unchecked = [], ...record } = await readRecord(context, { spec });
+    const intent = { purpose: 'repair', by: repair ? by : undefined } as const;
+    const plan = await planConvergence(context, asRecorded(record.spec, spec), intent, { noDeletions: repair });
+    const inFile = differences.length > 0 ? [describeFileDrift(differences).join('\n')] : [];
+    return {
+      ...plan,
+      fileDiffers: differences,
+      warnings: [...inFile, ...describeUnchecked(unchecked), ...plan.warnings],
+    };
   },
 
   async maintain(context, { spec, limit, command, reboot }) {

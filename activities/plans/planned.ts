@@ -12,7 +12,7 @@ export interface PlannedChange extends Pick<Change, 'subject' | 'why' | 'diff'> 
   disruptive: boolean;
   /** No rollback takes it back. */
   irreversible: boolean;
-  /** It is irreversible, and something is lost by it. */
+  /** Something is lost by it, so the run waits at a gate. */
   needsApproval: boolean;
 }
 
@@ -20,6 +20,8 @@ export interface Plan {
   changes: PlannedChange[];
   problems: Problem[];
   warnings: string[];
+  /** Of a drift check: the fields in which the file differs from the record. */
+  fileDiffers?: string[];
 }
 
 export const planOf = (changes: PlannedChange[], warnings: string[] = []): Plan => ({

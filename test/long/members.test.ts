@@ -207,3 +207,14 @@ describe('restore', () => {
     await proveCluster(cluster.lab, ['cp4', 'w2']);
   });
 });
+
+test('two of three control planes go only when their gate is named, in spite of --yes', async () => {
+  cluster.edit({ hosts: cluster.hosts({ cp1: {}, w2: FIELDS.w2! }) });
+  expect(await cluster.planned()).toContainEqual(expect.stringContaining('2 of the 3 control planes, a majority'));
+  const apply = cluster.start('apply', '--yes');
+  const [, gate] = await apply.says(/a majority[^]*--gate (\S+)\n/);
+  expect(await etcdMembers(cluster)).toEqual(['cp1', 'cp3', 'cp4']);
+  await cluster.json('approve', '--gate', gate!);
+  expect((await apply.ended).code).toBe(0);
+  await expectWhole(['cp1']);
+});
