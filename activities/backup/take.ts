@@ -15,10 +15,6 @@ import { SNAPSHOT_SCRIPT } from './source.js';
 
 const PIECE_BYTES = 8 * 2 ** 20;
 
-export function placeOf(spec: ClusterSpec, _createdAt: string): Promise<{ path: string; surplus: string[] }> {
-  return Promise.resolve({ path: directoryOf(spec), surplus: [] });
-}
-
 async function* piecesOf(
   context: Context,
   remote: Remote,

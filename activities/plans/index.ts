@@ -6,7 +6,7 @@ import type { ClusterSpec } from '../../schemas/cluster.js';
 import { isWithin, type InputOfWorkflow, type WorkflowName } from '../../schemas/inputs.js';
 import { asRecorded, atVersions, versionsOf, type Versions } from '../../schemas/record.js';
 import { minorOf } from '../../schemas/versions.js';
-import { placeOf } from '../backup/take.js';
+import { planBackup } from '../backup/plan.js';
 import { readRecord } from '../cluster/open.js';
 import { findRollback } from '../cluster/rollback.js';
 import { planUpgrade } from '../cluster/upgrade.js';
@@ -119,13 +119,7 @@ const PLANS: { [Name in PlannedWorkflow]: (context: Context, input: InputOfWorkf
     return planOf(members.map(({ name }) => deed('defragment', 'defragment etcd', { host: name })));
   },
 
-  async backup(context, { spec }) {
-    const { path, surplus } = await placeOf(await recorded(context, spec), new Date().toISOString());
-    return planOf([
-      deed('snapshot', `write ${path}`),
-      ...surplus.map((each) => deed('snapshot', `remove ${each}`, { irreversible: true })),
-    ]);
-  },
+  backup: planBackup,
 
   async reset(context, { spec }) {
     const { hosts, unreachable } = await findReset(context, { spec });
