@@ -1,8 +1,9 @@
-import { binaryPath } from './paths.js';
+import { binaryPath, logPath } from './paths.js';
 import type { BinaryResource, Resource } from './resource.js';
 import { isControlPlane, runsEtcd, runsStaticPods, type HostView } from './view.js';
 
 export const COMPONENTS = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
+export const LOGS = COMPONENTS.map(logPath);
 
 /** Those that no unit runs. A daemon's link is made with its unit. */
 const TOOLS = ['kubectl', 'etcdctl', 'etcdutl'];

@@ -1,7 +1,7 @@
 import { COMPONENT_FIELDS } from '../schemas/cluster-components.js';
 import { httpsUrl } from './addresses.js';
 import { authFiles } from './auth.js';
-import { COMPONENTS } from './binaries.js';
+import { LOGS } from './binaries.js';
 import { pairOf } from './certificates.js';
 import { kubeconfig, toYaml } from './documents.js';
 import {
@@ -10,9 +10,9 @@ import {
   CLOUD_CONFIG,
   ENCRYPTION,
   kubeconfigPath,
-  logPath,
   MANIFESTS,
   PORTS,
+  ROOT_KUBECONFIG,
 } from './paths.js';
 import { file, lines, SECRET_MODE, type Resource } from './resource.js';
 import { isControlPlane, writesLogFiles, type HostView } from './view.js';
@@ -72,11 +72,10 @@ function userFiles({ cluster: { controlPlane } }: HostView): Resource[] {
 /** The files are copied and truncated, since the components never open theirs again. */
 function logFiles({ cluster }: HostView): Resource[] {
   const { rotate, maxSizeMiB, keep } = cluster.controlPlane.logs;
-  const paths = COMPONENTS.map(logPath);
   const rules = [rotate, `maxsize ${maxSizeMiB}M`, `rotate ${keep}`, 'compress', 'missingok', 'copytruncate'];
   return [
-    ...paths.map((path): Resource => ({ kind: 'log', path })),
-    file('/etc/logrotate.d/kubernetes', lines(`${paths.join(' ')} {`, ...rules.map((rule) => `  ${rule}`), '}')),
+    ...LOGS.map((path): Resource => ({ kind: 'log', path })),
+    file('/etc/logrotate.d/kubernetes', lines(`${LOGS.join(' ')} {`, ...rules.map((rule) => `  ${rule}`), '}')),
   ];
 }
 
@@ -90,7 +89,7 @@ export function files(view: HostView): Resource[] {
   return [
     ...everywhere,
     ...(['controller-manager', 'scheduler', 'admin'] as const).map((user) => kubeconfigOf(view, user)),
-    { kind: 'link', path: '/root/.kube/config', target: kubeconfigPath('admin'), ifAbsent: true },
+    { kind: 'link', path: ROOT_KUBECONFIG, target: kubeconfigPath('admin'), ifAbsent: true },
     ...authFiles(view),
     encryption(view),
     ...auditPolicy(view),

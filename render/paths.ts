@@ -7,6 +7,8 @@ export const ADDONS = `${KUBERNETES}/addons`;
 /** Where pod networks other than `bridge` put their plugins. */
 export const CNI_PLUGINS = '/opt/cni/bin';
 export const ETCD_DATA = '/var/lib/etcd';
+/** Undo sets the data that a run began aside in `ETCD_DATA`, under this name and the run's number. */
+export const UNDONE_DATA = '.slipway-undone-run-';
 export const TOKENS = '/srv/kubernetes/known_tokens.csv';
 export const ABAC_POLICY = '/srv/kubernetes/abac-authz-policy.jsonl';
 export const AUDIT_POLICY = `${KUBERNETES}/audit-policy.yaml`;
@@ -22,6 +24,7 @@ export const CLIENT_CAS = `${SSL}/ca-clients.crt`;
 export const PROXY_CAS = `${SSL}/ca-proxies.crt`;
 /** The cluster's CA with its issuers: what clients trust. Servers trust the CA alone, never its issuers' other clients. */
 export const CA_CHAIN = `${SSL}/ca-kubernetes-chain.crt`;
+export const ROOT_KUBECONFIG = '/root/.kube/config';
 export const PROXY_SETTINGS = '/etc/default/slipway-proxy';
 export const CONTAINERD_SOCKET = '/run/containerd/containerd.sock';
 

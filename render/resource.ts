@@ -52,11 +52,11 @@ export type Resource =
   | ServiceResource
   | PodResource
   | BinaryResource
-  /** A file that a daemon appends to: made when missing, and otherwise left alone. */
+  /** A file that a daemon appends to: made when missing, and otherwise left alone, even by undo. */
   | { kind: 'log'; path: string }
   /** With `ifAbsent`, one that exists keeps its mode. */
   | { kind: 'directory'; path: string; mode: number; ifAbsent?: boolean }
-  /** etcd's data, which undo empties only if this run began it. */
+  /** etcd's data, which undo sets aside only if this run began it. */
   | { kind: 'data'; path: string }
   /** With `ifAbsent`, whatever the operator has put there wins. */
   | { kind: 'link'; path: string; target: string; ifAbsent?: boolean }

@@ -11,6 +11,10 @@ export const inventory = z.object({
   directories: z.array(z.string()).default([]),
   /** The value that each had before. */
   sysctls: z.record(z.string(), z.string()).default({}),
+  /** The mode that each of somebody's directories had before. */
+  modes: z.record(z.string(), z.int()).default({}),
+  /** The state of each service that ran, or would have at boot, before Slipway took its name. */
+  units: z.record(z.string(), z.object({ active: z.boolean(), enabled: z.boolean() })).default({}),
 });
 
 export type Inventory = z.infer<typeof inventory>;
@@ -33,6 +37,8 @@ const entry = z.discriminatedUnion('kind', [
     before: pathState,
     after: pathState,
     kept: z.string().optional(),
+    /** `after` is the file that Slipway once replaced. */
+    givenBack: z.boolean().optional(),
   }),
   z.object({ kind: z.literal('data'), path: z.string() }),
   z.object({ kind: z.literal('sysctl'), name: z.string(), before: z.string() }),

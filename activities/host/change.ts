@@ -28,6 +28,8 @@ export interface Change {
   disruptive?: boolean;
   /** No rollback makes it good, so it needs approval. */
   loss?: boolean;
+  /** No rollback takes it back, whether or not anything is lost by it. */
+  irreversible?: boolean | undefined;
   /** Differs whenever the content does. It may be secret. */
   fingerprint?: string;
   upload?: Artifact;

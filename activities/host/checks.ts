@@ -2,7 +2,7 @@ import { basename } from 'node:path';
 import ipaddr from 'ipaddr.js';
 import { isIPv6, nodeAddressesOf } from '../../render/addresses.js';
 import { COMPONENTS } from '../../render/binaries.js';
-import { manifestPath, PORTS } from '../../render/paths.js';
+import { manifestPath, PORTS, UNDONE_DATA } from '../../render/paths.js';
 import { isControlPlane } from '../../render/view.js';
 import type { Problem, Settings, Target } from '../../schemas/scope.js';
 import type { CheckName } from '../../schemas/steps.js';
@@ -95,7 +95,7 @@ function otherCluster({ settings, host, seen, uid }: Inspection): string | false
   }
   if (identity && identity.host !== host.name)
     return `this host is the cluster's ${identity.host}. A host keeps its name.`;
-  const data = output.lines('etcd-data').filter((name) => name !== 'lost+found');
+  const data = output.lines('etcd-data').filter((name) => name !== 'lost+found' && !name.startsWith(UNDONE_DATA));
   const wantsEtcd = isControlPlane(host) && !settings.etcd.external;
   return (
     wantsEtcd &&

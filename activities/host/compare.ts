@@ -1,3 +1,4 @@
+import { LOGS } from '../../render/binaries.js';
 import { manifestPath, PROXY_SETTINGS } from '../../render/paths.js';
 import { file, SECRET_MODE, type FileResource, type Resource } from '../../render/resource.js';
 import type { KeyBundle, KeyPair } from '../../schemas/certificate.js';
@@ -24,7 +25,8 @@ import {
   compareStoppedService,
   sideBySide,
 } from './compare-services.js';
-import { ancestorsOf, type Observation } from './observe.js';
+import { ancestorsOf, INVENTORY, type Observation } from './observe.js';
+import { giveBack } from './originals.js';
 import { STATE } from './script.js';
 
 type Of<Kind extends Resource['kind']> = Extract<Resource, { kind: Kind }>;
@@ -38,6 +40,8 @@ export interface Comparison {
   facts: HostFacts;
   keys: KeyBundle;
   artifacts: Artifacts;
+  /** Paths that have an original, although the inventory does not list them. */
+  orphans?: string[];
   /** How long a service may take to be healthy. */
   seconds: number;
   /** Certificates issued before this time are renewed, whether due or not. */
@@ -109,7 +113,16 @@ export class HostComparison {
         return this.certificate(resource, issuing);
       case 'data':
         if (seen.path(`${resource.path}/member/wal`).type !== 'absent') return [];
-        return [{ action: 'create', subject: `etcd's data in ${resource.path}`, operations: [], undo: [resource] }];
+        // A commit point follows as soon as the member works.
+        return [
+          {
+            action: 'create',
+            subject: `etcd's data in ${resource.path}`,
+            irreversible: true,
+            operations: [],
+            undo: [resource],
+          },
+        ];
       case 'module':
         return seen.hasModule(resource.name)
           ? []
@@ -207,10 +220,16 @@ export class HostComparison {
     });
   }
 
+  private stoppedManifests(): string[] {
+    return this.all.flatMap((resource) => (resource.kind === 'stopped-pod' ? [manifestPath(resource.name)] : []));
+  }
+
   /** What the inventory lists and no step wants any more. */
   unwanted(): { paths: string[]; services: string[] } {
-    const { paths, services } = this.of.seen.inventory;
-    const wantedPaths = new Set(this.all.flatMap(pathsOf));
+    const { paths, adopted, services } = this.of.seen.inventory;
+    // Somebody's manifest cannot come back while its pod must not run.
+    const held = this.stoppedManifests().filter((path) => adopted.includes(path));
+    const wantedPaths = new Set([...this.all.flatMap(pathsOf), ...held]);
     const wantedServices = this.all.flatMap((resource) => (resource.kind === 'service' ? [resource.name] : []));
     return {
       paths: paths.filter((path) => !wantedPaths.has(path)),
@@ -219,16 +238,26 @@ export class HostComparison {
   }
 
   private leftovers(): Change[] {
-    const { seen } = this.of;
+    const { seen, orphans = [] } = this.of;
     const { paths, services } = this.unwanted();
     // The steps before this one have dealt with these.
     const stopped = this.all.flatMap((resource) => (resource.kind === 'stopped-service' ? [resource.name] : []));
-    const removed = this.all.flatMap((resource) =>
-      resource.kind === 'stopped-pod' ? [manifestPath(resource.name)] : [],
-    );
-    return [
+    const removed = this.stoppedManifests();
+    const letGo = (path: string): Change[] => {
+      const given = giveBack(seen, path);
+      if (given) return [given];
+      return removed.includes(path) || LOGS.includes(path) ? [] : compareAbsent(seen, path);
+    };
+    const wanted = [...this.all.flatMap(pathsOf), ...removed];
+    const changes = [
       ...services.filter((name) => !stopped.includes(name)).flatMap((name) => compareStoppedService(seen, name)),
-      ...paths.filter((path) => !removed.includes(path)).flatMap((path) => compareAbsent(seen, path)),
+      ...paths.flatMap(letGo),
+      ...orphans.filter((path) => !wanted.includes(path)).flatMap((path) => giveBack(seen, path) ?? []),
+    ];
+    if (changes.length > 0 || paths.length === 0) return changes;
+    // While a path is listed, whatever somebody puts there would be taken for Slipway's.
+    return [
+      { action: 'update', subject: INVENTORY, why: `to let go of ${paths.join(', ')}`, operations: [], undo: [] },
     ];
   }
 }

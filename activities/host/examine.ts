@@ -20,6 +20,7 @@ import { tokenRows } from './compare-paths.js';
 import { HostComparison, type ChangeOptions } from './compare.js';
 import { factsOf } from './facts.js';
 import { observe, questionsAbout, type Depth, type Focus, type Observation, type Question } from './observe.js';
+import { findOrphans, questionsToGiveBack } from './originals.js';
 
 export interface HostRequest {
   scope: Scope;
@@ -60,7 +61,7 @@ async function viewOf(context: Context, { scope, host, ...request }: HostRequest
 }
 
 function permitted({ noServices, noDeletions }: Scope, seen: Observation, step: HostStep, changes: Change[]): Change[] {
-  if (noDeletions && step === 'cleanup') return [];
+  if ((noDeletions || noServices) && step === 'cleanup') return [];
   if (!noServices) return changes;
   // A kubelet that runs would act on a manifest at once.
   const starts = ({ subject }: Change): boolean => subject.startsWith(`${MANIFESTS}/`) && seen.unit('kubelet').active;
@@ -115,6 +116,7 @@ export async function examine(context: Context, request: HostRequest, depth: Dep
   const focus = request.steps && focusOn(request.steps.flatMap((step) => likely.slow.get(step) ?? []));
   const twin = referencesIn(settings).length > 0 ? masked(settings) : undefined;
   let asked = likely.questions;
+  let orphans: string[] | undefined = request.steps?.includes('cleanup') === false ? [] : undefined;
   for (;;) {
     const seen = await observe(context, remote, [...asked], depth, focus);
     const facts = factsOf(seen.output);
@@ -122,6 +124,7 @@ export async function examine(context: Context, request: HostRequest, depth: Dep
     // A token that the file no longer has is still a secret.
     for (const [token = ''] of tokenRows(seen.output.text(TOKENS))) context.tools.redactor.add(token);
 
+    orphans ??= await findOrphans(context, remote, seen);
     const { keys } = view;
     const artifacts = context.tools.artifacts(settings);
     const comparison = new HostComparison({
@@ -130,13 +133,14 @@ export async function examine(context: Context, request: HostRequest, depth: Dep
       facts,
       keys,
       artifacts,
+      orphans,
       seconds: settings.run.readyTimeoutSeconds,
       renewBefore: request.scope.renewBefore,
     });
     const { paths, services } = comparison.unwanted();
     const needed: Question[] = [
       ...questionsFor(resources),
-      ...paths.map((path): Question => `digest\t${path}`),
+      ...[...paths, ...orphans].flatMap((path) => questionsToGiveBack(seen, path)),
       ...services.map((name): Question => `unit\t${name}`),
     ];
     const changes = async (step: HostStep, options?: ChangeOptions): Promise<Change[]> =>

@@ -11,6 +11,8 @@ import { identityIn, sha256, type Identity } from './commit.js';
 import { read, script, STATE, type Output } from './script.js';
 
 export const INVENTORY = `${STATE}/inventory.json`;
+/** The name under which the file that Slipway replaced at a path is kept. */
+export const originalOf = (path: string): string => `${STATE}/originals/${sha256(path)}`;
 const STARTED = '/run/slipway/started/';
 
 /** A kind and a name, as observe.sh reads them. */
@@ -67,11 +69,14 @@ export function questionsAbout(resource: Resource): Question[] {
 /** A host as one exec found it. */
 export class Observation {
   readonly inventory: Inventory;
+  /** Where each original lies, by its name. One from another file system lies beside its path. */
+  readonly originals: Map<string, string>;
   private readonly paths: Map<string, string[]>;
   private readonly units: Map<string | undefined, Record<string, string | undefined>>;
 
   constructor(readonly output: Output) {
     this.paths = new Map(output.records('path').map(([path = '', ...fields]) => [path, fields]));
+    this.originals = new Map(output.records('original').map(([name = '', place = '']) => [name, place]));
     const blocks = (output.text('units') ?? '').split('\n\n').map((block) => parseEnv(block) as Record<string, string>);
     this.units = new Map(blocks.map((block) => [block.Id, block]));
     const stored = output.text(INVENTORY);
@@ -93,6 +98,12 @@ export class Observation {
       owner,
       digest: bytes ? sha256(bytes) : digest || undefined,
     };
+  }
+
+  /** The paths in a directory, if `Focus.entries` asked for them. */
+  entries(directory: string): string[] {
+    const all = Buffer.from(this.output.values('entries')[0] ?? '', 'base64').toString();
+    return all.split('\0').filter((path) => dirname(path) === directory);
   }
 
   unit(name: string): UnitState {
@@ -152,9 +163,9 @@ export class Observation {
 
 const SCRIPTS = {
   /** Does not wait for a commit in progress. */
-  glance: script('facts', 'observe'),
-  preflight: script('inspect', 'facts', 'observe'),
-  settled: script('await-commit', 'facts', 'observe'),
+  glance: script('facts', 'observe', 'observe-kept'),
+  preflight: script('inspect', 'facts', 'observe', 'observe-kept'),
+  settled: script('await-commit', 'facts', 'observe', 'observe-kept'),
 };
 
 export type Depth = keyof typeof SCRIPTS;
@@ -163,6 +174,8 @@ export type Depth = keyof typeof SCRIPTS;
 export interface Focus {
   health: string[] | '*';
   images: boolean;
+  /** What each directory that is asked about holds. */
+  entries?: boolean;
 }
 
 export async function observe(
@@ -170,10 +183,10 @@ export async function observe(
   remote: Remote,
   questions: Question[],
   depth: Depth,
-  { health, images }: Focus = { health: '*', images: true },
+  { health, images, entries }: Focus = { health: '*', images: true },
 ): Promise<Observation> {
   const all = new Set<Question>([...questions, `content\t${INVENTORY}`, 'unit\tcontainerd']);
-  const args = [[health].flat().join(' '), images ? 'yes' : ''];
+  const args = [[health].flat().join(' '), images ? 'yes' : '', entries ? 'yes' : ''];
   const output = await read(context, remote, SCRIPTS[depth], { args, stdin: [...all, ''].join('\n') });
   // Without this, a systemd that is starting or stopping would look like one with nothing running.
   if (output.text('units') === undefined && (depth !== 'preflight' || output.text('init') !== undefined)) {

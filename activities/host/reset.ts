@@ -1,19 +1,19 @@
 import { dirname } from 'node:path';
 import pLimit from 'p-limit';
-import { ETCD_DATA, unitPath } from '../../render/paths.js';
+import { CNI_PLUGINS, ETCD_DATA, ROOT_KUBECONFIG, unitPath } from '../../render/paths.js';
 import { isControlPlane } from '../../render/view.js';
 import type { ClusterSpec } from '../../schemas/cluster.js';
 import { SlipwayError } from '../../schemas/failure.js';
-import type { Inventory } from '../../schemas/host-state.js';
 import { literalNodeAddress, type Settings, type Target, type Write } from '../../schemas/scope.js';
 import { absentMembers, holderOf } from '../cluster/open.js';
 import { commitTo } from '../cluster/record.js';
 import { readCopy, readState } from '../cluster/state.js';
 import type { Context } from '../context.js';
 import type { Change } from './change.js';
-import { runOfToken, sha256, type Operation } from './commit.js';
+import { runOfToken, type Operation } from './commit.js';
 import { tidy } from './compare-services.js';
-import { observe } from './observe.js';
+import { observe, originalOf, type Observation, type Question } from './observe.js';
+import { findOrphans } from './originals.js';
 import { STATE } from './script.js';
 
 export interface ResetTarget {
@@ -70,12 +70,30 @@ function change(action: Change['action'], subject: string, ...operations: Operat
   return { action, subject, operations, undo: [] };
 }
 
+/** Slipway links these only where nothing is there, and leaves whatever somebody puts in the link's place. */
+const isOffered = (path: string): boolean => path === ROOT_KUBECONFIG || dirname(path) === CNI_PLUGINS;
+
+/** Starts somebody's services whose names Slipway took. It never stopped containerd, and only configured it. */
+function resumeServices({ inventory: { units } }: Observation): Change[] {
+  return Object.entries(units)
+    .filter(([name]) => name !== 'containerd')
+    .map(([name, { active, enabled }]) => ({
+      ...change(active ? 'start' : 'set', name, ['resume', name, String(enabled), String(active)]),
+      why: 'as it was before Slipway',
+    }));
+}
+
 /** What takes the inventory off a host. Each operation may be repeated, and the inventory itself goes last. */
-function resetChanges({ paths, adopted, services, directories, sysctls }: Inventory, plugin: string): Change[] {
+export function resetChanges(seen: Observation, orphans: string[], plugin: string): Change[] {
+  const { adopted, services, directories, sysctls, modes } = seen.inventory;
+  const paths = seen.inventory.paths.filter((path) => !(isOffered(path) && seen.path(path).type === 'file'));
   const own = services.filter((name) => paths.includes(unitPath(name))).toReversed();
   // The kubelet first, or it would start again the pods that are killed.
   const stops = own.toSorted((a, b) => Number(b === 'kubelet') - Number(a === 'kubelet'));
-  const theirs = paths.filter((path) => adopted.includes(path));
+  const theirs = [
+    ...paths.filter((path) => adopted.includes(path)),
+    ...orphans.filter((path) => seen.path(path).type === 'absent'),
+  ];
   return [
     ...stops.map((name) => change('stop', name, ['disable', name], ['stop', name], ...tidy(name))),
     ...(own.includes('kubelet')
@@ -88,30 +106,46 @@ function resetChanges({ paths, adopted, services, directories, sysctls }: Invent
       ? [{ ...change('remove', `etcd's data in ${ETCD_DATA}`, ['empty', ETCD_DATA]), loss: true }]
       : []),
     ...(LEFT_BY_PODS[plugin] ?? []).map((path) => change('remove', path, ['remove', path])),
-    ...theirs.map((path) => change('restore', path, ['put_back', path, `${STATE}/originals/${sha256(path)}`])),
+    ...theirs.map((path) => change('restore', path, ['put_back', path, originalOf(path)])),
     ...paths.filter((path) => !theirs.includes(path)).map((path) => change('remove', path, ['remove', path])),
     ...directories
       .toSorted((a, b) => dirname(b).length - dirname(a).length)
       .map((path) => change('remove', `${path}/`, ['remove_directory', path])),
+    ...Object.entries(modes).map(([path, mode]) =>
+      change('restore', `${path}/`, ['directory', path, mode.toString(8)]),
+    ),
     ...Object.entries(sysctls).map(([name, value]) => change('set', `${name} = ${value}`, ['sysctl', name, value])),
     ...services
       .filter((name) => !own.includes(name))
       .map((name) => change('restart', name, ['reload'], ['restart_if_running', name])),
-    change('remove', `${STATE}/`, ['reload'], ['release']),
+    ...resumeServices(seen),
+    change('remove', `${STATE}/`, ['reload'], ['spare_copies'], ['release']),
   ];
 }
 
 export async function planHostReset(context: Context, settings: Settings, host: Target): Promise<Change[]> {
-  return resetChanges(
-    (await observe(context, await context.tools.connect(settings, host), [], 'settled')).inventory,
-    settings.network.plugin,
-  );
+  const remote = await context.tools.connect(settings, host);
+  const look = (paths: string[]): Promise<Observation> =>
+    observe(
+      context,
+      remote,
+      paths.map((path): Question => `presence\t${path}`),
+      'settled',
+      { health: [], images: false },
+    );
+  const first = await look([]);
+  const orphans = await findOrphans(context, remote, first);
+  const doubtful = [...orphans, ...first.inventory.paths.filter(isOffered)];
+  return resetChanges(doubtful.length > 0 ? await look(doubtful) : first, orphans, settings.network.plugin);
 }
 
-/** Says which mounts it had to leave. */
+/** Says which mounts it had to leave, and where it has put others' files. */
 export async function resetHost(context: Context, request: Write & { host: Target }): Promise<string[]> {
   const { scope, host } = request;
   const changes = await planHostReset(context, scope.settings, host);
   const output = await commitTo(context, request, ...changes.flatMap(({ operations }) => operations));
-  return output.values('left').map((path) => `${host.name}: ${path} is in use, so it stays mounted, with its files.`);
+  return [
+    ...output.values('left').map((path) => `${host.name}: ${path} is in use, so it stays mounted, with its files.`),
+    ...output.values('spared').map((path) => `${host.name}: files that Slipway had replaced are kept in ${path}.`),
+  ];
 }

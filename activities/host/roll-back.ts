@@ -38,7 +38,11 @@ export async function findUndo(
   );
   const entries = journals.flatMap((each) => each.entries);
   if (entries.length === 0) return { remote, journals, changes: [] };
-  const seen = await observe(context, remote, undoQuestions(entries), 'settled');
+  const seen = await observe(context, remote, undoQuestions(entries), 'settled', {
+    health: '*',
+    images: false,
+    entries: true,
+  });
   return { remote, journals, changes: undoChanges(seen, entries, request.run, spared) };
 }
 
@@ -87,8 +91,5 @@ export async function undoHost(
 /** Frees a host of a cluster that never came up, so that it can be given to any other. */
 export async function releaseHost(context: Context, request: Write & { host: Target }): Promise<void> {
   const remote = await context.tools.connect(request.scope.settings, request.host);
-  await commit(context, remote, [
-    ['fence', tokenOf(context, request)],
-    ['release', 'failed'],
-  ]);
+  await commit(context, remote, [['fence', tokenOf(context, request)], ['spare_copies'], ['release', 'failed']]);
 }

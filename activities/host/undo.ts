@@ -1,9 +1,11 @@
+import { LOGS } from '../../render/binaries.js';
+import { UNDONE_DATA } from '../../render/paths.js';
 import type { JournalEntry, PathState } from '../../schemas/host-state.js';
 import type { Change } from './change.js';
 import type { Operation } from './commit.js';
 import { satisfies } from './compare-paths.js';
 import { tidy } from './compare-services.js';
-import { INVENTORY, type Observation, type Question } from './observe.js';
+import { INVENTORY, originalOf, type Observation, type Question } from './observe.js';
 import { STATE } from './script.js';
 
 type Entry<Kind extends JournalEntry['kind']> = Extract<JournalEntry, { kind: Kind }>;
@@ -41,12 +43,15 @@ function change(action: Change['action'], subject: string, ...operations: Operat
 
 function undoPath(
   seen: Observation,
-  { path, before, kept }: Entry<'path'>,
+  { path, before, after, kept }: Entry<'path'>,
   written: PathState[],
   run: number,
 ): Change[] {
   const now = seen.path(path);
   if (satisfies(now, before)) return [];
+  if (!kept && LOGS.includes(path)) return [];
+  // Somebody has put a directory in place of the file.
+  if (now.type === 'directory' && after.type !== 'directory') return [];
   if (now.type === 'directory' || before.type === 'directory') {
     return before.mode === undefined
       ? [change('remove', `${path}/`, ['remove_directory', path])]
@@ -57,6 +62,34 @@ function undoPath(
   const rescue: Operation = ['rescue', path, `${STATE}/overwritten/${run}${path}`];
   const why = 'changed by someone since';
   return [{ ...undone, why, loss: true, fingerprint: JSON.stringify(now), operations: [rescue, ...undone.operations] }];
+}
+
+/**
+ * The inventory is going to list the path again, so the file that was given back is kept again, with any edit. That
+ * holds even where the edit is spared.
+ */
+function keepAgain(seen: Observation, { path, before, after, givenBack }: Entry<'path'>): Change[] {
+  const now = seen.path(path);
+  const isTheirs = ['file', 'link'].includes(now.type) && (satisfies(now, after) || !satisfies(now, before));
+  return givenBack && isTheirs ? [change('update', INVENTORY, ['keep', path, originalOf(path)])] : [];
+}
+
+/** Out of etcd's sight, so that the host is free for any cluster. A rename needs no free space. */
+function setAside(seen: Observation, { path }: Entry<'data'>, run: number): Change[] {
+  const [data, aside] = [`${path}/member`, `${path}/${UNDONE_DATA}${run}`];
+  if (seen.path(data).type === 'absent') return [];
+  return [change('set', `etcd's data aside in ${aside}`, ['set_aside', data, aside])];
+}
+
+/** A directory stays if a service or a person has put something in it. Each must come after what it holds. */
+function withoutUsedDirectories(seen: Observation, changes: Change[]): Change[] {
+  const gone = new Set<string>();
+  return changes.filter(({ action, subject }) => {
+    if (action !== 'remove') return true;
+    const path = subject.replace(/\/$/, '');
+    const isLeft = (entry: string): boolean => !gone.has(entry) && !entry.endsWith('.slipway-new');
+    return !seen.entries(path).some(isLeft) && gone.add(path);
+  });
 }
 
 function stopService(seen: Observation, { name, active, enabled }: Entry<'service'>, forGood: boolean): Change[] {
@@ -88,12 +121,11 @@ export function undoChanges(
     );
 
   const stops = services.toReversed().flatMap((entry) => stopService(seen, entry, isNew(entry)));
+  const keeps = first.flatMap((entry) => (entry.kind === 'path' ? keepAgain(seen, entry) : []));
   const restores = newestFirst
     .flatMap((entry): Change[] => {
       if (entry.kind === 'path') return undoPath(seen, entry, written(entry.path), run);
-      if (entry.kind === 'data' && seen.path(`${entry.path}/member`).type !== 'absent') {
-        return [change('remove', `etcd's data in ${entry.path}`, ['empty', entry.path])];
-      }
+      if (entry.kind === 'data') return setAside(seen, entry, run);
       if (entry.kind === 'sysctl' && seen.sysctl(entry.name) !== entry.before) {
         return [change('set', `${entry.name} = ${entry.before}`, ['sysctl', entry.name, entry.before])];
       }
@@ -107,7 +139,7 @@ export function undoChanges(
       ? [change('stop', entry.name, ['await_no_pod', entry.name, HEALTH_SECONDS])]
       : [],
   );
-  return [...stops, ...restores, ...podStops, ...restarts(seen, first)];
+  return [...stops, ...keeps, ...withoutUsedDirectories(seen, restores), ...podStops, ...restarts(seen, first)];
 }
 
 /** Whatever ran before runs again, with the inputs that it had. */

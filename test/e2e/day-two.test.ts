@@ -1,8 +1,13 @@
+import { randomUUID } from 'node:crypto';
 import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { Readable } from 'node:stream';
 import { afterAll, beforeAll, describe, expect, jest, test } from '@jest/globals';
+import { readArchive, writeArchive } from '../../activities/backup/archive.js';
+import { placeArchive } from '../../activities/backup/retention.js';
 import { confirmVersions } from '../../activities/cluster/upgrade.js';
 import { directly } from '../../activities/direct.js';
+import { sha256 } from '../../activities/host/commit.js';
 import { loadClusterFile } from '../../config/index.js';
 import { PROBE_IMAGE } from '../../lab/index.js';
 import { eventually, inLongRuns, LONG, TestCluster } from '../support/cluster.js';
@@ -39,6 +44,11 @@ test('--no-services writes the files and starts nothing; the next apply starts t
   await cluster.apply();
   await healthy(cluster);
 });
+
+const archives = () =>
+  readdirSync(join(cluster.directory, 'backups'))
+    .sort()
+    .map((name) => join(cluster.directory, 'backups', name));
 
 describe('upgrade', () => {
   test('refuses while a client uses an API that the new version lacks', async () => {
@@ -115,6 +125,39 @@ test('an edited unit, a stopped service and a deleted namespace are drift, and a
   expect(await cluster.kubectl('get namespaces -l slipway/step -o name')).toBe('namespace/team');
 });
 
+describe("the operator's hosts.toml and an audit log", () => {
+  const TOML = '/etc/containerd/certs.d/registry.test/hosts.toml';
+  const toml = () => cluster.sh('w1', `stat -c '%a %U' ${TOML}; cat ${TOML}`);
+  let back: () => void;
+
+  test('the file comes back when its mirror is dropped', async () => {
+    await cluster.sh('w1', `echo '# theirs' | install -D -m 640 -o ops /dev/stdin ${TOML}`);
+    const drop = cluster.edit({ containerd: { mirrors: { 'registry.test': ['https://mirror.test'] } } });
+    await cluster.apply();
+    expect(await toml()).toMatch(/^644 root\n.*mirror.test/);
+    drop();
+    expect(await cluster.planned('plan', '--no-services')).toEqual([]);
+    back = cluster.edit({ controlPlane: { apiServer: { audit: {} } } });
+    await cluster.apply();
+    expect(await toml()).toBe('640 ops\n# theirs');
+    await cluster.sh('cp1', `! test -e ${TOML}`);
+  });
+
+  test('the log outlasts the rollback of the run that turned auditing on', async () => {
+    const plan = await cluster.planned('rollback', '--plan');
+    expect(plan).toContain('cp1: remove /etc/kubernetes/audit-policy.yaml');
+    expect(plan.filter((line) => line.includes('/var/log'))).toEqual([]);
+    await cluster.json('rollback', '--yes');
+    back();
+    expect(await cluster.sh('cp1', 'head -n 1 /var/log/kubernetes/audit.log')).toContain('audit.k8s.io');
+    expect(await toml()).toContain('mirror.test');
+
+    await cluster.apply();
+    expect(await toml()).toBe('640 ops\n# theirs');
+    await cluster.sh('w1', 'rm -r /etc/containerd/certs.d');
+  });
+});
+
 describe('a backup', () => {
   let archive: string;
 
@@ -126,6 +169,20 @@ describe('a backup', () => {
     expect(readFileSync(archive, 'latin1')).toMatch(/^age-encryption.org\/v1\n(?![^]*PRIVATE KEY)/);
     expect(statSync(archive).mode & 0o777).toBe(0o600);
     expect(readdirSync(join(cluster.directory, 'backups'))).toHaveLength(1);
+  });
+
+  test('leaves the archive of another cluster with the same name, as its plan says', async () => {
+    const passphrase = async () => cluster.env.PASSPHRASE!;
+    const { record, keys } = await readArchive(archive, passphrase);
+    const { spec } = await loadClusterFile(cluster.file);
+    const [uid, createdAt] = [randomUUID(), '2020-01-01T00:00:00.000Z'];
+    const { path } = await directly((context) => placeArchive(context, spec, uid, createdAt));
+    const snapshot = { bytes: 1, sha256: sha256('x'), pieces: Readable.from([Buffer.from('x')]) };
+    await writeArchive(path, { record: { ...record, uid }, keys, createdAt, snapshot }, await passphrase());
+
+    expect((await cluster.planned('backup', '--plan')).slice(1)).toEqual([`cluster: remove ${archive}`]);
+    archive = (await cluster.json('backup')).archive!.path;
+    expect(archives()).toEqual([path, archive]);
   });
 
   test('that is damaged is refused before anything is touched', async () => {
@@ -212,6 +269,12 @@ describe('reset', () => {
       );
       await cluster.apply();
       await healthy(cluster);
+    });
+
+    test("and the new cluster's backups leave those of the old one", async () => {
+      const before = archives();
+      const { path } = (await cluster.json('backup')).archive!;
+      expect(archives()).toEqual([...before, path]);
     });
   });
 });

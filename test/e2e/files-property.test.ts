@@ -1,21 +1,26 @@
 import { dirname } from 'node:path';
-import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { afterAll, beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { quote } from 'shell-quote';
 import { Tools, type Context } from '../../activities/context.js';
+import { checkHost } from '../../activities/host/checks.js';
 import { base64, commit, guards, sha256, writeToken } from '../../activities/host/commit.js';
+import { compareAbsent } from '../../activities/host/compare-paths.js';
 import { HostComparison } from '../../activities/host/compare.js';
 import { journalled, withInventory } from '../../activities/host/journal.js';
 import { observe, questionsAbout } from '../../activities/host/observe.js';
 import { inOneCommit } from '../../activities/host/one-commit.js';
+import { findOrphans, questionsToGiveBack } from '../../activities/host/originals.js';
+import { resetHost } from '../../activities/host/reset.js';
 import type { StepChanges } from '../../activities/host/survey.js';
-import { undoHost } from '../../activities/host/roll-back.js';
+import { releaseHost, undoHost } from '../../activities/host/roll-back.js';
 import { loadClusterFile } from '../../config/index.js';
 import { labDown, labUp, type Lab } from '../../lab/index.js';
-import type { Resource } from '../../render/resource.js';
+import { ETCD_DATA, manifestPath, unitPath } from '../../render/paths.js';
+import { file, type Resource } from '../../render/resource.js';
 import { ASSUMED_FACTS, PLACEHOLDER_KEYS } from '../../render/view.js';
 import type { Settings, Target } from '../../schemas/scope.js';
-import { LONG } from '../support/cluster.js';
+import { eventually, LONG } from '../support/cluster.js';
 import { targetsIn } from '../support/spec.js';
 import { onHost } from '../support/ssh-hosts.js';
 
@@ -119,10 +124,13 @@ function stateOf(wanted: Entry['wanted']) {
   return expect.stringMatching(`^d ${wanted.mode.toString(8)} `);
 }
 
-/** Two steps as `applyHostSteps` does them, with these resources in place of rendered ones. Gives what it changed. */
-async function apply(resources: Resource[], run: number, sequence: number): Promise<string[]> {
+/** The commit that `applyHostSteps` would make of two steps with these resources, or of `cleanup`. */
+async function commitFor(resources: Resource[], run: number, sequence: number, cleans: boolean) {
   const remote = await tools.connect(settings, host);
-  const seen = await observe(context, remote, resources.flatMap(questionsAbout), 'settled');
+  const first = await observe(context, remote, resources.flatMap(questionsAbout), 'settled');
+  const orphans = await findOrphans(context, remote, first);
+  const more = [...first.inventory.paths, ...orphans].flatMap((path) => questionsToGiveBack(first, path));
+  const seen = cleans ? await observe(context, remote, more, 'settled') : first;
   const steps = new Map([
     ['certificates', resources.slice(0, 4)],
     ['files', resources.slice(4)],
@@ -130,6 +138,7 @@ async function apply(resources: Resource[], run: number, sequence: number): Prom
   const comparison = new HostComparison({
     resources: steps,
     seen,
+    orphans,
     facts: ASSUMED_FACTS,
     keys: PLACEHOLDER_KEYS,
     artifacts: tools.artifacts(settings),
@@ -137,24 +146,36 @@ async function apply(resources: Resource[], run: number, sequence: number): Prom
   });
   const made = new Set<string>();
   const due: StepChanges = [];
-  for (const step of steps.keys()) due.push([step, await comparison.changes(step, { made })]);
-  const changes = due.flatMap(([, each]) => each);
-  if (changes.length === 0) return [];
+  for (const step of cleans ? (['cleanup'] as const) : steps.keys())
+    due.push([step, await comparison.changes(step, { made })]);
   const token = writeToken(run, sequence, 1);
-  await commit(context, remote, [
+  const dropped = cleans ? comparison.unwanted() : { paths: [], services: [] };
+  const operations = [
     ...guards(token, { uid: 'uid' }, settings.name, host.name),
-    ...journalled(token, 'files', withInventory(seen, [inOneCommit(due)], { paths: [], services: [] })),
-  ]);
-  return changes.map(({ subject }) => subject);
+    ...journalled(token, 'files', withInventory(seen, [inOneCommit(due)], dropped)),
+  ];
+  return { remote, operations, subjects: due.flatMap(([, each]) => each).map(({ subject }) => subject) };
 }
 
-function undo(run: number, sequence: number): Promise<string[]> {
-  const scope = { settings, controlPlanes: [host], claim: { uid: 'uid', number: run, pins: {} } };
-  return undoHost(context, { scope, host, run, after: 0, sequence, approved: [] });
+/** Gives what it changed. */
+async function apply(resources: Resource[], run = ++runs, sequence = 1, cleans = false): Promise<string[]> {
+  const { remote, operations, subjects } = await commitFor(resources, run, sequence, cleans);
+  if (subjects.length > 0) await commit(context, remote, operations);
+  return subjects;
+}
+
+/** A run that wants nothing any more. */
+const letGo = (run = ++runs, sequence = 1) => apply([], run, sequence, true);
+
+const scopeOf = (run: number) => ({ settings, controlPlanes: [host], claim: { uid: 'uid', number: run, pins: {} } });
+
+/** As `rollback` does it, by a later run. */
+function undo(run: number, approved: string[] = []): Promise<string[]> {
+  return undoHost(context, { scope: scopeOf(++runs), host, run, after: 0, sequence: 1, approved });
 }
 
 test(
-  'for any resources and starting state, applying twice equals once, and apply then undo equals nothing',
+  'for any resources and starting state, applying twice equals once, letting go gives back, and apply then undo equals nothing',
   async () => {
     const entries = fc.uniqueArray(entry, { selector: ({ wanted }) => wanted.path, minLength: 8, maxLength: 16 });
     const property = fc.asyncProperty(entries, async (all) => {
@@ -169,7 +190,18 @@ test(
       expect(once[ELSEWHERE]).toBe(before[ELSEWHERE]);
       expect(await apply(resources, run, 2)).toEqual([]);
 
-      expect(await undo(run, 3)).toEqual([]);
+      const dropping = ++runs;
+      await letGo(dropping);
+      const isKept = ([path, state]: [string, string]) => !state.startsWith('d ') && !path.includes('/.slipway-');
+      expect(
+        Object.entries(await snapshot())
+          .filter(isKept)
+          .sort(),
+      ).toEqual(Object.entries(before).filter(isKept).sort());
+      expect(await undo(dropping)).toEqual([]);
+      expect(await snapshot()).toEqual(once);
+
+      expect(await undo(run)).toEqual([]);
       expect(await snapshot()).toEqual(before);
     });
     // Each step of shrinking would be a second on the host.
@@ -177,3 +209,124 @@ test(
   },
   LONG,
 );
+
+describe.each(ROOTS)("somebody's file in %s", (root) => {
+  const path = `${root}/theirs`;
+  const OURS = [file(path, 'ours')];
+  const sh = (script: string) => onHost(lab, host.name, script);
+  const now = () => sh(`stat -c '%a %u' ${path} && cat ${path} || true`);
+  const theirs = (text: string) => `640 1000\n${text}`;
+  const put = (text: string) => sh(`printf ${text} | install -D -m 640 -o 1000 /dev/stdin ${path}`);
+  const reset = () => resetHost(context, { scope: scopeOf(++runs), host, sequence: 1 });
+
+  async function takeIt(): Promise<void> {
+    await sh(`rm -rf ${root} /var/lib/slipway /var/lib/slipway-kept`);
+    await put('first');
+    await apply(OURS);
+  }
+
+  /** Drops the path as dd91dd3 did: the file goes, and the original stays where it is. */
+  async function orphanIt(): Promise<void> {
+    const remote = await tools.connect(settings, host);
+    const seen = await observe(context, remote, [`digest\t${path}`], 'settled');
+    const changes = withInventory(seen, compareAbsent(seen, path), { paths: [path], services: [] });
+    await commit(context, remote, journalled(writeToken(++runs, 1, 1), 'cleanup', changes));
+  }
+
+  beforeEach(takeIt);
+
+  test('comes back as it last was, however often it is taken', async () => {
+    await letGo();
+    await put('second');
+    expect(await letGo()).toEqual([]);
+    await apply(OURS);
+    expect(await reset()).toEqual([]);
+    expect([await now(), await sh(`ls -A ${root}`)]).toEqual([theirs('second'), 'theirs']);
+  });
+
+  test.each([true, false])('keeps a later edit through a rollback, whose overwrite is approved: %s', async (agreed) => {
+    await letGo();
+    await put('edited');
+    await undo(runs, agreed ? [`restore ${path} (changed by someone since)`] : []);
+    expect(await now()).toBe(agreed ? '644 0\nours' : theirs('edited'));
+    if (agreed) expect(await sh(`cat /var/lib/slipway/overwritten/*${path}`)).toBe('edited');
+    await letGo();
+    expect(await now()).toBe(theirs('edited'));
+  });
+
+  test('is not lost, wherever the commit that gives it back is cut short', async () => {
+    const { operations } = await commitFor([], runs + 1, 1, true);
+    const from = operations.findIndex(([name]) => name === 'give_back');
+    expect(operations.length - from).toBeGreaterThan(3);
+    for (let count = from; count < operations.length; count++) {
+      const run = ++runs;
+      const cut = await commitFor([], run, 1, true);
+      await commit(context, cut.remote, cut.operations.slice(0, count));
+      await letGo(run, 2);
+      expect(await now()).toBe(theirs('first'));
+      await undo(run);
+      expect(await now()).toBe('644 0\nours');
+    }
+    await reset();
+    expect(await now()).toBe(theirs('first'));
+  });
+
+  test.each([
+    ['the next run', letGo],
+    ['a reset', reset],
+    ['a run after one that took the path again', () => apply(OURS).then(() => letGo())],
+  ])('that an earlier release left behind comes back with %s', async (_, act) => {
+    await orphanIt();
+    expect(await now()).toBe('');
+    await act();
+    expect(await now()).toBe(theirs('first'));
+  });
+
+  test.each([false, true])('that was left behind and has a successor outlasts a reset; taken: %s', async (taken) => {
+    await orphanIt();
+    await put('second');
+    expect(await letGo()).toEqual([]);
+    if (taken) await apply(OURS);
+    expect(await reset()).toEqual([expect.stringContaining('are kept in /var/lib/slipway-kept/')]);
+    expect(await now()).toBe(theirs('second'));
+    expect(await sh('find /var/lib/slipway-kept -type f -exec cat {} +')).toBe('first');
+  });
+});
+
+test("a reset gives back somebody's running service, their directory's mode, and a manifest that had to go", async () => {
+  const sh = (script: string) => onHost(lab, host.name, script);
+  const [unit, manifest] = [unitPath('theirs'), manifestPath('theirs')];
+  const unitText = (seconds: number) => `[Service]\nExecStart=sleep ${seconds}\n[Install]\nWantedBy=multi-user.target`;
+  const state = () =>
+    sh(
+      `systemctl is-enabled theirs; pgrep -a sleep | cut -d ' ' -f 2- | grep 'sleep 900'; stat -c %a /srv/shared; cat ${manifest} || true`,
+    );
+  await sh(`rm -rf /var/lib/slipway; mkdir -m 770 /srv/shared; echo pod | install -D /dev/stdin ${manifest}
+    echo '${unitText(9001)}' >${unit}; systemctl enable --now theirs`);
+  const resources: Resource[] = [
+    file(unit, unitText(9002)),
+    { kind: 'service', name: 'theirs', inputs: [unit] },
+    { kind: 'directory', path: '/srv/shared', mode: 0o700 },
+    { kind: 'stopped-pod', name: 'theirs' },
+  ];
+  await apply(resources);
+  expect(await apply(resources, ++runs, 1, true)).toEqual([]);
+  await eventually("Slipway's service", async () => (await state()) === 'enabled\nsleep 9002\n700', 20);
+  await resetHost(context, { scope: scopeOf(++runs), host, sequence: 1 });
+  await eventually('their service', async () => (await state()) === 'enabled\nsleep 9001\n770\npod', 20);
+});
+
+test("undo sets etcd's data aside, twice over, and the host is then free for any cluster", async () => {
+  const sh = (script: string) => onHost(lab, host.name, script);
+  for (const text of ['first', 'second']) {
+    await sh('rm -rf /var/lib/slipway /run/slipway/fence');
+    await apply([{ kind: 'data', path: ETCD_DATA }], 1);
+    await sh(`mkdir -p ${ETCD_DATA}/member/wal; echo ${text} >${ETCD_DATA}/member/wal/0.wal`);
+    await undo(1);
+    await releaseHost(context, { scope: scopeOf(++runs), host, sequence: 1 });
+  }
+  expect(await sh(`ls ${ETCD_DATA}; cat ${ETCD_DATA}/.slipway-undone-run-1*/wal/0.wal | sort`)).toBe('first\nsecond');
+  const seen = await observe(context, await tools.connect(settings, host), [], 'preflight');
+  const problems = checkHost({ settings, host, seen, uid: undefined, between: [Date.now(), Date.now()] });
+  expect(problems.map(({ check }) => check)).not.toContain('other-cluster');
+});

@@ -1,5 +1,5 @@
 import { sha256 } from '../../activities/host/commit.js';
-import { INVENTORY, Observation } from '../../activities/host/observe.js';
+import { INVENTORY, Observation, originalOf } from '../../activities/host/observe.js';
 import { Output } from '../../activities/host/script.js';
 import type { Inventory } from '../../schemas/host-state.js';
 
@@ -24,6 +24,8 @@ export interface Sketch {
   pods?: Record<string, string>;
   unhealthy?: string[];
   inventory?: Partial<Inventory>;
+  /** The contents of the file that Slipway replaced at each path. */
+  originals?: Record<string, string>;
 }
 
 /** A host, as observe.sh would report it. Units are active and enabled unless the sketch says otherwise. */
@@ -43,6 +45,11 @@ export function observed(sketch: Sketch) {
   for (const [path, mode] of Object.entries(directories)) {
     records.push(['path', path, 'directory', mode.toString(8), '0:0']);
   }
+  for (const [path, content] of Object.entries(sketch.originals ?? {})) {
+    const place = originalOf(path);
+    records.push(['original', place, place], ['path', place, 'file', '640', '1000:1000', sha256(content)]);
+  }
+  records.push(['entries', btoa(Object.keys({ ...files, ...directories, ...links }).join('\0'))]);
   for (const [path, target] of Object.entries(links)) records.push(['path', path, 'link', '777', '0:0', target]);
 
   const blocks = Object.entries(units).map(([name, { active = true, enabled = true, startedWith }]) => {

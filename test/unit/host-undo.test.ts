@@ -47,7 +47,7 @@ describe('the order of undo', () => {
       'stop app',
       'stop store',
       `remove ${UNIT}`,
-      "remove etcd's data in /var/lib/etcd",
+      "set etcd's data aside in /var/lib/etcd/.slipway-undone-run-7",
       'remove /etc/app/app.conf',
       'remove /etc/app/',
       'restore /etc/old.conf',
@@ -129,6 +129,37 @@ describe('what undo leaves out or adds', () => {
       expect(undo(journal, host, true).operations).toEqual([]);
     },
   );
+});
+
+describe('what services and people have written', () => {
+  const made = (path: string): JournalEntry => ({ kind: 'path', path, before: state(), after: { type: 'directory' } });
+
+  test('keeps its directory, and those above it', () => {
+    const entries = [made('/log'), made('/log/audit'), made('/log/empty'), wrote('/log/empty/a', undefined, 'a')];
+    const directories = { '/log': 0o755, '/log/audit': 0o755, '/log/empty': 0o755 };
+    const { lines } = undo(entries, {
+      directories,
+      files: files({ '/log/audit/audit.log': 'x', '/log/empty/a': 'a' }),
+    });
+    expect(lines).toEqual(['remove /log/empty/a', 'remove /log/empty/']);
+  });
+
+  test('stays in a log that the run made', () => {
+    const path = '/var/log/kube-apiserver.log';
+    const entry: JournalEntry = { kind: 'path', path, before: state(), after: { type: 'file' } };
+    expect(undo([entry], { files: files({ [path]: 'lines' }) }).lines).toEqual([]);
+  });
+
+  test("stays in a directory that has taken a file's place", () => {
+    expect(undo([wrote('/a', 'old', 'new')], { directories: { '/a': 0o755 } }).lines).toEqual([]);
+  });
+
+  test("is renamed, if it is etcd's data, and nothing beside it is touched", () => {
+    const directories = { '/etcd': 0o700, '/etcd/member': 0o700, '/etcd/.slipway-before-run-3': 0o700 };
+    expect(undo([made('/etcd'), { kind: 'data', path: '/etcd' }], { directories }).operations).toEqual([
+      'set_aside /etcd/member /etcd/.slipway-undone-run-7',
+    ]);
+  });
 });
 
 test('after an API server is back, undo waits for the daemons that held a lease, unless they were stopped', () => {

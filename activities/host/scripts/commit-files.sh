@@ -78,9 +78,16 @@ op_directory() {
   chmod "=$2" "$1"
 }
 
+is_directory() { [ -d "$1" ] && [ ! -L "$1" ]; }
+
+exists() { [ -e "$1" ] || [ -L "$1" ]; }
+
+is_same_file() { exists "$1" && [ "$(stat -c %d:%i "$1")" = "$(stat -c %d:%i "$2" 2>/dev/null)" ]; }
+
+# A directory in a file's place is somebody else's.
 op_remove() {
   draft_of "$1"
-  rm -f "$1" "$draft"
+  is_directory "$1" || rm -f "$1" "$draft"
   if [ -d "${1%/*}" ]; then sync "${1%/*}"; fi
 }
 
@@ -96,10 +103,18 @@ op_empty() {
   done
 }
 
+# Renames $1 to $2. What is there already gets a number.
+op_set_aside() {
+  exists "$1" || return 0
+  mkdir -p "${2%/*}"
+  mv -T --backup=numbered "$1" "$2"
+  sync "${2%/*}"
+}
+
 # Keeps the file at $1 as $2 by a hard link. If $2 is on another file system, the link lies beside the file.
 op_keep() {
   [ -d "${2%/*}" ] || mkdir -p "${2%/*}"
-  if [ -e "$2" ] || [ -L "$2" ] || [ -L "$2.at" ] || ln -PT "$1" "$2" 2>/dev/null; then return 0; fi
+  if exists "$2" || [ -L "$2.at" ] || ln -PT "$1" "$2" 2>/dev/null; then return 0; fi
   beside=${1%/*}/.slipway-${2##*/}
   ln -fPT "$1" "$beside"
   ln -sT "$beside" "$2.at"
@@ -109,9 +124,39 @@ op_keep() {
 # Where the file that was kept as $1 lies.
 place_of() { readlink "$1.at" || echo "$1"; }
 
-# Keeps someone's edit that undo is about to replace, if there is room.
+# Keeps somebody's file $1 as its original, $2. An older original of the path makes way.
+op_keep_original() {
+  kept=$(place_of "$2")
+  if ! is_same_file "$kept" "$1"; then
+    op_set_aside "$kept" "$STATE/overwritten/originals$1"
+    rm -f "$2.at"
+  fi
+  op_keep "$1" "$2"
+}
+
+# Puts original $2 at $1. It stays an original until op_drop_original, so this can be repeated.
+op_give_back() {
+  kept=$(place_of "$2")
+  ! is_same_file "$kept" "$1" || return 0
+  mkdir -p "${1%/*}/"
+  draft_of "$1"
+  rm -f "$draft"
+  ln -PT "$kept" "$draft" 2>/dev/null || { cp -aT "$kept" "$draft" && sync -f "${1%/*}/"; } || fail "cannot write $1"
+  mv -fT "$draft" "$1"
+  sync "${1%/*}/"
+}
+
+op_drop_original() {
+  drop_kept "$1.at"
+  rm -f "$1"
+}
+
+# Keeps someone's edit that undo is about to replace as $2, or, where there is no room for that, beside the file.
 op_rescue() {
-  { mkdir -p "${2%/*}" && ln -fPT "$1" "$2"; } 2>/dev/null || true
+  ! is_same_file "$2" "$1" || return 0
+  if ! mkdir -p "${2%/*}" || ! { ln -PT --backup=numbered "$1" "$2" || cp -aT --backup=numbered "$1" "$2"; }; then
+    ln -PT --backup=numbered "$1" "${1%/*}/.${1##*/}.slipway-overwritten" || fail "cannot keep a copy of $1"
+  fi 2>/dev/null
 }
 
 op_restore() {
@@ -126,8 +171,7 @@ op_restore() {
 # Once somebody's file is back in its place, the link that kept it for a reset would only go stale.
 disown_original() {
   original=$STATE/originals/$(printf %s "$1" | sha256sum | cut -c -64)
-  kept=$(place_of "$original")
-  if [ "$(stat -c %d:%i "$kept" 2>/dev/null)" = "$(stat -c %d:%i "$1")" ]; then rm -f "$kept" "$original.at"; fi
+  if is_same_file "$(place_of "$original")" "$1"; then op_drop_original "$original"; fi
 }
 
 drop_kept() {

@@ -41,10 +41,38 @@ op_remove_chains() {
   done
 }
 
-# As op_restore, but what has been put back already is no error.
+# Puts original $2 at $1 for good. What has been put back already is no error.
 op_put_back() {
-  kept=$(place_of "$2")
-  if [ -e "$kept" ] || [ -L "$kept" ]; then op_restore "$@"; fi
+  if exists "$(place_of "$2")" && ! is_directory "$1"; then
+    op_give_back "$@"
+    op_drop_original "$2"
+  fi
+}
+
+# Enables service $1 if $2 is true, and starts it if $3 is. Whether it still works is for its owner to see.
+op_resume() {
+  op_reload
+  [ "$2" != true ] || op_enable "$1" 2>/dev/null || true
+  [ "$3" != true ] || systemctl --quiet --no-block start "$1.service" 2>/dev/null || true
+}
+
+# The state directory is about to go. Others' files of which it has the only copy move to a directory beside it.
+op_spare_copies() {
+  # The journal's links to them would count as other copies.
+  drop_kept "$STATE"/journal/*/*.at
+  rm -rf "$STATE/journal"
+  for original in "$STATE"/originals/*; do
+    original=${original%.at}
+    kept=$(place_of "$original")
+    if [ "$(stat -c %h "$kept" 2>/dev/null)" = 1 ]; then
+      op_set_aside "$kept" "$STATE/overwritten/originals/${original##*/}"
+    fi
+  done
+  [ -d "$STATE/overwritten" ] || return 0
+  spared=$STATE-kept/$(date -u +%Y%m%dT%H%M%SZ)
+  install -d -m 700 "$STATE-kept"
+  op_set_aside "$STATE/overwritten" "$spared"
+  emit spared "$spared"
 }
 
 op_restart_if_running() { systemctl try-restart "$1.service" 2>/dev/null || true; }
