@@ -2,49 +2,26 @@ import { dirname } from 'node:path';
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { quote } from 'shell-quote';
-import { Tools, type Context } from '../../activities/context.js';
 import { checkHost } from '../../activities/host/checks.js';
-import { base64, commit, guards, sha256, writeToken } from '../../activities/host/commit.js';
+import { base64, sha256, writeToken } from '../../activities/host/commit.js';
 import { compareAbsent } from '../../activities/host/compare-paths.js';
-import { HostComparison } from '../../activities/host/compare.js';
 import { journalled, withInventory } from '../../activities/host/journal.js';
-import { observe, questionsAbout } from '../../activities/host/observe.js';
-import { inOneCommit } from '../../activities/host/one-commit.js';
-import { findOrphans, questionsToGiveBack } from '../../activities/host/originals.js';
-import { resetHost } from '../../activities/host/reset.js';
-import type { StepChanges } from '../../activities/host/survey.js';
-import { releaseHost, undoHost } from '../../activities/host/roll-back.js';
-import { loadClusterFile } from '../../config/index.js';
-import { labDown, labUp, type Lab } from '../../lab/index.js';
 import { ETCD_DATA, manifestPath, unitPath } from '../../render/paths.js';
 import { file, type Resource } from '../../render/resource.js';
-import { ASSUMED_FACTS, PLACEHOLDER_KEYS } from '../../render/view.js';
-import type { Settings, Target } from '../../schemas/scope.js';
-import { eventually, LONG } from '../support/cluster.js';
-import { targetsIn } from '../support/spec.js';
-import { onHost } from '../support/ssh-hosts.js';
+import { eventually, inLongRuns, LONG } from '../support/cluster.js';
+import { TrialHost } from '../support/trial-host.js';
 
-const LAB = 'test-files';
 /** The second is on another file system than the journal, so nothing there can be hard-linked into it. */
 const ROOTS = ['/srv/trial', '/var/lib/kubelet/trial'];
 /** What links in the starting state lead to. */
 const ELSEWHERE = '/srv/elsewhere';
 
-const tools = new Tools('all');
-const context: Context = { tools, runId: 'run', attempt: 1, note: () => undefined, hasEnded: async () => false };
-let lab: Lab;
-let settings: Settings;
-let host: Target;
-let runs = 0;
+let trial: TrialHost;
 
-beforeAll(async () => {
-  await labDown(LAB);
-  lab = await labUp({ name: LAB, hosts: 1 });
-  const { spec } = await loadClusterFile(lab.clusterFile);
-  [settings, host] = [spec, targetsIn(spec)[0]!];
-}, LONG);
+beforeAll(async () => void (trial = await TrialHost.up('test-files')), LONG);
+afterAll(() => trial?.down(), LONG);
 
-afterAll(() => tools.close().then(() => labDown(LAB)), LONG);
+const sh = (script: string) => trial.sh(script);
 
 const text = fc.oneof(fc.string({ unit: 'binary' }), fc.constantFrom('', '\n', 'a\r\n\n', '\0', '\ufeff%s\\n'));
 const mode = fc.oneof(fc.constantFrom(0o600, 0o644, 0o755), fc.nat(0o777));
@@ -111,7 +88,7 @@ async function snapshot(first = ''): Promise<Record<string, string>> {
     ${find} -printf '%p\\t%y %m %U:%G %l\\n'
     ${find} -type f -exec sha256sum --zero {} + | sed -zE 's/^(\\w+)  (.*)/\\2\\t\\1/' | tr '\\0' '\\n'`;
   const found: Record<string, string> = {};
-  for (const line of (await onHost(lab, host.name, script)).split('\n')) {
+  for (const line of (await sh(script)).split('\n')) {
     const [path = '', state = ''] = line.split('\t');
     found[path] = `${found[path] ?? ''} ${state}`.trim();
   }
@@ -124,84 +101,34 @@ function stateOf(wanted: Entry['wanted']) {
   return expect.stringMatching(`^d ${wanted.mode.toString(8)} `);
 }
 
-/** The commit that `applyHostSteps` would make of two steps with these resources, or of `cleanup`. */
-async function commitFor(resources: Resource[], run: number, sequence: number, cleans: boolean) {
-  const remote = await tools.connect(settings, host);
-  const first = await observe(context, remote, resources.flatMap(questionsAbout), 'settled');
-  const orphans = await findOrphans(context, remote, first);
-  const more = [...first.inventory.paths, ...orphans].flatMap((path) => questionsToGiveBack(first, path));
-  const seen = cleans ? await observe(context, remote, more, 'settled') : first;
-  const steps = new Map([
-    ['certificates', resources.slice(0, 4)],
-    ['files', resources.slice(4)],
-  ] as const);
-  const comparison = new HostComparison({
-    resources: steps,
-    seen,
-    orphans,
-    facts: ASSUMED_FACTS,
-    keys: PLACEHOLDER_KEYS,
-    artifacts: tools.artifacts(settings),
-    seconds: 1,
-  });
-  const made = new Set<string>();
-  const due: StepChanges = [];
-  for (const step of cleans ? (['cleanup'] as const) : steps.keys())
-    due.push([step, await comparison.changes(step, { made })]);
-  const token = writeToken(run, sequence, 1);
-  const dropped = cleans ? comparison.unwanted() : { paths: [], services: [] };
-  const operations = [
-    ...guards(token, { uid: 'uid' }, settings.name, host.name),
-    ...journalled(token, 'files', withInventory(seen, [inOneCommit(due)], dropped)),
-  ];
-  return { remote, operations, subjects: due.flatMap(([, each]) => each).map(({ subject }) => subject) };
-}
-
-/** Gives what it changed. */
-async function apply(resources: Resource[], run = ++runs, sequence = 1, cleans = false): Promise<string[]> {
-  const { remote, operations, subjects } = await commitFor(resources, run, sequence, cleans);
-  if (subjects.length > 0) await commit(context, remote, operations);
-  return subjects;
-}
-
-/** A run that wants nothing any more. */
-const letGo = (run = ++runs, sequence = 1) => apply([], run, sequence, true);
-
-const scopeOf = (run: number) => ({ settings, controlPlanes: [host], claim: { uid: 'uid', number: run, pins: {} } });
-
-/** As `rollback` does it, by a later run. */
-function undo(run: number, approved: string[] = []): Promise<string[]> {
-  return undoHost(context, { scope: scopeOf(++runs), host, run, after: 0, sequence: 1, approved });
-}
-
 test(
   'for any resources and starting state, applying twice equals once, letting go gives back, and apply then undo equals nothing',
   async () => {
     const entries = fc.uniqueArray(entry, { selector: ({ wanted }) => wanted.path, minLength: 8, maxLength: 16 });
     const property = fc.asyncProperty(entries, async (all) => {
-      const run = ++runs;
+      const run = ++trial.runs;
       const resources = all.map(({ wanted }) => wanted);
       const reset = [`rm -rf ${ROOTS.join(' ')}`, `echo theirs >${ELSEWHERE}`];
       const before = await snapshot([...reset, ...all.flatMap(arrange)].join('\n'));
 
-      await apply(resources, run, 1);
+      await trial.apply(resources, run, 1);
       const once = await snapshot();
       expect(once).toMatchObject(Object.fromEntries(resources.map((wanted) => [wanted.path, stateOf(wanted)])));
       expect(once[ELSEWHERE]).toBe(before[ELSEWHERE]);
-      expect(await apply(resources, run, 2)).toEqual([]);
+      expect(await trial.apply(resources, run, 2)).toEqual([]);
 
-      const dropping = ++runs;
-      await letGo(dropping);
+      const dropping = ++trial.runs;
+      await trial.letGo(dropping);
       const isKept = ([path, state]: [string, string]) => !state.startsWith('d ') && !path.includes('/.slipway-');
       expect(
         Object.entries(await snapshot())
           .filter(isKept)
           .sort(),
       ).toEqual(Object.entries(before).filter(isKept).sort());
-      expect(await undo(dropping)).toEqual([]);
+      expect(await trial.undo(dropping)).toEqual([]);
       expect(await snapshot()).toEqual(once);
 
-      expect(await undo(run)).toEqual([]);
+      expect(await trial.undo(run)).toEqual([]);
       expect(await snapshot()).toEqual(before);
     });
     // Each step of shrinking would be a second on the host.
@@ -210,71 +137,68 @@ test(
   LONG,
 );
 
-describe.each(ROOTS)("somebody's file in %s", (root) => {
+function casesOfGivingBack(root: string): void {
   const path = `${root}/theirs`;
   const OURS = [file(path, 'ours')];
-  const sh = (script: string) => onHost(lab, host.name, script);
   const now = () => sh(`stat -c '%a %u' ${path} && cat ${path} || true`);
   const theirs = (text: string) => `640 1000\n${text}`;
   const put = (text: string) => sh(`printf ${text} | install -D -m 640 -o 1000 /dev/stdin ${path}`);
-  const reset = () => resetHost(context, { scope: scopeOf(++runs), host, sequence: 1 });
 
   async function takeIt(): Promise<void> {
     await sh(`rm -rf ${root} /var/lib/slipway /var/lib/slipway-kept`);
     await put('first');
-    await apply(OURS);
+    await trial.apply(OURS);
   }
 
   /** Drops the path as dd91dd3 did: the file goes, and the original stays where it is. */
   async function orphanIt(): Promise<void> {
-    const remote = await tools.connect(settings, host);
-    const seen = await observe(context, remote, [`digest\t${path}`], 'settled');
+    const seen = await trial.observe([`digest\t${path}`]);
     const changes = withInventory(seen, compareAbsent(seen, path), { paths: [path], services: [] });
-    await commit(context, remote, journalled(writeToken(++runs, 1, 1), 'cleanup', changes));
+    await trial.commit(journalled(writeToken(++trial.runs, 1, 1), 'cleanup', changes));
   }
 
   beforeEach(takeIt);
 
   test('comes back as it last was, however often it is taken', async () => {
-    await letGo();
+    await trial.letGo();
     await put('second');
-    expect(await letGo()).toEqual([]);
-    await apply(OURS);
-    expect(await reset()).toEqual([]);
+    expect(await trial.letGo()).toEqual([]);
+    await trial.apply(OURS);
+    expect(await trial.reset()).toEqual([]);
     expect([await now(), await sh(`ls -A ${root}`)]).toEqual([theirs('second'), 'theirs']);
   });
 
   test.each([true, false])('keeps a later edit through a rollback, whose overwrite is approved: %s', async (agreed) => {
-    await letGo();
+    await trial.letGo();
     await put('edited');
-    await undo(runs, agreed ? [`restore ${path} (changed by someone since)`] : []);
+    await trial.undo(trial.runs, agreed ? [`restore ${path} (changed by someone since)`] : []);
     expect(await now()).toBe(agreed ? '644 0\nours' : theirs('edited'));
     if (agreed) expect(await sh(`cat /var/lib/slipway/overwritten/*${path}`)).toBe('edited');
-    await letGo();
+    await trial.letGo();
     expect(await now()).toBe(theirs('edited'));
   });
 
   test('is not lost, wherever the commit that gives it back is cut short', async () => {
-    const { operations } = await commitFor([], runs + 1, 1, true);
+    const { operations } = await trial.commitFor([], trial.runs + 1, 1, true);
     const from = operations.findIndex(([name]) => name === 'give_back');
     expect(operations.length - from).toBeGreaterThan(3);
     for (let count = from; count < operations.length; count++) {
-      const run = ++runs;
-      const cut = await commitFor([], run, 1, true);
-      await commit(context, cut.remote, cut.operations.slice(0, count));
-      await letGo(run, 2);
+      const run = ++trial.runs;
+      const cut = await trial.commitFor([], run, 1, true);
+      await trial.commit(cut.operations.slice(0, count));
+      await trial.letGo(run, 2);
       expect(await now()).toBe(theirs('first'));
-      await undo(run);
+      await trial.undo(run);
       expect(await now()).toBe('644 0\nours');
     }
-    await reset();
+    await trial.reset();
     expect(await now()).toBe(theirs('first'));
   });
 
   test.each([
-    ['the next run', letGo],
-    ['a reset', reset],
-    ['a run after one that took the path again', () => apply(OURS).then(() => letGo())],
+    ['the next run', () => trial.letGo()],
+    ['a reset', () => trial.reset()],
+    ['a run after one that took the path again', () => trial.apply(OURS).then(() => trial.letGo())],
   ])('that an earlier release left behind comes back with %s', async (_, act) => {
     await orphanIt();
     expect(await now()).toBe('');
@@ -285,16 +209,18 @@ describe.each(ROOTS)("somebody's file in %s", (root) => {
   test.each([false, true])('that was left behind and has a successor outlasts a reset; taken: %s', async (taken) => {
     await orphanIt();
     await put('second');
-    expect(await letGo()).toEqual([]);
-    if (taken) await apply(OURS);
-    expect(await reset()).toEqual([expect.stringContaining('are kept in /var/lib/slipway-kept/')]);
+    expect(await trial.letGo()).toEqual([]);
+    if (taken) await trial.apply(OURS);
+    expect(await trial.reset()).toEqual([expect.stringContaining('are kept in /var/lib/slipway-kept/')]);
     expect(await now()).toBe(theirs('second'));
     expect(await sh('find /var/lib/slipway-kept -type f -exec cat {} +')).toBe('first');
   });
-});
+}
+
+describe("somebody's file", () => casesOfGivingBack(ROOTS[0]!));
+inLongRuns(() => describe("somebody's file on another file system", () => casesOfGivingBack(ROOTS[1]!)));
 
 test("a reset gives back somebody's running service, their directory's mode, and a manifest that had to go", async () => {
-  const sh = (script: string) => onHost(lab, host.name, script);
   const [unit, manifest] = [unitPath('theirs'), manifestPath('theirs')];
   const unitText = (seconds: number) => `[Service]\nExecStart=sleep ${seconds}\n[Install]\nWantedBy=multi-user.target`;
   const state = () =>
@@ -309,24 +235,24 @@ test("a reset gives back somebody's running service, their directory's mode, and
     { kind: 'directory', path: '/srv/shared', mode: 0o700 },
     { kind: 'stopped-pod', name: 'theirs' },
   ];
-  await apply(resources);
-  expect(await apply(resources, ++runs, 1, true)).toEqual([]);
+  await trial.apply(resources);
+  expect(await trial.apply(resources, ++trial.runs, 1, true)).toEqual([]);
   await eventually("Slipway's service", async () => (await state()) === 'enabled\nsleep 9002\n700', 20);
-  await resetHost(context, { scope: scopeOf(++runs), host, sequence: 1 });
+  await trial.reset();
   await eventually('their service', async () => (await state()) === 'enabled\nsleep 9001\n770\npod', 20);
 });
 
 test("undo sets etcd's data aside, twice over, and the host is then free for any cluster", async () => {
-  const sh = (script: string) => onHost(lab, host.name, script);
   for (const text of ['first', 'second']) {
     await sh('rm -rf /var/lib/slipway /run/slipway/fence');
-    await apply([{ kind: 'data', path: ETCD_DATA }], 1);
+    await trial.apply([{ kind: 'data', path: ETCD_DATA }], 1);
     await sh(`mkdir -p ${ETCD_DATA}/member/wal; echo ${text} >${ETCD_DATA}/member/wal/0.wal`);
-    await undo(1);
-    await releaseHost(context, { scope: scopeOf(++runs), host, sequence: 1 });
+    await trial.undo(1);
+    await trial.release();
   }
   expect(await sh(`ls ${ETCD_DATA}; cat ${ETCD_DATA}/.slipway-undone-run-1*/wal/0.wal | sort`)).toBe('first\nsecond');
-  const seen = await observe(context, await tools.connect(settings, host), [], 'preflight');
+  const seen = await trial.observe([], 'preflight');
+  const { settings, host } = trial;
   const problems = checkHost({ settings, host, seen, uid: undefined, between: [Date.now(), Date.now()] });
   expect(problems.map(({ check }) => check)).not.toContain('other-cluster');
 });
