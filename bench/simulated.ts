@@ -80,7 +80,7 @@ export function simulatedActivities(spec: ClusterSpec, isBuilt: () => boolean): 
       pending: Object.fromEntries(OBJECT_STEPS.map((step) => [step, change()])),
       notReady: isBuilt() ? [] : hosts.map(({ name }) => name),
     })),
-    applyObjects: gives(() => LINES),
+    applyObjects: gives(() => ({ lines: LINES, left: [] })),
     awaitReady: gives(() => []),
     promoteEtcdLearner: done,
     markCommitPoint: done,

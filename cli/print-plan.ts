@@ -1,4 +1,5 @@
 import type { Plan, PlannedChange } from '../activities/plans/index.js';
+import { LOST } from '../schemas/actions.js';
 import { listNames } from '../schemas/outcome.js';
 import { grouped, placesOf, shared } from './group.js';
 import { counted, type Colour, type Printer } from './output.js';
@@ -6,9 +7,9 @@ import { counted, type Colour, type Printer } from './output.js';
 const DIFF_COLOURS: Record<string, Colour> = { '+': 'green', '-': 'red', '@': 'cyan' };
 const CLUSTER = 'cluster';
 
-function changeText({ action, subject, why, diff }: PlannedChange, newFiles: boolean): string {
+function changeText({ action, subject, why, diff, details = [] }: PlannedChange, newFiles: boolean): string {
   const shown = diff && (action !== 'create' || newFiles) ? `\n${diff}` : '';
-  return `${action} ${subject}${why ? ` (${why})` : ''}${shown}`;
+  return [`${action} ${subject}${why ? ` (${why})` : ''}`, ...details].join('\n') + shown;
 }
 
 function painted(out: Printer, text: string): string {
@@ -24,24 +25,25 @@ function painted(out: Printer, text: string): string {
 function tally(
   out: Printer,
   colour: Colour,
-  [title, none]: [string, string],
+  [title, ...none]: [title: string, ...none: string[]],
   changes: PlannedChange[],
   name: (change: PlannedChange) => string,
 ): string[] {
   const lines = placesOf(changes.map((change) => ({ place: change.host ?? CLUSTER, text: name(change) }))).map(
     ({ text, places }) => `  ${text}${places.join() === CLUSTER ? '' : ` on ${listNames(places)}`}`,
   );
-  return lines.length > 0 ? [title, ...lines].map((line) => out.paint(colour, line)) : [none];
+  return lines.length > 0 ? [title, ...lines].map((line) => out.paint(colour, line)) : none;
 }
 
-function lossOf({ action, subject, needsApproval }: PlannedChange): string {
+function lossOf({ action, subject, needsApproval, details = [] }: PlannedChange): string {
   // What a restored file loses is the text that it has now.
   const what = action === 'restore' ? subject : `${action} ${subject}`;
-  return needsApproval ? `Needs approval: ${what}` : what;
+  const lost = details.flatMap((line) => (line.startsWith(LOST) ? [line.slice(LOST.length)] : []));
+  return `${needsApproval ? 'Needs approval: ' : ''}${what}${lost.length > 0 ? `, and lose ${listNames(lost)}` : ''}`;
 }
 
 /** Hosts with the same change are shown once. With `newFiles`, so is the text of each file to be created. */
-export function printPlan(out: Printer, { changes, warnings }: Plan, newFiles: boolean): void {
+export function printPlan(out: Printer, { changes, warnings, caveat }: Plan, newFiles: boolean): void {
   for (const [step, inStep] of grouped(changes, ({ step }) => step)) {
     const placed = inStep.map((change) => ({ place: change.host ?? CLUSTER, text: changeText(change, newFiles) }));
     for (const { places, texts } of shared(placed))
@@ -51,11 +53,24 @@ export function printPlan(out: Printer, { changes, warnings }: Plan, newFiles: b
   if (changes.length === 0) return out.say('No changes.');
   const restarts = changes.filter(({ action }) => action === 'restart' || action === 'reboot');
   const losses = changes.filter(({ irreversible }) => irreversible);
+  const asked = changes.filter(({ needsApproval, irreversible }) => needsApproval && !irreversible);
+  const deletions = changes.filter(({ deletes }) => deletes).length;
   out.say(
-    out.paint('bold', `${counted(changes.length, 'change')}.`),
+    out.paint(
+      'bold',
+      `${counted(changes.length, 'change')}${deletions > 0 ? `, ${counted(deletions, 'deletion')}` : ''}.`,
+    ),
     ...tally(out, 'yellow', ['Will restart:', 'Nothing will restart.'], restarts, ({ action, subject }) =>
       action === 'reboot' ? 'everything' : subject,
     ),
-    ...tally(out, 'red', ['Cannot be undone:', 'Everything can be undone.'], losses, lossOf),
+    ...tally(out, 'yellow', ['Needs approval:'], asked, ({ action, subject }) => `${action} ${subject}`),
+    ...tally(
+      out,
+      'red',
+      caveat ? ['Cannot be undone:'] : ['Cannot be undone:', 'Everything can be undone.'],
+      losses,
+      lossOf,
+    ),
+    ...(caveat ? [caveat] : []),
   );
 }

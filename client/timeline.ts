@@ -83,7 +83,9 @@ function spansIn(events: Event[]): Map<string, Span> {
     span.to = timeOf(event);
     span.state = completed ? 'done' : failed ? 'failed' : 'cancelled';
     span.failure = failed?.failure?.message ?? undefined;
-    if (CHANGING.includes(activity)) span.changes = decoded<string[]>(completed?.result?.payloads?.[0]) ?? [];
+    if (!CHANGING.includes(activity)) continue;
+    const result = decoded<string[] | { lines: string[] }>(completed?.result?.payloads?.[0]) ?? [];
+    span.changes = Array.isArray(result) ? result : result.lines;
   }
   return new Map([...byEvent.values()].map(({ id, span }) => [id, span]));
 }

@@ -2,6 +2,20 @@ import type { Taint } from '../schemas/cluster.js';
 import type { AddonView } from './addons/addon.js';
 import type { HostView } from './view.js';
 
+/** Which fields of an object one client has set. */
+export interface ManagedFields {
+  manager: string;
+  operation: 'Apply' | 'Update';
+  apiVersion: string;
+  subresource?: string;
+  fieldsType: 'FieldsV1';
+  fieldsV1: FieldSet;
+}
+
+export interface FieldSet {
+  [element: string]: FieldSet;
+}
+
 export interface KubeObject {
   apiVersion: string;
   kind: string;
@@ -13,6 +27,10 @@ export interface KubeObject {
     resourceVersion?: string;
     deletionTimestamp?: string;
     generation?: number;
+    uid?: string;
+    finalizers?: string[];
+    ownerReferences?: { uid: string; kind: string; controller?: boolean }[];
+    managedFields?: ManagedFields[];
   };
   [field: string]: unknown;
 }

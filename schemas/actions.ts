@@ -2,6 +2,9 @@
 import { listNames } from './outcome.js';
 import type { Leaver } from './scope.js';
 
+/** Begins each line that names what a deletion takes for good. */
+export const LOST = 'lost with it: ';
+
 export function describeRemoval({ name, role, alive }: Leaver): string {
   const member = role === 'control-plane' ? 'its etcd member and ' : '';
   return alive

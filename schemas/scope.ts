@@ -67,6 +67,31 @@ export interface ChangeSummary {
   disruptive: boolean;
   /** Losses that no rollback makes good. Each needs approval. */
   losses: string[];
+  /** Of objects: what each kind of gate has to ask. */
+  questions?: { overwrite?: Question; deletion?: Question };
+}
+
+/** The changes to objects that one gate asks about. */
+export interface Question {
+  lines: string[];
+  /** One for each change, by which it is approved or refused. */
+  ids: string[];
+  irreversible: boolean;
+}
+
+/** What the gates said of the changes to objects, by their IDs. */
+export interface Answers {
+  approved: string[];
+  refused?: string[];
+}
+
+export interface ObjectOutcome {
+  /** What was changed. */
+  lines: string[];
+  /** What is not as was asked, and why. */
+  left: string[];
+  /** Nothing was changed, because something has come up that no gate has asked about. */
+  unasked?: boolean;
 }
 
 /** Steps with nothing to do are left out. */

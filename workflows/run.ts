@@ -8,6 +8,7 @@ import type { HostStep, ObjectStep } from '../schemas/steps.js';
 import { call, RunFailure } from './call.js';
 import { turns } from './fleet.js';
 import { preflight, type Findings } from './preflight.js';
+import { withAnswers } from './questions.js';
 import { CLUSTER, type Proposal, type Session } from './session.js';
 import { actOnHosts, approveOverwrites, gate, leaveOut, notLeftOut, persist, tracked } from './step.js';
 import { undo, type Written } from './undo.js';
@@ -159,16 +160,15 @@ export class Run {
     ];
     await gate(session, step, propose);
     await persist(session, step, async () => {
-      const approved = pending.losses.length > 0 ? await session.approveLosses(step, 'deletion', propose) : [];
-      session.skip(pending.losses.filter((loss) => !approved.includes(loss)));
-      this.written.objects = session.summary.changed = true;
-      await tracked(session, step, 'applyObjects', {
-        ...this.objectsRequest(),
-        ...session.write(),
-        step,
-        approved,
-        isEmpty,
+      const asks = pending.questions !== undefined || pending.losses.length > 0;
+      const onRefusal = (headlines: string[]): void => session.skip(headlines);
+      const { left = [] } = await withAnswers(session, { step, propose, asks, onRefusal }, (answers) => {
+        this.written.objects = session.summary.changed = true;
+        const request = { ...this.objectsRequest(), ...session.write(), ...answers, step, isEmpty };
+        return tracked(session, step, 'applyObjects', request);
       });
+      session.summary.warnings.push(...left);
+      if (left.length > 0) session.summary.partial = true;
       return [];
     });
   }

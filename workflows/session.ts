@@ -204,7 +204,8 @@ export class Session {
           decision: this.control.record(id, 'approved', { by: this.input.by, reason: 'approved in advance' }),
         };
       }
-      const gate = { id, step, lines, irreversible: kind === 'deletion' || kind === 'grave' };
+      const isFinal = proposal.some(([, { questions }]) => questions?.deletion?.irreversible ?? true);
+      const gate = { id, step, lines, irreversible: kind === 'grave' || (kind === 'deletion' && isFinal) };
       const decision = await this.control.decide(gate, this.scope.settings.run.approvalTimeoutSeconds);
       if (decision.verdict === 'rejected') return { proposal, decision };
       // A pause may last, so the changes are looked at again only after it.

@@ -1,8 +1,9 @@
 import type { UndoRange } from '../activities/host/roll-back.js';
 import type { RollbackReport } from '../schemas/run.js';
-import type { Target } from '../schemas/scope.js';
+import type { ObjectOutcome, Target } from '../schemas/scope.js';
 import { call, faultOf, type Fault } from './call.js';
 import { turns } from './fleet.js';
+import { withAnswers } from './questions.js';
 import { CLUSTER, type Proposal, type Session } from './session.js';
 import { notLeftOut } from './step.js';
 
@@ -70,14 +71,19 @@ async function undoHosts(
 }
 
 async function undoObjects(session: Session, { range }: Undoing, report: RollbackReport): Promise<void> {
-  const propose = async (): Promise<Proposal> => [
-    [CLUSTER, await call('planObjectUndo', SUMMARY, { ...session.write(), ...range })],
-  ];
+  let hasWork = false;
+  const propose = async (): Promise<Proposal> => {
+    const changes = await call('planObjectUndo', SUMMARY, { ...session.write(), ...range });
+    hasWork = changes.lines.length > 0;
+    return [[CLUSTER, changes]];
+  };
   await session.control.boundary(STEP);
-  const proposal = await propose();
-  const approved = await session.approveLosses(STEP, 'deletion', propose, proposal);
-  report.left.push(...(await call('undoObjects', SUMMARY, { ...session.write(), ...range, approved })));
-  report.objects = proposal.some(([, { lines }]) => lines.length > 0);
+  const outcome: ObjectOutcome | string[] = await withAnswers(session, { step: STEP, propose, asks: true }, (answers) =>
+    call('undoObjects', SUMMARY, { ...session.write(), ...range, ...answers }),
+  );
+  // An open run's history may have what was left as a bare list.
+  report.left.push(...(Array.isArray(outcome) ? outcome : outcome.left));
+  report.objects = Array.isArray(outcome) ? hasWork : outcome.lines.length > 0;
 }
 
 /** Frees the hosts that the run brought in. If they are all that there are, the cluster is no more. */

@@ -46,7 +46,7 @@ function adopted(document: unknown, place: number, fallback: string, sensitive: 
   }
   const { status, metadata, ...rest } = data;
   // What the server sets, and an exported object still has.
-  const { uid, resourceVersion, generation, creationTimestamp, managedFields, ...kept } = metadata;
+  const { uid, resourceVersion, generation, creationTimestamp, managedFields, selfLink, ...kept } = metadata;
   const texts = (each: z.infer<typeof marks>): Record<string, string> | undefined =>
     each ? Object.fromEntries(Object.entries(each).map(([key, value]) => [key, value ?? ''])) : undefined;
   const object: KubeObject = {

@@ -13,6 +13,11 @@ export interface Change {
     | 'update'
     | 'remove'
     | 'restore'
+    | 'take over'
+    | 'give back'
+    | 'keep'
+    | 'note'
+    | 'run'
     | 'install'
     | 'load'
     | 'set'
@@ -30,6 +35,10 @@ export interface Change {
   loss?: boolean;
   /** No rollback takes it back, whether or not anything is lost by it. */
   irreversible?: boolean | undefined;
+  /** The gate at which a change to an object waits. */
+  gate?: 'deletion' | 'overwrite' | undefined;
+  /** What else goes with it, or must be known to approve it. */
+  details?: string[] | undefined;
   /** Differs whenever the content does. It may be secret. */
   fingerprint?: string;
   upload?: Artifact;

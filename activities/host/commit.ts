@@ -16,6 +16,7 @@ const STAGE = script('stage');
 const UPLOAD = script('upload');
 const JOB = base64(
   script(
+    'api',
     'commit-guards',
     'commit-files',
     'commit-system',

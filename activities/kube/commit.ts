@@ -1,31 +1,28 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+// The order in which a set of changes goes to the API server, with the inventory kept in step.
+import { isDeepStrictEqual } from 'node:util';
 import type { KubeObject } from '../../render/object.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { Scope } from '../../schemas/scope.js';
+import type { Listing } from '../../schemas/stored-objects.js';
 import type { Context } from '../context.js';
-import { escaped, commit, type Operation } from '../host/commit.js';
-import type { ObjectChange } from './compare.js';
-import { asStream, customGroupOf, isReady, nodesIn } from './objects.js';
-import { inventoryAfter, isPrunable, type OwnedObjects } from './owned.js';
+import type { Operation } from '../host/commit.js';
+import { apiGroupOf } from './api.js';
+import type { ObjectChange } from './change.js';
+import { customGroupOf, idOf, isReady, nodesIn } from './objects.js';
+import { keeperOf } from './originals.js';
+import { inventoryWith, type OwnedObjects } from './owned.js';
+import type { Refusal } from './refusal.js';
+import { refused, Sender } from './sender.js';
 import { awaitRollouts } from './wait.js';
+import { deletion, type ObjectWrite } from './writes.js';
 
-/** The API server's own words for a request that is wrong, and not just unlucky. */
-const REFUSED =
-  /\((Invalid|BadRequest|Forbidden|NotFound|RequestEntityTooLarge)\)| is invalid|ValidationError|strict decoding|failed to create typed patch|denied the request|no matches for kind/;
-/** A controller gave the Node a range since it was read. The next attempt keeps that. */
-const RANGE_TAKEN = /node updates may not change podCIDR/;
-/** A pod that is still starting may be about to define a kind, or to answer for a webhook. */
-const UNKNOWN_KIND = /no matches for kind "\w+" in version "[^"]+"|could not find the requested resource/;
-const SILENT_WEBHOOK = /failed calling webhook "[^"]+"|conversion webhook for \S+/;
-const RETRY_MS = 1000;
+/** kubectl's words for a request that is wrong, and not just unlucky. */
+const REFUSED = /\((Invalid|BadRequest|Forbidden|NotFound)\)| is invalid|denied the request/;
 
-/** Throws a commit's error on, as one to retry if the API server only failed to answer. */
+/** Throws on the error of a commit that ran kubectl, as one to retry if the API server only failed to answer. */
 export function retryUnlessRefused(error: unknown): never {
-  const unlucky =
-    error instanceof SlipwayError &&
-    /^the API server|^the deletion/.test(error.message) &&
-    (!REFUSED.test(error.withheld ?? '') || RANGE_TAKEN.test(error.withheld ?? ''));
-  throw unlucky ? new SlipwayError(error.message, { transient: true, cause: error }) : error;
+  if (!(error instanceof SlipwayError) || !/^the API server|^the deletion/.test(error.message)) throw error;
+  throw REFUSED.test(error.withheld ?? '') ? error : new SlipwayError(error.message, { transient: true, cause: error });
 }
 
 /** What others need comes first. A kind that is not here goes between the two lists. */
@@ -50,115 +47,129 @@ function rank({ kind }: KubeObject): number {
 }
 
 /** Kubernetes' own kinds in the order to make them, and then custom resources. */
-export function inBatches(objects: KubeObject[]): [builtIn: KubeObject[], custom: KubeObject[]] {
-  const defined = objects
-    .filter(({ kind }) => kind === 'CustomResourceDefinition')
-    .map(({ spec }) => (spec as { group?: string } | undefined)?.group);
-  const isCustom = (object: KubeObject): boolean =>
-    customGroupOf(object) !== undefined || defined.includes(object.apiVersion.split('/')[0]);
-  return [objects.filter((each) => !isCustom(each)).toSorted((a, b) => rank(a) - rank(b)), objects.filter(isCustom)];
+export function inBatches<Item extends { object: KubeObject }>(items: Item[]): [builtIn: Item[], custom: Item[]] {
+  const defined = items
+    .filter(({ object }) => object.kind === 'CustomResourceDefinition')
+    .map(({ object }) => (object.spec as { group?: string } | undefined)?.group);
+  const isCustom = ({ object }: Item): boolean =>
+    customGroupOf(object) !== undefined || defined.includes(apiGroupOf(object));
+  const builtIn = items.filter((each) => !isCustom(each)).toSorted((a, b) => rank(a.object) - rank(b.object));
+  return [builtIn, items.filter(isCustom)];
 }
 
 export interface Commit {
+  /** Its inventory follows the changes, so one read serves several commits. */
   live: OwnedObjects;
   changes: ObjectChange[];
   /** Opens every commit. */
   guards: Operation[];
-  /** Goes before the first change. Undo has none. */
+  /** Goes before the first change. */
   journal?: Operation[];
 }
 
-/** One set of changes on its way to the API server. */
-class Sender {
-  private readonly seconds: number;
-  private readonly applied: KubeObject[];
-  private readonly awaited: KubeObject[];
-  private journal: Operation[];
+const isRemoval = ({ action }: ObjectChange): boolean => action === 'remove';
+/** These take something away, so they wait until what replaces it works. */
+const isLetGo = ({ listing }: ObjectChange): boolean => listing === null;
+
+class Delivery {
+  /** What is not as was asked, and why. */
+  readonly left: string[] = [];
+  private readonly sender: Sender;
 
   constructor(
     private readonly context: Context,
     private readonly scope: Scope,
     private readonly of: Commit,
   ) {
-    this.seconds = scope.settings.run.readyTimeoutSeconds;
-    this.applied = of.changes.flatMap((each) => each.apply ?? []);
-    this.awaited = of.changes.flatMap((each) => each.awaited ?? []);
-    this.journal = of.journal ?? [];
+    const { live, guards, journal = [] } = of;
+    this.sender = new Sender(context, live.remote, guards, journal, scope.settings.run.readyTimeoutSeconds);
   }
 
-  async apply(removed: KubeObject[]): Promise<void> {
-    const [builtIn, custom] = inBatches(this.applied);
-    // In a request of its own, before the others: nothing may come to exist that a later run would not find.
-    const listing = this.applied.some(isPrunable) ? this.listing(this.applied, removed) : [];
-    await this.patiently([...listing, ...this.batch('apply', builtIn)], SILENT_WEBHOOK);
-    await this.patiently(this.batch('apply', custom), new RegExp(`${UNKNOWN_KIND.source}|${SILENT_WEBHOOK.source}`));
-  }
-
-  /** Custom resources go first, while their controller is there to let them. */
-  async remove(removed: KubeObject[], applied: KubeObject[]): Promise<void> {
-    const [builtIn, custom] = inBatches(removed);
-    const listing = removed.some(isPrunable) ? this.listing(applied, removed) : [];
-    await this.send([...this.batch('delete', custom), ...this.batch('delete', builtIn.toReversed()), ...listing]);
+  /** Nothing may come to exist that a later run would not find, so it is listed first. */
+  async write(changes: ObjectChange[]): Promise<Refusal[]> {
+    const { inventory, stored } = this.of.live;
+    const coming = changes.flatMap(({ subject, listing }): [string, Listing][] =>
+      listing ? [[subject, { ...listing, started: inventory.get(subject)?.started }]] : [],
+    );
+    const during = new Map([...inventory, ...coming]);
+    const after = new Map(during);
+    for (const { subject, listing } of changes) {
+      if (listing) after.set(subject, listing);
+      else if (listing === null) after.delete(subject);
+    }
+    const isListed = changes.some(({ listing }) => listing !== undefined);
+    const between = coming.length > 0 ? [...during.values()] : stored;
+    const refusals = await this.sender.send(
+      changes.map(({ writes }) => writes),
+      relisting(stored, between),
+      isListed ? relisting(between, [...after.values()]) : [],
+    );
+    if (isListed) Object.assign(this.of.live, { inventory: refusals.length > 0 ? during : after });
+    if (isListed && refusals.length === 0) this.of.live.stored = [...after.values()];
+    this.left.push(...(await this.sender.awaitDeletions()));
+    return refusals;
   }
 
   /** With no node Ready no pod can start: the pod network is yet to come. */
-  async settle(): Promise<void> {
-    if (nodesIn(this.of.live.objects).some(isReady)) await awaitRollouts(this.context, this.scope, this.awaited);
+  async settle(changes: ObjectChange[], seconds?: number): Promise<void> {
+    const awaited = changes.flatMap((each) => each.awaited ?? []);
+    if (nodesIn(this.of.live.objects).some(isReady)) await awaitRollouts(this.context, this.scope, awaited, seconds);
   }
+}
 
-  private listing(applied: KubeObject[], removed: KubeObject[]): Operation[] {
-    return this.batch('apply', [inventoryAfter(this.of.live, applied, removed)]);
-  }
+/** The writes that change the inventory. An original goes when its object is no longer listed as taken over. */
+function relisting(from: Listing[], to: Listing[]): ObjectWrite[] {
+  const object = inventoryWith(to);
+  if (isDeepStrictEqual(inventoryWith(from), object)) return [];
+  const needed = new Set(to.filter(({ takenOver }) => takenOver).map(idOf));
+  const spent = from.filter((each) => each.takenOver && !needed.has(idOf(each)));
+  return [...spent.map((each) => deletion(keeperOf(each))), { verb: 'apply', object }];
+}
 
-  private batch(name: 'apply' | 'delete', objects: KubeObject[]): Operation[] {
-    return objects.length > 0 ? [[name, escaped(asStream(objects)), this.seconds]] : [];
-  }
+/** Custom resources go first, while their controller is there to let them. */
+function inOrderOfRemoval(changes: ObjectChange[]): ObjectChange[][] {
+  const [builtIn, custom] = inBatches(changes);
+  return [custom, builtIn.toReversed()];
+}
 
-  private async send(operations: Operation[]): Promise<void> {
-    if (operations.length === 0) return;
-    await commit(this.context, this.of.live.remote, [...this.of.guards, ...this.journal, ...operations]).catch(
-      retryUnlessRefused,
-    );
-    this.journal = [];
-  }
-
-  /** Nothing can be watched for the moment when a webhook starts to answer, so this tries again. */
-  private async patiently(operations: Operation[], notYet: RegExp): Promise<void> {
-    for (const deadline = Date.now() + this.seconds * 1000; ;) {
-      try {
-        return await this.send(operations);
-      } catch (error) {
-        const [reason] = (error instanceof SlipwayError && notYet.exec(error.withheld ?? '')) || [];
-        if (reason === undefined) throw error;
-        if (Date.now() > deadline) {
-          // A pod that did not start is the better explanation.
-          await awaitRollouts(this.context, this.scope, this.awaited, 0);
-          throw new SlipwayError((error as Error).message, { cause: error });
-        }
-        this.context.note('waiting for the API server to take the objects');
-        await sleep(RETRY_MS, undefined, { signal: this.context.signal });
-      }
+/**
+ * Prunes only once all else has rolled out, so that what replaces an add-on is working before it goes. Gives what is not
+ * yet as was asked.
+ */
+export async function commitObjects(context: Context, scope: Scope, of: Commit): Promise<string[]> {
+  const delivery = new Delivery(context, scope, of);
+  const wanted = of.changes.filter((change) => !isLetGo(change));
+  const write = async (batches: ObjectChange[][]): Promise<void> => {
+    for (const batch of batches) {
+      const refusals = await delivery.write(batch);
+      // Where a webhook or a kind never came, a pod that did not start is the better explanation.
+      if (refusals.some(({ cure }) => cure === 'wait')) await delivery.settle(wanted, 0);
+      if (refusals.length > 0) throw refused(refusals);
     }
-  }
+  };
+  await write(inBatches(wanted));
+  await delivery.settle(wanted);
+  await write(inOrderOfRemoval(of.changes.filter(isLetGo)));
+  return delivery.left;
 }
 
-const removedBy = ({ changes }: Commit): KubeObject[] => changes.flatMap((each) => each.remove ?? []);
-
-/** Prunes only once all else has rolled out, so that what replaces an add-on is working before it goes. */
-export async function commitObjects(context: Context, scope: Scope, of: Commit): Promise<void> {
-  const sender = new Sender(context, scope, of);
-  await sender.apply([]);
-  await sender.settle();
-  await sender.remove(
-    removedBy(of),
-    of.changes.flatMap((each) => each.apply ?? []),
-  );
-}
-
-/** Deletes first, since what failed, such as a webhook, may stand in the way of the rest. */
-export async function commitUndo(context: Context, scope: Scope, of: Commit): Promise<void> {
-  const sender = new Sender(context, scope, of);
-  await sender.remove(removedBy(of), []);
-  await sender.apply(removedBy(of));
-  await sender.settle();
+/**
+ * Deletes first, since what failed, such as a webhook, may stand in the way of the rest. One object that the API server
+ * refuses does not keep the others from going back.
+ */
+export async function commitUndo(context: Context, scope: Scope, of: Commit): Promise<string[]> {
+  const delivery = new Delivery(context, scope, of);
+  const isHook = ({ object }: ObjectChange): boolean => LATE.includes(object.kind);
+  const [removals, rest] = [of.changes.filter(isRemoval), of.changes.filter((change) => !isRemoval(change))];
+  const refusals: Refusal[] = [];
+  for (const batch of [
+    removals.filter(isHook),
+    rest.filter((change) => isHook(change) && change.live),
+    ...inOrderOfRemoval(removals.filter((change) => !isHook(change))),
+    ...inBatches(rest.filter((change) => !(isHook(change) && change.live))),
+  ])
+    refusals.push(...(await delivery.write(batch)));
+  if (refusals.length > 0) throw refused(refusals);
+  await delivery.settle(rest);
+  return delivery.left;
 }

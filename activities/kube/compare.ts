@@ -1,38 +1,34 @@
+// The changes that make a step's objects as they should be.
 import { isDeepStrictEqual } from 'node:util';
-import { isMapping, toYaml } from '../../render/documents.js';
-import { isSensitive, SENSITIVE, type KubeObject, type NodeMarks, type ObjectResource } from '../../render/object.js';
-import { taintId } from '../../render/objects.js';
+import { isMapping } from '../../render/documents.js';
+import type { KubeObject, ObjectResource } from '../../render/object.js';
 import type { KeyBundle } from '../../schemas/certificate.js';
-import type { Taint } from '../../schemas/cluster.js';
 import { SlipwayError } from '../../schemas/failure.js';
+import type { JournalEntry } from '../../schemas/host-state.js';
 import { listNames } from '../../schemas/outcome.js';
-import type { Change } from '../host/change.js';
-import { entryChanges, unifiedDiff } from '../host/compare-paths.js';
 import { keyedDigest } from '../secrets/resolve.js';
-import { find, idOf, isReady, isRolledOut, nameOnly, nodesIn, OWNER_LABEL, rollsOut, type Live } from './objects.js';
-import { isPrunable, stepOf } from './owned.js';
+import { applying } from './applying.js';
+import { asFound, changedFields, detailOf, entryFor, objectChange, objectOf, type ObjectChange } from './change.js';
+import { compareNode } from './compare-node.js';
+import { ancestorsOf, copyAt, differAt, holdingsOf, keyOf, valueAt } from './fields.js';
+import { find, idOf, isReady, isRolledOut, nodesIn, rollsOut } from './objects.js';
+import { keeperOf, keeperWith, originalOf } from './originals.js';
+import { listingOf, type OwnedObjects } from './owned.js';
+import {
+  DIGEST,
+  disowned,
+  givenBack,
+  isKept,
+  isSlipway,
+  MARK_NAMES,
+  ORIGIN,
+  originOf,
+  OWNER_LABEL,
+  stepOf,
+} from './ownership.js';
+import { contentOf, deletion, rewrite } from './writes.js';
 
-/** Notices a field that has left the desired object, which comparing fields cannot. */
-const DIGEST = 'slipway/digest';
-/** The labels and taints of a Node that are Slipway's. */
-const MARKS = 'slipway/marks';
-/** Deleting one of these takes other things with it. */
-const HOLDS_DATA = ['Namespace', 'CustomResourceDefinition', 'PersistentVolume', 'PersistentVolumeClaim'];
-
-/** A change to one object. They are sent in batches, so it has no operations of its own. */
-export interface ObjectChange extends Change {
-  apply?: KubeObject;
-  remove?: KubeObject;
-  awaited?: KubeObject;
-  /** Set where only the live object has changed: what is left to do if the server says that applying changes nothing. */
-  unless?: ObjectChange[];
-}
-
-export function objectOf(resource: ObjectResource): KubeObject {
-  return resource.kind === 'node'
-    ? { apiVersion: 'v1', kind: 'Node', metadata: { name: resource.name } }
-    : resource.object;
-}
+export type Seen = Pick<OwnedObjects, 'objects' | 'inventory'>;
 
 /** The part of a live value that the desired one speaks of. The server adds defaults, and leaves out what is empty. */
 function narrowed(live: unknown, desired: unknown): unknown {
@@ -44,175 +40,197 @@ function narrowed(live: unknown, desired: unknown): unknown {
   return live === undefined && isEmpty ? desired : live;
 }
 
-function restorable({
-  status,
-  metadata: { name, namespace, labels, annotations },
-  ...rest
-}: KubeObject): ObjectResource {
-  return { kind: 'object', object: { ...rest, metadata: { name, namespace, labels, annotations } } };
-}
-
-function change(
-  action: Change['action'],
-  object: KubeObject,
-  before: ObjectResource,
-  rest: Partial<ObjectChange>,
-): ObjectChange {
-  return {
-    action,
-    subject: idOf(object),
-    operations: [],
-    undo: [{ kind: 'object', id: idOf(object), before }],
-    ...rest,
-  };
-}
-
-function removal(live: KubeObject | undefined): ObjectChange[] {
-  if (!live || live.metadata.deletionTimestamp) return [];
-  const loss = HOLDS_DATA.includes(live.kind);
-  const removed = change('remove', live, restorable(live), {
-    remove: nameOnly(live),
-    loss,
-    why: loss ? 'with all that is in it' : undefined,
-  });
-  return [loss ? { ...removed, undo: [] } : removed];
-}
-
-/** The fields that differ, without their values. */
-function changedFields(before: unknown, after: unknown, path = ''): string[] {
-  if (isDeepStrictEqual(before, after) || path === `.metadata.annotations.${DIGEST}`) return [];
-  if (Array.isArray(before) && Array.isArray(after) && before.length === after.length) {
-    return after.flatMap((item, index) => changedFields(before[index], item, `${path}[${index}]`));
+/** The desired object, with what `source` has in the fields that Slipway applied before and no longer wants. */
+function withDropped(object: KubeObject, live: KubeObject, source: KubeObject | undefined): KubeObject {
+  const holdings = holdingsOf(live);
+  const held = new Set([
+    ...ancestorsOf(holdings),
+    ...holdings.filter(({ owner }) => !isSlipway(owner)).map(({ path }) => keyOf(path)),
+  ]);
+  const wider = structuredClone(object);
+  for (const { owner, path } of holdings) {
+    const isDropped = owner.operation === 'Apply' && !held.has(keyOf(path)) && valueAt(object, path) === undefined;
+    if (isDropped && valueAt(source, path) !== undefined) copyAt(source, wider, path);
   }
-  if (!isMapping(before) || !isMapping(after)) return [path.slice(1)];
-  return Object.keys(after).flatMap((key) => changedFields(before[key], after[key], `${path}.${key}`));
-}
-
-function detailOf(object: KubeObject, live?: KubeObject, actual?: KubeObject): Pick<Change, 'why' | 'diff'> {
-  const entries = (secret?: KubeObject): Map<string, unknown> => new Map(Object.entries(secret?.data ?? {}));
-  if (object.kind === 'Secret') return { why: entryChanges(entries(live), entries(object)) };
-  // A definition's schema runs to thousands of lines.
-  if (isSensitive(object) || (live && isSensitive(live)) || object.kind === 'CustomResourceDefinition') {
-    return { why: actual && listNames(changedFields(actual, object)) };
-  }
-  const shown = (each?: KubeObject): string => (each ? toYaml(each).replace(/^ +slipway\/digest: .*\n/m, '') : '');
-  return { diff: unifiedDiff(shown(actual), shown(object)) };
+  return wider;
 }
 
 /** A namespace that is wanted for its name alone may be anyone's. */
 function isBareNamespace({ kind, metadata: { labels, annotations } }: KubeObject): boolean {
-  const marks = Object.keys({ ...labels, ...annotations });
-  return kind === 'Namespace' && marks.every((key) => [OWNER_LABEL, DIGEST, SENSITIVE].includes(key));
+  return kind === 'Namespace' && Object.keys({ ...labels, ...annotations }).every((key) => MARK_NAMES.includes(key));
 }
 
-function compareObject(wanted: KubeObject, live: KubeObject | undefined, allReady: boolean): ObjectChange[] {
-  if (live?.metadata.deletionTimestamp) {
-    throw new SlipwayError(`${idOf(wanted)} is still being deleted. Apply again when it is gone.`, { transient: true });
-  }
-  if (live && isBareNamespace(wanted)) return [];
-  const namespace = (live ?? wanted).metadata.namespace;
-  const object = JSON.parse(JSON.stringify({ ...wanted, metadata: { ...wanted.metadata, namespace } })) as KubeObject;
-  // A DaemonSet's pod on a node that is down would never start.
-  const awaited = rollsOut(object) && (allReady || object.kind !== 'DaemonSet') ? object : undefined;
-  const waits: ObjectChange[] =
-    live && awaited && !isRolledOut(live)
-      ? [{ action: 'wait for', subject: idOf(object), why: 'not rolled out', awaited, operations: [], undo: [] }]
-      : [];
-  const actual = live && (narrowed(live, object) as KubeObject);
-  if (isDeepStrictEqual(actual, object)) return waits;
+const isJob = ({ apiVersion, kind }: KubeObject): boolean => apiVersion === 'batch/v1' && kind === 'Job';
+
+/** Why no rollback would take back the making or changing of this object. */
+function whyFinal(object: KubeObject, live: KubeObject | undefined): string | undefined {
+  const claims = valueAt(object, ['f:spec', 'f:volumeClaimTemplates']) as unknown[] | undefined;
+  if (!live && isJob(object)) return 'A rollback does not undo what it does.';
+  if (!live && (object.kind === 'PersistentVolumeClaim' || claims?.length))
+    return 'A rollback keeps a volume once it is bound.';
+  const grows = live?.kind === 'PersistentVolumeClaim' && differAt(live, object, ['f:spec', 'f:resources']);
+  return grows ? 'A volume that has grown cannot shrink.' : undefined;
+}
+
+export function requireNotDying(live: KubeObject | undefined): void {
+  if (!live?.metadata.deletionTimestamp) return;
+  throw new SlipwayError(`${idOf(live)} is still being deleted. Try again when it is gone.`, { transient: true });
+}
+
+/** A DaemonSet's pod on a node that is down would never start. */
+export function awaitedOf(object: KubeObject, { objects }: Seen): KubeObject | undefined {
+  return rollsOut(object) && (object.kind !== 'DaemonSet' || nodesIn(objects).every(isReady)) ? object : undefined;
+}
+
+const keeperEntry = (live: KubeObject, { objects }: Seen): JournalEntry =>
+  entryFor(keeperOf(live), { ...asFound(keeperOf(live), find(objects, keeperOf(live))), quiet: true });
+
+function journalOf(
+  object: KubeObject,
+  live: KubeObject | undefined,
+  after: KubeObject | undefined,
+  seen: Seen,
+): JournalEntry {
+  return entryFor(object, { ...asFound(object, live), after, started: seen.inventory.get(idOf(object))?.started });
+}
+
+function marked(wanted: KubeObject, step: string, live: KubeObject | undefined, keys: KeyBundle): KubeObject {
+  const { labels, annotations, namespace } = wanted.metadata;
+  const origin = !live ? 'created' : stepOf(live) === undefined ? 'taken-over' : originOf(live);
+  const metadata = {
+    ...wanted.metadata,
+    namespace: live ? live.metadata.namespace : namespace,
+    labels: { ...labels, [OWNER_LABEL]: step },
+    annotations: { ...annotations, [DIGEST]: keyedDigest(keys, JSON.stringify(wanted)), [ORIGIN]: origin },
+  };
+  return JSON.parse(JSON.stringify({ ...wanted, metadata })) as KubeObject;
+}
+
+/** What the object would be without Slipway as of now, so that what others have set since the takeover counts too. */
+function presentOriginal(live: KubeObject, seen: Seen): KubeObject | undefined {
+  if (stepOf(live) === undefined) return disowned(live);
+  const original = originOf(live) === 'taken-over' ? originalOf(seen.objects, live) : undefined;
+  return original && givenBack(live, original);
+}
+
+function compareObject(object: KubeObject, live: KubeObject | undefined, seen: Seen): ObjectChange[] {
+  requireNotDying(live);
   const digest = object.metadata.annotations?.[DIGEST];
-  const before: ObjectResource = live ? restorable(live) : { kind: 'no-object', object: nameOnly(object) };
+  const started =
+    isJob(object) && valueAt(object, ['f:spec', 'f:ttlSecondsAfterFinished']) !== undefined ? digest : undefined;
+  const isNoted = seen.inventory.get(idOf(object))?.started === started;
+  if (live ? isBareNamespace(object) : started && isNoted) return [];
+
+  const listing = listingOf(object, started);
+  const awaited = awaitedOf(object, seen);
+  const rest: ObjectChange[] = [];
+  if (live && awaited && !isRolledOut(live))
+    rest.push(objectChange('wait for', object, { why: 'not rolled out', awaited }));
+  if (live && !isNoted) rest.push(objectChange('note', object, { why: 'it has been started', listing }));
+  const isTheirs = !!live && stepOf(live) === undefined;
+  if (!isTheirs && isDeepStrictEqual(live && narrowed(live, object), object)) return rest;
+
+  const original = live && presentOriginal(live, seen);
+  const actual = live && (narrowed(live, withDropped(object, live, live)) as KubeObject);
+  const final = whyFinal(object, live);
+  const change = objectChange(live ? 'update' : 'create', object, {
+    ...detailOf(actual, live ? withDropped(object, live, original) : object, live),
+    live,
+    writes: [
+      ...(original ? [{ verb: 'apply' as const, object: keeperWith(original) }] : []),
+      ...applying(object, live, original),
+    ],
+    undo: [...(original ? [keeperEntry(original, seen)] : []), journalOf(object, live, object, seen)],
+    listing,
+    awaited,
+    irreversible: final !== undefined,
+    details: final ? [final] : undefined,
+    unless: !isTheirs && digest === live?.metadata.annotations?.[DIGEST] ? rest : undefined,
+    fingerprint: JSON.stringify([actual, object]),
+  });
+  if (!isTheirs) return [change];
+  const managers = new Set(
+    live.metadata.managedFields?.filter((each) => !each.subresource).map(({ manager }) => manager),
+  );
+  const fields = changedFields(actual, object);
+  const details = [
+    `Slipway did not make it.${managers.size > 0 ? ` Its fields were set by ${listNames([...managers].sort())}.` : ''}`,
+    'Its other fields stay, and it is given back when it leaves the file.',
+    ...(change.details ?? []),
+  ];
+  const why = fields.length > 0 ? `sets ${listNames(fields)}` : undefined;
+  return [{ ...change, action: 'take over', gate: 'overwrite', why, diff: undefined, details }];
+}
+
+function removal(live: KubeObject | undefined, seen: Seen): ObjectChange[] {
+  if (!live || live.metadata.deletionTimestamp) return [];
+  const origin = originOf(live);
+  const isUnknown = origin === undefined && stepOf(live) !== undefined;
   return [
-    change(live ? 'update' : 'create', object, before, {
-      ...detailOf(object, live, actual),
-      apply: object,
-      awaited,
-      unless: digest && digest === live?.metadata.annotations?.[DIGEST] ? waits : undefined,
-      fingerprint: JSON.stringify([actual, object]),
+    objectChange('remove', live, {
+      live,
+      why: origin === 'created' ? undefined : isUnknown ? 'it is not known who made it' : 'Slipway did not make it',
+      gate: 'deletion',
+      writes: [deletion(live)],
+      undo: [...(origin === 'taken-over' ? [keeperEntry(live, seen)] : []), journalOf(live, live, undefined, seen)],
+      listing: null,
+      fingerprint: live.metadata.uid,
     }),
   ];
 }
 
-function marksOf(node: KubeObject | undefined): NodeMarks {
-  return JSON.parse(node?.metadata.annotations?.[MARKS] ?? '{"labels":{},"taints":[]}') as NodeMarks;
+/** What becomes of one of Slipway's objects that has left the file. */
+function lettingGo(live: KubeObject, seen: Seen): ObjectChange[] {
+  const isTakenOver = originOf(live) === 'taken-over';
+  if (live.metadata.deletionTimestamp) return [];
+  if (!isTakenOver && !isKept(live)) return removal(live, seen);
+  const original = isKept(live) ? undefined : presentOriginal(live, seen);
+  const target = disowned(original ?? live);
+  const fields = listNames(changedFields(contentOf(live), contentOf(target)));
+  const keptFor = isKept(live) ? 'its resource policy is keep' : 'it was taken over, and its original is gone';
+  return [
+    objectChange(original ? 'give back' : 'keep', target, {
+      live,
+      why: original ? fields && `puts back ${fields}` : keptFor,
+      writes: rewrite(live, target),
+      undo: [...(isTakenOver ? [keeperEntry(live, seen)] : []), journalOf(live, live, contentOf(target), seen)],
+      listing: null,
+      fingerprint: JSON.stringify(contentOf(target)),
+    }),
+  ];
 }
-
-const marksText = ({ labels, taints }: NodeMarks): string =>
-  [
-    ...Object.entries(labels).map(([key, value]) => `label ${key}=${value}\n`),
-    ...taints.map(({ key, value = '', effect }) => `taint ${key}=${value}:${effect}\n`),
-  ]
-    .sort()
-    .join('');
 
 /**
- * Server-side apply keeps other people's labels by itself. Taints are one atomic list, so theirs are sent along,
- * with the version of the Node that they were read from. A first apply with no taint of its own leaves the list alone,
- * and so cannot conflict with the controllers, which are busy with a Node that has just registered.
+ * A step's changes: its resources, marked as its own, and the letting go of what it had and no longer wants. What is
+ * wanted `elsewhere` is left for the step that wants it.
  */
-function compareNode(
-  resource: Extract<ObjectResource, { kind: 'node' }>,
-  live: KubeObject | undefined,
+export function compareStep(
+  step: string,
+  resources: ObjectResource[],
+  seen: Seen,
+  keys: KeyBundle,
+  elsewhere: ObjectResource[] = [],
 ): ObjectChange[] {
-  const { name, podRanges, marks } = resource;
-  const { taints = [], podCIDRs } = (live ? (live.spec ?? {}) : { taints: resource.firstTaints }) as {
-    taints?: Taint[];
-    podCIDRs?: string[];
-  };
-  const earlier = marksOf(live);
-  const isOurs = (taint: Taint): boolean =>
-    [...earlier.taints, ...marks.taints].some((each) => taintId(each) === taintId(taint));
-  const actual: NodeMarks = {
-    labels: Object.fromEntries(
-      Object.entries(live?.metadata.labels ?? {}).filter(
-        ([key]) => Object.hasOwn(earlier.labels, key) || Object.hasOwn(marks.labels, key),
-      ),
-    ),
-    taints: taints.filter(isOurs).map(({ key, value, effect }) => ({ key, value, effect })),
-  };
-  if (live && podCIDRs && marksText(actual) === marksText(marks) && marksText(earlier) === marksText(marks)) return [];
-
-  const ranges = podCIDRs ?? podRanges;
-  const leavesTaints = live && !live.metadata.annotations?.[MARKS] && marks.taints.length === 0;
-  const apply: KubeObject = {
-    ...objectOf(resource),
-    metadata: {
-      name,
-      resourceVersion: leavesTaints ? undefined : live?.metadata.resourceVersion,
-      labels: { 'kubernetes.io/hostname': name, ...marks.labels },
-      annotations: { [MARKS]: JSON.stringify(marks) },
-    },
-    spec: {
-      podCIDR: ranges[0],
-      podCIDRs: ranges,
-      taints: leavesTaints ? undefined : [...taints.filter((taint) => !isOurs(taint)), ...marks.taints],
-    },
-  };
-  const before: ObjectResource = live ? { ...resource, marks: actual } : { kind: 'no-object', object: nameOnly(apply) };
-  const diff = unifiedDiff(marksText(actual), marksText(marks));
-  return [change(live ? 'update' : 'create', apply, before, { apply, diff, fingerprint: diff })];
-}
-
-/** The changes that make each resource hold. Undo uses it too, on the resources in the journal. */
-export function compareResources(resources: ObjectResource[], live: Live): ObjectChange[] {
-  const allReady = nodesIn(live).every(isReady);
-  return resources.flatMap((resource) => {
-    const found = find(live, objectOf(resource));
-    if (resource.kind === 'node') return compareNode(resource, found);
-    return resource.kind === 'object' ? compareObject(resource.object, found, allReady) : removal(found);
+  const changes = resources.flatMap((resource) => {
+    const live = find(seen.objects, objectOf(resource));
+    if (resource.kind === 'node') return compareNode(resource, live);
+    if (resource.kind === 'no-object') return removal(live, seen);
+    return compareObject(marked(resource.object, step, live, keys), live, seen);
   });
-}
-
-/** A step's changes: its resources, marked as its own, and the pruning of what it made and no longer wants. */
-export function compareStep(step: string, resources: ObjectResource[], live: Live, keys: KeyBundle): ObjectChange[] {
-  const owned = resources.map((resource): ObjectResource => {
-    if (resource.kind !== 'object') return resource;
-    const { metadata } = resource.object;
-    const labels = { ...metadata.labels, [OWNER_LABEL]: step };
-    const annotations = { ...metadata.annotations, [DIGEST]: keyedDigest(keys, JSON.stringify(resource.object)) };
-    return { kind: 'object', object: { ...resource.object, metadata: { ...metadata, labels, annotations } } };
-  });
-  const named = new Set(resources.map((resource) => find(live, objectOf(resource))));
-  const unwanted = [...live.values()].filter((each) => stepOf(each) === step && isPrunable(each) && !named.has(each));
-  return [...compareResources(owned, live), ...unwanted.flatMap(removal)];
+  const wanted = new Set(
+    [...resources, ...elsewhere]
+      .filter((resource) => resource.kind !== 'object' || !isBareNamespace(resource.object))
+      .map(objectOf)
+      .map((object) => idOf(find(seen.objects, object) ?? object)),
+  );
+  const unwanted = [...seen.inventory].filter(([id, listing]) => listing.step === step && !wanted.has(id));
+  return [
+    ...changes,
+    ...unwanted.flatMap(([id, listing]) => {
+      const live = seen.objects.get(id);
+      if (live && stepOf(live) !== undefined) return lettingGo(live, seen);
+      const undo = live ? [] : [journalOf(listing, undefined, undefined, seen)];
+      return [objectChange('note', listing, { why: 'it has left the file', listing: null, undo })];
+    }),
+  ];
 }

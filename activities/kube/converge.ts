@@ -4,20 +4,30 @@ import { renderObjects } from '../../render/objects.js';
 import { PLACEHOLDER_KEYS } from '../../render/view.js';
 import type { KeyBundle } from '../../schemas/certificate.js';
 import { SlipwayError } from '../../schemas/failure.js';
-import type { ChangeSummary, Pending, Scope, Target, Upstreams, Write } from '../../schemas/scope.js';
+import type {
+  Answers,
+  ChangeSummary,
+  ObjectOutcome,
+  Pending,
+  Scope,
+  Target,
+  Upstreams,
+  Write,
+} from '../../schemas/scope.js';
 import { OBJECT_STEPS, type ObjectStep } from '../../schemas/steps.js';
 import { expandAddons } from '../addons/expand.js';
 import { claimOf, tokenOf } from '../cluster/record.js';
 import { remembered } from '../cluster/state.js';
 import type { Context } from '../context.js';
-import { headline, summarise } from '../host/change.js';
 import { guards } from '../host/commit.js';
 import { journalled } from '../host/journal.js';
 import { resolveCluster } from '../secrets/resolve.js';
+import { byAnswers, objectOf, summariseObjects, type ObjectChange } from './change.js';
 import { commitObjects } from './commit.js';
-import { compareStep, objectOf, type ObjectChange } from './compare.js';
+import { compareStep } from './compare.js';
+import { censusFor, withConsequences } from './consequences.js';
 import { withoutEchoes } from './drift.js';
-import { isReady, nodesIn, type Live } from './objects.js';
+import { isReady, nodesIn } from './objects.js';
 import { nothingOwned, readOwned, type OwnedObjects } from './owned.js';
 
 export interface ObjectsRequest {
@@ -49,8 +59,21 @@ async function desired(
   return { keys, steps: renderObjects({ cluster, hosts, members, upstreams, digestKey: keys.digestKey, expansions }) };
 }
 
-const permitted = ({ noDeletions }: Scope, changes: ObjectChange[]): ObjectChange[] =>
-  changes.filter(({ remove }) => !(remove && noDeletions));
+/** A step's changes, with all that follows from them. Without `live`, the cluster has no objects yet. */
+export async function changesIn(
+  context: Context,
+  { noDeletions }: Scope,
+  step: ObjectStep,
+  { keys, steps }: { keys: KeyBundle; steps: Record<ObjectStep, ObjectResource[]> },
+  live: OwnedObjects | undefined,
+): Promise<ObjectChange[]> {
+  const elsewhere = OBJECT_STEPS.flatMap((other) => (other === step ? [] : steps[other]));
+  const found = compareStep(step, steps[step], live ?? { objects: new Map(), inventory: new Map() }, keys, elsewhere);
+  if (!live) return found;
+  const real = await withoutEchoes(context, live, found);
+  const changes = withConsequences(real, await censusFor(context, live.remote, real));
+  return changes.filter(({ gate, listing }) => !(noDeletions && (gate === 'deletion' || listing === null)));
+}
 
 /** With `assumeEmpty` no API server is asked, for a cluster that has none yet or whose etcd is new. */
 export async function surveyObjectsInFull(
@@ -61,21 +84,18 @@ export async function surveyObjectsInFull(
   const { keys, steps } = await desired(context, request);
   const named = Object.values(steps).flat().map(objectOf);
   const live = assumeEmpty ? undefined : await readOwned(context, request.scope, named, OBJECT_STEPS);
-  const objects: Live = live?.objects ?? new Map();
   const all: ObjectStepChanges = [];
-  for (const step of OBJECT_STEPS) {
-    const found = permitted(request.scope, compareStep(step, steps[step], objects, keys));
-    all.push([step, live ? await withoutEchoes(context, live, found) : found]);
-  }
+  for (const step of OBJECT_STEPS)
+    all.push([step, await changesIn(context, request.scope, step, { keys, steps }, live)]);
   const changes = all.filter(([, { length }]) => length > 0);
   const ready = new Set(
-    nodesIn(objects)
+    nodesIn(live?.objects ?? new Map())
       .filter(isReady)
       .map(({ metadata }) => metadata.name),
   );
   return {
     changes,
-    pending: Object.fromEntries(changes.map(([step, each]) => [step, summarise(each, keys)])),
+    pending: Object.fromEntries(changes.map(([step, each]) => [step, summariseObjects(each, keys)])),
     notReady: request.hosts.map(({ name }) => name).filter((name) => !ready.has(name)),
   };
 }
@@ -104,9 +124,7 @@ async function stepChanges(
   const live = assumeEmpty
     ? await nothingOwned(context, request.scope)
     : await readOwned(context, request.scope, resources.map(objectOf), [request.step]);
-  const found = permitted(request.scope, compareStep(request.step, resources, live.objects, keys));
-  const changes = await withoutEchoes(context, live, found);
-  return { live, keys, changes };
+  return { live, keys, changes: await changesIn(context, request.scope, request.step, { keys, steps }, live) };
 }
 
 export async function planObjects(
@@ -114,23 +132,24 @@ export async function planObjects(
   request: ObjectsRequest & { step: ObjectStep },
 ): Promise<ChangeSummary> {
   const { changes, keys } = await stepChanges(context, request);
-  return summarise(changes, keys);
+  return summariseObjects(changes, keys);
 }
 
-/** A loss that is not in `approved` is skipped. `isEmpty` spares the first attempt a read of a new etcd. */
+/** What a gate refused is skipped. `isEmpty` spares the first attempt a read of a new etcd. */
 export async function applyObjects(
   context: Context,
-  request: ObjectsRequest & Write & { step: ObjectStep; approved: string[]; isEmpty?: boolean },
-): Promise<string[]> {
-  const { scope, step, approved } = request;
+  request: ObjectsRequest & Write & Answers & { step: ObjectStep; isEmpty?: boolean },
+): Promise<ObjectOutcome> {
+  const { scope, step } = request;
   const { live, keys, changes: all } = await stepChanges(context, request, request.isEmpty && context.attempt === 1);
-  const changes = all.filter((change) => !change.loss || approved.includes(headline(change)));
+  const changes = byAnswers(all, request, keys)?.allowed;
+  if (!changes) return { lines: [], left: [], unasked: true };
   const token = tokenOf(context, request);
-  await commitObjects(context, scope, {
+  const left = await commitObjects(context, scope, {
     live,
     changes,
     guards: guards(token, claimOf(scope), scope.settings.name, live.remote.name),
     journal: journalled(token, step, changes),
   });
-  return summarise(changes, keys).lines;
+  return { lines: summariseObjects(changes, keys).lines, left };
 }

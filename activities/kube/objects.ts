@@ -6,8 +6,6 @@ import { failureOf } from '../host/said.js';
 import { runScript, script, type Output } from '../host/script.js';
 import type { Remote } from '../ssh/index.js';
 
-/** Marks what Slipway made, with the step that made it. Nothing without it is pruned. */
-export const OWNER_LABEL = 'slipway/step';
 const READ_OBJECTS = script('read-objects');
 /** How kubectl says that a kind is not served, so that no object of it exists. */
 const UNSERVED = /no matches for kind/;

@@ -1,7 +1,7 @@
-// Which objects are Slipway's. A label alone cannot say: no request lists every kind, and controllers copy labels.
-import { z } from 'zod';
+// Which objects are Slipway's. A label alone cannot say, since no request lists every kind.
 import type { KubeObject } from '../../render/object.js';
 import type { Scope } from '../../schemas/scope.js';
+import { objectInventory, type Listing } from '../../schemas/stored-objects.js';
 import { parseStored } from '../../schemas/stored.js';
 import type { Context } from '../context.js';
 import {
@@ -9,12 +9,13 @@ import {
   idOf,
   nameOnly,
   onAnyControlPlane,
-  OWNER_LABEL,
   readMore,
   readObjects,
   type Live,
   type LiveObjects,
 } from './objects.js';
+import { keeperOf } from './originals.js';
+import { originOf, stepOf } from './ownership.js';
 
 const INVENTORY: KubeObject = {
   apiVersion: 'v1',
@@ -22,35 +23,33 @@ const INVENTORY: KubeObject = {
   metadata: { name: 'slipway-objects', namespace: 'kube-system' },
 };
 
-const entries = z.array(
-  z.object({
-    step: z.string(),
-    apiVersion: z.string(),
-    kind: z.string(),
-    metadata: z.object({ name: z.string(), namespace: z.string().optional() }),
-  }),
-);
-
-const stored = z.object({ version: z.literal(1), entries });
-
-type Entry = KubeObject & { step: string };
-
-export const stepOf = (object: KubeObject): string | undefined => object.metadata.labels?.[OWNER_LABEL];
-
-/** Namespaces stay, and Nodes go by their own steps. */
-export const isPrunable = ({ kind }: KubeObject): boolean => kind !== 'Namespace' && kind !== 'Node';
-
-export function entriesIn(objects: Live): Entry[] {
-  const { objects: text } = (find(objects, INVENTORY)?.data ?? {}) as { objects?: string };
-  return text === undefined ? [] : parseStored(stored, idOf(INVENTORY), text).entries;
-}
+/** By `idOf`. */
+export type Inventory = Map<string, Listing>;
 
 export interface OwnedObjects extends LiveObjects {
-  /** Slipway's objects that still exist, as far as has been looked. */
-  inventory: Entry[];
+  /** Slipway's objects that still exist, as far as has been looked, and the Jobs that have come and gone. */
+  inventory: Inventory;
+  /** The inventory as the cluster has it. */
+  stored: Listing[];
 }
 
-/** Reads the objects in `named`, and any others that these steps made. That takes a second read only if there are some. */
+/** Namespaces that Slipway made stay, and Nodes go by their own steps. */
+export function listingOf(object: KubeObject, started?: string): Listing | undefined {
+  const step = stepOf(object);
+  const takenOver = originOf(object) === 'taken-over' || undefined;
+  if (step === undefined || object.kind === 'Node' || (object.kind === 'Namespace' && !takenOver)) return undefined;
+  return { step, ...nameOnly(object), takenOver, started };
+}
+
+export function entriesIn(objects: Live): Listing[] {
+  const { objects: text } = (find(objects, INVENTORY)?.data ?? {}) as { objects?: string };
+  return text === undefined ? [] : parseStored(objectInventory, idOf(INVENTORY), text).entries;
+}
+
+/**
+ * Reads the objects in `named`, any others that these steps look after, and the originals of those that were taken over.
+ * That takes a second read only if there are some.
+ */
 export async function readOwned(
   context: Context,
   scope: Scope,
@@ -58,31 +57,33 @@ export async function readOwned(
   steps: readonly string[],
 ): Promise<OwnedObjects> {
   // Nodes are in no inventory.
-  if (steps.join() === 'nodes') return { ...(await readObjects(context, scope, [])), inventory: [] };
+  if (steps.join() === 'nodes') return { ...(await readObjects(context, scope, [])), inventory: new Map(), stored: [] };
   const first = await readObjects(context, scope, [INVENTORY, ...named]);
   const asked = new Set(named.map(idOf));
-  const listed = entriesIn(first.objects);
-  const isUnread = (entry: Entry): boolean => !asked.has(idOf(entry)) && !find(first.objects, entry);
-  const others = listed.filter((each) => steps.includes(each.step) && isUnread(each));
+  const stored = entriesIn(first.objects);
+  const isUnread = (each: KubeObject): boolean => !asked.has(idOf(each)) && !find(first.objects, each);
+  const inScope = stored.filter((each) => steps.includes(each.step) || !isUnread(each));
+  const others = [...inScope, ...inScope.filter(({ takenOver }) => takenOver).map(keeperOf)].filter(isUnread);
   const live = others.length > 0 ? await readMore(context, first, others) : first;
-  const unseen = listed.filter((each) => !steps.includes(each.step) && isUnread(each));
-  return { ...live, inventory: [...unseen, ...entriesOf([...live.objects.values()])] };
+
+  const looked = new Set(inScope);
+  const inventory: Inventory = new Map(
+    stored.filter((each) => !looked.has(each) || each.started).map((each) => [idOf(each), each]),
+  );
+  for (const [id, object] of live.objects) {
+    const listing = listingOf(object, inventory.get(id)?.started);
+    if (listing) inventory.set(id, listing);
+  }
+  return { ...live, inventory, stored };
 }
 
 export function nothingOwned(context: Context, scope: Scope): Promise<OwnedObjects> {
-  return onAnyControlPlane(context, scope, (remote) => Promise.resolve({ remote, objects: new Map(), inventory: [] }));
+  return onAnyControlPlane(context, scope, (remote) =>
+    Promise.resolve({ remote, objects: new Map(), inventory: new Map(), stored: [] }),
+  );
 }
 
-function entriesOf(objects: KubeObject[]): Entry[] {
-  return objects.filter(isPrunable).flatMap((object) => {
-    const step = stepOf(object);
-    return step === undefined ? [] : [{ step, ...nameOnly(object) }];
-  });
-}
-
-/** The inventory, as an object to apply, once these have come and gone. */
-export function inventoryAfter({ inventory }: OwnedObjects, applied: KubeObject[], removed: KubeObject[]): KubeObject {
-  const listed = new Map([...inventory, ...entriesOf(applied)].map((each) => [idOf(each), each]));
-  for (const each of removed) listed.delete(idOf(each));
-  return { ...INVENTORY, data: { objects: JSON.stringify({ version: 1, entries: [...listed.values()] }) } };
+export function inventoryWith(entries: Listing[]): KubeObject {
+  const sorted = entries.toSorted((a, b) => (idOf(a) < idOf(b) ? -1 : 1));
+  return { ...INVENTORY, data: { objects: JSON.stringify(objectInventory.parse({ version: 1, entries: sorted })) } };
 }

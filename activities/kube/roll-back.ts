@@ -1,19 +1,25 @@
 import { basename } from 'node:path';
-import type { ObjectResource } from '../../render/object.js';
 import { PLACEHOLDER_KEYS } from '../../render/view.js';
-import type { ChangeSummary, Scope, Write } from '../../schemas/scope.js';
+import type { Answers, ChangeSummary, ObjectOutcome, Scope, Write } from '../../schemas/scope.js';
 import { tokenOf } from '../cluster/record.js';
 import { remembered } from '../cluster/state.js';
 import type { Context } from '../context.js';
-import { headline, summarise } from '../host/change.js';
 import { commit, type Operation } from '../host/commit.js';
 import { isAboutObjects, readJournals, type Journal } from '../host/journal.js';
 import type { UndoRange } from '../host/roll-back.js';
+import { STATE } from '../host/script.js';
 import { firstRecords } from '../host/undo.js';
 import type { Remote } from '../ssh/index.js';
+import { Census } from './census.js';
+import { byAnswers, objectOf, summariseObjects, type Before, type ObjectChange } from './change.js';
 import { commitUndo } from './commit.js';
-import { compareResources, objectOf, type ObjectChange } from './compare.js';
+import { censusFor, withConsequences } from './consequences.js';
+import { find, idOf } from './objects.js';
+import { keeperOf } from './originals.js';
 import { readOwned, type OwnedObjects } from './owned.js';
+import { sparingData, undoChanges } from './restore.js';
+
+const MOST_LEFT = 50;
 
 export interface ObjectUndoRequest extends UndoRange {
   scope: Scope;
@@ -24,6 +30,24 @@ interface ObjectUndo {
   sources: { remote: Remote; journals: Journal[] }[];
   live?: OwnedObjects;
   changes: ObjectChange[];
+  /** What will not be as it was, and why. */
+  left: string[];
+}
+
+const isDeletion = ({ action, quiet }: ObjectChange): boolean => action === 'remove' && !quiet;
+
+const bounded = (lines: string[]): string[] =>
+  lines.length > MOST_LEFT ? [...lines.slice(0, MOST_LEFT), `and ${lines.length - MOST_LEFT} more`] : lines;
+
+/** What the run destroyed. Its journal is written first, so a deletion in there may never have come about. */
+function lostWith(before: Before, { objects }: OwnedObjects): string[] {
+  const object = objectOf(before);
+  const live = find(objects, object);
+  const isUntouched = before.after
+    ? live?.metadata.generation === object.metadata.generation
+    : live?.metadata.uid === object.metadata.uid && !live?.metadata.deletionTimestamp;
+  const lost = isUntouched ? [] : [...(before.final ? [idOf(object)] : []), ...(before.lost ?? [])];
+  return lost.map((name) => `the run deleted ${name}, which cannot be brought back`);
 }
 
 /** `token` raises each host's fence first. */
@@ -47,30 +71,55 @@ export async function findObjectUndo(
     .flatMap((source) => source.journals)
     .sort((a, b) => basename(a.base).localeCompare(basename(b.base)));
   const entries = firstRecords(journals.flatMap((journal) => journal.entries)).toReversed();
-  const resources = entries.flatMap((entry) => (entry.kind === 'object' ? [entry.before as ObjectResource] : []));
-  if (resources.length === 0) return { sources, changes: [] };
-  const live = await readOwned(context, scope, resources.map(objectOf), []);
-  return { sources, live, changes: compareResources(resources, live.objects) };
+  const befores = entries.flatMap((entry) => (entry.kind === 'object' ? [entry.before as Before] : []));
+  if (befores.length === 0) return { sources, changes: [], left: [] };
+  const live = await readOwned(context, scope, befores.map(objectOf), []);
+  const found = undoChanges(befores, live, {
+    host: live.remote.name,
+    directory: `${STATE}/overwritten/${run}/objects`,
+  });
+  const census = await censusFor(context, live.remote, found);
+  const { changes, left } = sparingData(found, census ?? new Census([]));
+  const told = withConsequences(changes, census);
+  // A run that fails takes back what it has just made without asking, if nothing else is lost by that.
+  const asks = scope.claim?.number !== run || told.some((each) => isDeletion(each) && (each.gate || each.irreversible));
+  return {
+    sources,
+    live,
+    changes: told.map((change) => (asks && isDeletion(change) ? { ...change, gate: 'deletion' } : change)),
+    left: [...left, ...befores.flatMap((before) => lostWith(before, live))],
+  };
 }
 
 export async function planObjectUndo(context: Context, request: ObjectUndoRequest & Write): Promise<ChangeSummary> {
   const { changes } = await findObjectUndo(context, request, tokenOf(context, request));
   const { keys = PLACEHOLDER_KEYS } = await remembered(context, request.scope);
-  return summarise(changes, keys);
+  return summariseObjects(changes, keys);
 }
 
-/** Returns what it left as it is: the losses that were not approved. */
 export async function undoObjects(
   context: Context,
-  request: ObjectUndoRequest & Write & { approved: string[] },
-): Promise<string[]> {
+  request: ObjectUndoRequest & Write & Answers,
+): Promise<ObjectOutcome> {
   const token = tokenOf(context, request);
-  const { sources, live, changes } = await findObjectUndo(context, request, token);
-  const spared = changes.filter((change) => change.loss && !request.approved.includes(headline(change)));
-  const allowed = changes.filter((change) => !spared.includes(change));
-  if (live) await commitUndo(context, request.scope, { live, changes: allowed, guards: [['fence', token]] });
+  const { sources, live, changes, left } = await findObjectUndo(context, request, token);
+  const { keys = PLACEHOLDER_KEYS } = await remembered(context, request.scope);
+  const answered = byAnswers(changes, request, keys);
+  if (!answered) return { lines: [], left: [], unasked: true };
+  // An object that stays taken over still needs its original.
+  const needed = new Set(answered.spared.map(({ object }) => idOf(keeperOf(object))));
+  const allowed = answered.allowed.filter(({ subject }) => !needed.has(subject));
+  const journal = allowed.flatMap(({ operations }) => operations);
+  if (live)
+    left.push(
+      ...(await commitUndo(context, request.scope, { live, changes: allowed, guards: [['fence', token]], journal })),
+    );
   for (const { remote, journals } of sources.filter((source) => source.journals.length > 0)) {
     await commit(context, remote, [['fence', token], ...journals.map(({ base }): Operation => ['forget', base])]);
   }
-  return spared.map(({ subject }) => `${subject} stays, since its deletion was not approved`);
+  const stays = ({ subject, why, action }: ObjectChange): string =>
+    action === 'remove'
+      ? `${subject} stays, since its deletion was not approved`
+      : `${subject} was ${why}, and stays so`;
+  return { lines: summariseObjects(allowed, keys).lines, left: bounded([...answered.spared.map(stays), ...left]) };
 }

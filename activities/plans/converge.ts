@@ -11,7 +11,7 @@ import { remembered } from '../cluster/state.js';
 import type { Context } from '../context.js';
 import { surveyInFull } from '../host/survey.js';
 import { surveyObjectsInFull } from '../kube/converge.js';
-import { deed, planned, unlessDown, type Plan, type PlannedChange } from './planned.js';
+import { deed, planned, unlessDown, UNSEEN, type Plan, type PlannedChange } from './planned.js';
 
 export function overwriting(lines: string[] = []): PlannedChange[] {
   return lines.map((line) => ({ ...deed('overwrite', line), why: 'needs approval', needsApproval: true }));
@@ -44,7 +44,7 @@ function memberChanges(spec: ClusterSpec, opening: Opening, leftOut: Problem[]):
         ...(founded && !newcomers.includes(host)
           ? [deed('etcd-members', describeRejoin(host), { host, loss: true })]
           : []),
-        deed('etcd-members', 'join etcd as a learner, then promote it', { host }),
+        deed('etcd-members', 'join etcd as a learner, then promote it', { host, irreversible: founded }),
       ]),
   ];
 }
@@ -109,5 +109,12 @@ export async function planConvergence(
       .flatMap(([step, each]) => planned(context, undefined, step, each)),
     ...(checksOnly || scope.noServices ? [] : memberChanges(spec, opening, leftOut)),
   ];
-  return { changes, ...context.tools.redactor.value({ problems, warnings }) };
+  const isWhole = hosts.length === targets.length && (objects !== undefined || !!scope.noServices);
+  const isNew = !opening.founded && !scope.noServices;
+  const caveat = isNew
+    ? 'Once its control plane is healthy, only a reset removes a new cluster.'
+    : isWhole
+      ? undefined
+      : UNSEEN;
+  return { changes, caveat, ...context.tools.redactor.value({ problems, warnings }) };
 }

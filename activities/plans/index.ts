@@ -13,6 +13,7 @@ import { planUpgrade } from '../cluster/upgrade.js';
 import type { Context } from '../context.js';
 import { findReset, planHostReset } from '../host/reset.js';
 import { findUndo, isVisible } from '../host/roll-back.js';
+import { shownOf } from '../kube/change.js';
 import { findObjectUndo } from '../kube/roll-back.js';
 import { overwriting, planConvergence } from './converge.js';
 import { deed, planned, planOf, unlessDown, type Plan, type PlannedChange } from './planned.js';
@@ -37,7 +38,7 @@ function moves(from: Versions, to: Versions): PlannedChange[] {
     ];
   }
   return [
-    deed('upgrade', `move etcd from ${from.etcd} to ${to.etcd}, one member at a time`),
+    deed('upgrade', `move etcd from ${from.etcd} to ${to.etcd}, one member at a time`, { irreversible: true }),
     ...(minorOf(from.etcd) === minorOf(to.etcd) ? [] : [deed('upgrade', describeEtcdMinor(to.etcd), { loss: true })]),
   ];
 }
@@ -59,14 +60,11 @@ const PLANS: { [Name in PlannedWorkflow]: (context: Context, input: InputOfWorkf
     const objects = founded
       ? await unlessDown(warnings, "the cluster's objects", findObjectUndo(context, request))
       : undefined;
-    return planOf(
-      [
-        ...overwriting(overwrites),
-        ...onHosts.flat(),
-        ...planned(context, undefined, 'rollback', objects?.changes ?? []),
-      ],
-      warnings,
-    );
+    const changes = [...overwriting(overwrites), ...onHosts.flat(), ...planned(context, undefined, 'rollback', shownOf(objects?.changes ?? []))];
+    return {
+      ...planOf(changes, [...warnings, ...(objects?.left ?? []).map((what) => `Left: ${what}`)]),
+      caveat: 'A rollback cannot itself be rolled back.',
+    };
   },
 
   async upgrade(context, input) {
@@ -116,7 +114,7 @@ const PLANS: { [Name in PlannedWorkflow]: (context: Context, input: InputOfWorkf
   async defragment(context, { spec }) {
     const { hosts, etcd } = await recorded(context, spec);
     const members = etcd.external ? [] : hosts.filter(isControlPlane);
-    return planOf(members.map(({ name }) => deed('defragment', 'defragment etcd', { host: name })));
+    return planOf(members.map(({ name }) => deed('defragment', 'defragment etcd', { host: name, irreversible: true })));
   },
 
   backup: planBackup,

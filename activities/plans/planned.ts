@@ -4,7 +4,7 @@ import type { Context } from '../context.js';
 import type { Change } from '../host/change.js';
 
 /** A change as people see it. */
-export interface PlannedChange extends Pick<Change, 'subject' | 'why' | 'diff'> {
+export interface PlannedChange extends Pick<Change, 'subject' | 'why' | 'diff' | 'details'> {
   action: string;
   /** Unset for what is done to the whole cluster. */
   host?: string | undefined;
@@ -12,8 +12,10 @@ export interface PlannedChange extends Pick<Change, 'subject' | 'why' | 'diff'> 
   disruptive: boolean;
   /** No rollback takes it back. */
   irreversible: boolean;
-  /** Something is lost by it, so the run waits at a gate. */
+  /** It waits at a gate. */
   needsApproval: boolean;
+  /** It deletes an object or a host, or makes Kubernetes delete one. */
+  deletes: boolean;
 }
 
 export interface Plan {
@@ -22,7 +24,11 @@ export interface Plan {
   warnings: string[];
   /** Of a drift check: the fields in which the file differs from the record. */
   fileDiffers?: string[];
+  /** Why it cannot be said that a rollback would take all of it back, apart from any one change. */
+  caveat?: string | undefined;
 }
+
+export const UNSEEN = 'It is not known whether what the plan leaves out can be undone.';
 
 export const planOf = (changes: PlannedChange[], warnings: string[] = []): Plan => ({
   changes,
@@ -31,12 +37,23 @@ export const planOf = (changes: PlannedChange[], warnings: string[] = []): Plan 
 });
 
 export function planned(context: Context, host: string | undefined, step: string, changes: Change[]): PlannedChange[] {
-  return changes.map(({ action, subject, why, diff, disruptive = false, loss = false }) => {
+  return changes.map(({ action, subject, why, diff, details, gate, disruptive = false, loss = false, ...rest }) => {
     const safe = (text: string | undefined): string | undefined =>
       text ? context.tools.redactor.text(text) : undefined;
-    const irreversible = loss || action === 'install' || action === 'load';
-    const detail = { why: safe(why), diff: safe(diff) };
-    return { host, step, action, subject, ...detail, disruptive, irreversible, needsApproval: loss };
+    const irreversible = loss || !!rest.irreversible || action === 'install' || action === 'load';
+    const detail = { why: safe(why), diff: safe(diff), details };
+    const needsApproval = loss || gate !== undefined;
+    return {
+      host,
+      step,
+      action,
+      subject,
+      ...detail,
+      disruptive,
+      irreversible,
+      needsApproval,
+      deletes: gate === 'deletion',
+    };
   });
 }
 
@@ -47,7 +64,8 @@ export function deed(
   { host, loss = false, irreversible = loss }: { host?: string; loss?: boolean; irreversible?: boolean } = {},
 ): PlannedChange {
   const [action = '', ...rest] = sentence.split(' ');
-  return { host, step, action, subject: rest.join(' '), disruptive: true, irreversible, needsApproval: loss };
+  const deletes = loss && action === 'remove';
+  return { host, step, action, subject: rest.join(' '), disruptive: true, irreversible, needsApproval: loss, deletes };
 }
 
 /** Gives undefined, and a warning, where a host or the API server does not answer. */

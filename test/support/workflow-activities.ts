@@ -101,7 +101,7 @@ export function fakeActivities(spec: ClusterSpec, world: World): Partial<Activit
     applyHost: async () => [],
     applyHostSteps: async () => [],
     planObjects: async ({ step }) => world.objects?.[step] ?? change({ lines: [] }),
-    applyObjects: async () => [],
+    applyObjects: async () => ({ lines: [], left: [] }),
     awaitReady: async () => [],
     markCommitPoint: async () => undefined,
     findRollback: async () => ({
@@ -116,7 +116,7 @@ export function fakeActivities(spec: ClusterSpec, world: World): Partial<Activit
     planHostUndo: async () => change({ lines: ['restore /etc/example'] }),
     undoHost: async () => [],
     planObjectUndo: async () => change({ lines: ['remove Secret default/pull'] }),
-    undoObjects: async () => [],
+    undoObjects: async () => ({ lines: ['remove Secret default/pull'], left: [] }),
     checkHealth: async () => true,
     releaseHost: async () => undefined,
     finishRun: async () => undefined,

@@ -42,7 +42,7 @@ kubelet: w7
 namespaces: cluster
   remove Namespace old
 
-2002 changes.
+2002 changes, 1 deletion.
 Will restart:
   kubelet on w1, w2, w3, w4, w5, w6 and 994 more
 Cannot be undone:

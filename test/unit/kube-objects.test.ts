@@ -2,6 +2,7 @@ import { expect, test } from '@jest/globals';
 import { inBatches } from '../../activities/kube/commit.js';
 import { compareStep } from '../../activities/kube/compare.js';
 import { idOf, isRolledOut } from '../../activities/kube/objects.js';
+import { listingOf } from '../../activities/kube/owned.js';
 import { present, SENSITIVE, type KubeObject } from '../../render/object.js';
 import { PLACEHOLDER_KEYS } from '../../render/view.js';
 
@@ -15,9 +16,11 @@ const node = (status: string) =>
   object('v1', 'Node', { metadata: { name: 'w1' }, status: { conditions: [{ type: 'Ready', status }] } });
 
 function compare(wanted: KubeObject[], live: KubeObject[]) {
-  return compareStep('addons', wanted.map(present), new Map(live.map((each) => [idOf(each), each])), PLACEHOLDER_KEYS);
+  const objects = new Map(live.map((each) => [idOf(each), each]));
+  const inventory = new Map(live.flatMap((each) => (listingOf(each) ? [[idOf(each), listingOf(each)!]] : [])));
+  return compareStep('addons', wanted.map(present), { objects, inventory }, PLACEHOLDER_KEYS);
 }
-const applied = (wanted: KubeObject) => compare([wanted], [])[0]!.apply!;
+const applied = (wanted: KubeObject) => compare([wanted], [])[0]!.object;
 
 test('definitions come before what needs them, webhooks after their servers, and custom resources last', () => {
   const batches = inBatches([
@@ -28,18 +31,18 @@ test('definitions come before what needs them, webhooks after their servers, and
     object('v1', 'Secret'),
     object('apiextensions.k8s.io/v1', 'CustomResourceDefinition', { spec: { group: 'gateway.networking.k8s.io' } }),
     object('v1', 'Namespace'),
-  ]);
-  expect(batches.map((batch) => batch.map(({ kind }) => kind))).toEqual([
+  ].map((each) => ({ object: each })));
+  expect(batches.map((batch) => batch.map((each) => each.object.kind))).toEqual([
     ['Namespace', 'CustomResourceDefinition', 'Secret', 'Deployment', 'ValidatingWebhookConfiguration'],
     ['Gateway', 'Service'],
   ]);
 });
 
-test('only what the step made is pruned, never a namespace, and a volume needs approval', () => {
+test('only what the step made is pruned, never a namespace, and each deletion needs approval', () => {
   const made = ['ConfigMap', 'PersistentVolumeClaim', 'Namespace'].map((kind) => applied(object('v1', kind)));
   expect(compare([], [...made, object('v1', 'Secret')])).toMatchObject([
-    { action: 'remove', subject: 'ConfigMap shop/a', loss: false },
-    { action: 'remove', subject: 'PersistentVolumeClaim shop/a', loss: true },
+    { action: 'remove', subject: 'ConfigMap shop/a', gate: 'deletion' },
+    { action: 'remove', subject: 'PersistentVolumeClaim shop/a', gate: 'deletion' },
   ]);
 });
 
@@ -58,7 +61,7 @@ test("someone else's namespace is changed only for labels that are asked for", (
   const live = object('v1', 'Namespace', { metadata: { name: 'shop' } });
   expect(compare([live], [live])).toEqual([]);
   expect(compare([{ ...live, metadata: { name: 'shop', labels: { a: 'b' } } }], [live])).toMatchObject([
-    { action: 'update' },
+    { action: 'take over', gate: 'overwrite' },
   ]);
 });
 

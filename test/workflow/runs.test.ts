@@ -12,7 +12,8 @@ const failingAt = (step, name) => (input) =>
   input.step === step && input.host.name === name ? fail('it broke') : undefined;
 
 const DELETION = 'remove Namespace old (with all that is in it)';
-const deletion = change({ lines: [DELETION], losses: [DELETION] });
+const question = { lines: [DELETION, '  lost with it: Secret old/key'], ids: ['id-1'], irreversible: true };
+const deletion = change({ lines: [DELETION], questions: { deletion: question } });
 const gated = (run = {}) => ({
   spec: { run: { approveBefore: ['kubelet'], ...run } },
   pending: { w1: work('files', 'kubelet') },
@@ -256,13 +257,13 @@ describe('a deletion', () => {
   test.concurrent('goes ahead only on an approval that names its gate', async () => {
     const run = await start({ objects });
     const gate = await run.gate();
-    expect(gate).toMatchObject({ irreversible: true, lines: ['cluster:', `  ${DELETION}`] });
+    expect(gate).toMatchObject({ irreversible: true, lines: ['cluster:', ...question.lines.map((line) => `  ${line}`)] });
     await run.signal('approve');
     expect(await run.until(({ ignoredSignals }) => ignoredSignals.length)).toMatchObject({ gate, decisions: [] });
     expect(run.inputs('applyObjects')).toEqual([]);
     await run.signal('approve', { gate: gate.id });
     await run.end();
-    expect(run.inputs('applyObjects')[0]).toMatchObject({ step: 'namespaces', approved: [DELETION] });
+    expect(run.inputs('applyObjects')[0]).toMatchObject({ step: 'namespaces', approved: ['id-1'] });
   });
 
   test.concurrent('is skipped when rejected, and the run goes on', async () => {
@@ -271,7 +272,8 @@ describe('a deletion', () => {
     await run.signal('reject');
     const { state, warnings } = await run.end();
     expect(state).toBe('succeeded');
-    expect(warnings).toContain(`Skipped: ${DELETION}`);
+    expect(warnings.filter((line) => line.startsWith('Skipped'))).toEqual([`Skipped: ${DELETION}`]);
+    expect(run.inputs('applyObjects')[0].refused).toEqual(['id-1']);
     expect(run.inputs('applyObjects').flatMap(({ approved }) => approved)).toEqual([]);
     expect(run.log('applyObjects')).toContain('applyObjects registry-secrets');
   });
@@ -279,7 +281,33 @@ describe('a deletion', () => {
   test.concurrent('can be approved in advance, on the record', async () => {
     const run = await start({ objects, input: { yes: true } });
     expect((await run.end()).decisions).toMatchObject([{ verdict: 'approved', by: 'ana' }]);
-    expect(run.inputs('applyObjects')[0].approved).toEqual([DELETION]);
+    expect(run.inputs('applyObjects')[0].approved).toEqual(['id-1']);
+  });
+
+  test.concurrent('that can be undone takes a plain approval, after the gate for what is taken over', async () => {
+    const overwrite = { lines: ['take over Secret default/s'], ids: ['id-2'], irreversible: false };
+    const questions = { overwrite, deletion: { ...question, irreversible: false } };
+    const run = await start({ objects: { addons: change({ questions }) } });
+    const first = await run.gate();
+    expect(first.lines).toEqual(['cluster:', '  take over Secret default/s']);
+    await run.signal('reject');
+    await run.until(({ gate }) => gate && gate.id !== first.id && !gate.irreversible);
+    await run.signal('approve');
+    await run.end();
+    expect(run.inputs('applyObjects')).toMatchObject([{ approved: ['id-1'], refused: ['id-2'] }]);
+  });
+
+  test.concurrent('that comes up after preflight is asked about before anything is done', async () => {
+    const run = await start({
+      objects: work('namespaces'),
+      on: {
+        planObjects: () => deletion,
+        applyObjects: ({ approved }) => ({ lines: [], left: [], unasked: approved.length === 0 }),
+      },
+    });
+    await run.signal('approve', { gate: (await run.gate()).id });
+    expect((await run.end()).state).toBe('succeeded');
+    expect(run.inputs('applyObjects').map(({ approved }) => approved)).toEqual([[], ['id-1']]);
   });
 
   test.concurrent('asks in a rollback too', async () => {

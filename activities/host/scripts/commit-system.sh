@@ -65,11 +65,16 @@ op_image() {
   rm "$STATE/stage/$1"
 }
 
-# A server-side apply refuses unknown fields by itself. To validate, kubectl would first download the schemas.
-op_apply() {
-  printf %b "$1" |
-    kube apply --server-side --force-conflicts --field-manager slipway --validate=false -f - >/dev/null ||
-    fail 'the API server did not take the change'
+requests=
+refused=
+
+# Adds a request to those that `send` sends: its method and path with a space between, a header, and its body.
+op_request() { requests=$requests${1% *}$TAB${1#* }$TAB$2$TAB$3$NEWLINE; }
+
+# Once the API server has refused a request, no later batch is sent. The caller reads why from the responses.
+op_send() {
+  [ -n "$refused" ] || (umask 077 && send_requests "$JOB" "$requests") || refused=yes
+  requests=
 }
 
 op_delete() {

@@ -1,7 +1,7 @@
 # shellcheck shell=sh
 # Reads the objects named on stdin, and all of the kinds in $1. Each `kubectl` that fails gives a `failed` record.
 list() {
-  objects=$(kube get --request-timeout 20s --output json "$@") || emit failed
+  objects=$(kube get --request-timeout 20s --output json --show-managed-fields "$@") || emit failed
   emit objects "$(printf %s "$objects" | base64 -w0)"
 }
 named=$(cat)

@@ -1,0 +1,7 @@
+# shellcheck shell=sh
+# Sends the requests on stdin, which only read.
+umask 077
+mkdir -p "$RUN" && scratch=$(mktemp -d "$RUN/api.XXXXXXXX") || exit 1
+trap 'rm -rf "$scratch"' EXIT
+trap 'exit 1' HUP PIPE TERM
+send_requests "$scratch" "$(cat)" || true

@@ -1,0 +1,126 @@
+// The API server's REST interface, as curl on a control-plane host reaches it.
+import { gunzipSync } from 'node:zlib';
+import type { KubeObject } from '../../render/object.js';
+import { SlipwayError } from '../../schemas/failure.js';
+import type { Context } from '../context.js';
+import { escaped, type Operation } from '../host/commit.js';
+import { read, script, type Output } from '../host/script.js';
+import type { Remote } from '../ssh/index.js';
+
+const ASK_API = script('api', 'ask-api');
+const DISCOVERY = 'application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList';
+
+export interface Request {
+  method: 'GET' | 'POST' | 'PATCH' | 'DELETE';
+  path: string;
+  header: string;
+  body?: unknown;
+}
+
+/** The status is 0 where the server did not answer. */
+export interface Response {
+  status: number;
+  body: unknown;
+}
+
+export const isSuccess = ({ status }: Response): boolean => status >= 200 && status < 300;
+
+export const get = (path: string, accept = 'application/json'): Request => ({
+  method: 'GET',
+  path,
+  header: `Accept: ${accept}`,
+});
+
+function parsed(status: string, text: string): Response {
+  try {
+    return { status: Number(status), body: JSON.parse(text) };
+  } catch {
+    // A success whose body is cut short is no answer.
+    return { status: status.startsWith('2') ? 0 : Number(status), body: { message: text } };
+  }
+}
+
+/** The responses to each batch of requests that was sent. */
+export function responsesIn(output: Output): Response[][] {
+  return output.values('responses').map((record) => {
+    const parts = gunzipSync(Buffer.from(record, 'base64'))
+      .toString()
+      .split(/\n\t(\d{3})\n/);
+    return parts.flatMap((status, index) => (index % 2 === 1 ? [parsed(status, parts[index - 1] ?? '')] : []));
+  });
+}
+
+/** The operations of a commit that send one batch. */
+export function sending(requests: Request[]): Operation[] {
+  const each = requests.map(({ method, path, header, body }): Operation => {
+    return ['request', `${method} ${path}`, header, body === undefined ? '' : escaped(JSON.stringify(body))];
+  });
+  return [...each, ['send']];
+}
+
+export const silence = ({ name }: Remote): SlipwayError =>
+  new SlipwayError(`the API server on ${name} does not answer`, { transient: true });
+
+/** Sends requests that only read. Each is answered, if only by an error. */
+export async function ask(context: Context, remote: Remote, requests: Request[]): Promise<Response[]> {
+  if (requests.length === 0) return [];
+  const stdin = requests.map(({ method, path, header }) => `${method}\t${path}\t${header}\n`).join('');
+  const [responses = []] = responsesIn(await read(context, remote, ASK_API, { stdin }));
+  if (responses.length !== requests.length || responses.some(({ status }) => status === 0)) throw silence(remote);
+  return responses;
+}
+
+/** A kind of object, at one version that the server serves. */
+export interface ApiResource {
+  apiVersion: string;
+  kind: string;
+  plural: string;
+  namespaced: boolean;
+  verbs: string[];
+}
+
+interface DiscoveryList {
+  items?: {
+    metadata: { name?: string };
+    versions?: {
+      version: string;
+      resources?: { resource: string; scope: string; verbs?: string[]; responseKind?: { kind: string } }[];
+    }[];
+  }[];
+}
+
+/** A group's preferred version comes first. */
+export async function discover(context: Context, remote: Remote): Promise<ApiResource[]> {
+  const responses = await ask(context, remote, [get('/api', DISCOVERY), get('/apis', DISCOVERY)]);
+  if (!responses.every(isSuccess)) throw silence(remote);
+  const groups = responses.flatMap(({ body }) => (body as DiscoveryList).items ?? []);
+  return groups.flatMap(({ metadata: { name }, versions = [] }) =>
+    versions.flatMap(({ version, resources = [] }) =>
+      resources.map(({ resource, scope, verbs = [], responseKind }) => ({
+        apiVersion: name ? `${name}/${version}` : version,
+        kind: responseKind?.kind ?? '',
+        plural: resource,
+        namespaced: scope === 'Namespaced',
+        verbs,
+      })),
+    ),
+  );
+}
+
+export const apiGroupOf = ({ apiVersion }: { apiVersion: string }): string => apiVersion.replace(/\/?[^/]*$/, '');
+
+export function resourceOf(resources: ApiResource[], { apiVersion, kind }: KubeObject): ApiResource | undefined {
+  return resources.find((each) => each.apiVersion === apiVersion && each.kind === kind);
+}
+
+/** The path of a collection, or with `name` that of one object. */
+export function pathTo({ apiVersion, plural, namespaced }: ApiResource, namespace?: string, name?: string): string {
+  const segments = [
+    apiVersion.includes('/') ? 'apis' : 'api',
+    ...apiVersion.split('/'),
+    ...(namespaced && namespace ? ['namespaces', namespace] : []),
+    plural,
+    ...(name ? [name] : []),
+  ];
+  return `/${segments.map(encodeURIComponent).join('/')}`;
+}

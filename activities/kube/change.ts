@@ -1,0 +1,138 @@
+// A change to one object: how it is told, asked about and journalled.
+import { isDeepStrictEqual } from 'node:util';
+import { isMapping, toYaml } from '../../render/documents.js';
+import { isSensitive, type KubeObject, type ObjectResource } from '../../render/object.js';
+import type { KeyBundle } from '../../schemas/certificate.js';
+import type { JournalEntry } from '../../schemas/host-state.js';
+import { listNames } from '../../schemas/outcome.js';
+import type { Answers, ChangeSummary, Question } from '../../schemas/scope.js';
+import type { Listing } from '../../schemas/stored-objects.js';
+import { headline, summarise, type Change } from '../host/change.js';
+import { entryChanges, unifiedDiff } from '../host/compare-paths.js';
+import { keyedDigest } from '../secrets/resolve.js';
+import { idOf, nameOnly } from './objects.js';
+import { DIGEST, ORIGIN } from './ownership.js';
+import type { ObjectWrite } from './writes.js';
+
+const MOST_QUESTION_LINES = 100;
+
+export interface ObjectChange extends Change {
+  /** As it is meant to be afterwards, or as it is if it is to go. */
+  object: KubeObject;
+  /** As it was found. */
+  live?: KubeObject | undefined;
+  /** In order. One is sent only if the one before was taken. */
+  writes: ObjectWrite[];
+  /** Its entry in the inventory afterwards, or null for none. */
+  listing?: Listing | null | undefined;
+  awaited?: KubeObject | undefined;
+  /** Set where only the live object has changed: what is left to do if the server says that applying changes nothing. */
+  unless?: ObjectChange[] | undefined;
+  /** It is Slipway's own bookkeeping, which is neither shown nor asked about. */
+  quiet?: boolean | undefined;
+}
+
+/** What the journal keeps of one object: the resource that puts it back, and what undo needs to know beside it. */
+export type Before = ObjectResource & {
+  /** What the run made of it, by which undo tells the run's changes from other people's. */
+  after?: KubeObject | undefined;
+  /** From its entry in the inventory. */
+  started?: string | undefined;
+  /** What went for good when it was deleted or changed. */
+  lost?: string[] | undefined;
+  /** Made again, it would not be what it was. */
+  final?: boolean | undefined;
+  quiet?: boolean | undefined;
+};
+
+export function asFound(object: KubeObject, live: KubeObject | undefined): ObjectResource {
+  if (!live) return { kind: 'no-object', object: nameOnly(object) };
+  const { status, ...rest } = live;
+  return { kind: 'object', object: rest };
+}
+
+export const entryFor = (object: KubeObject, before: Before): JournalEntry => ({
+  kind: 'object',
+  id: idOf(object),
+  before,
+});
+
+export function objectChange(action: Change['action'], object: KubeObject, rest: Partial<ObjectChange>): ObjectChange {
+  return { action, subject: idOf(object), object, writes: [], operations: [], undo: [], ...rest };
+}
+
+export function objectOf(resource: ObjectResource): KubeObject {
+  return resource.kind === 'node'
+    ? { apiVersion: 'v1', kind: 'Node', metadata: { name: resource.name } }
+    : resource.object;
+}
+
+/** The fields that differ, without their values. */
+export function changedFields(before: unknown, after: unknown, path = ''): string[] {
+  if (isDeepStrictEqual(before, after) || /^\.metadata\.\w+\.slipway\//.test(path)) return [];
+  if (Array.isArray(before) && Array.isArray(after) && before.length === after.length) {
+    return after.flatMap((item, index) => changedFields(before[index], item, `${path}[${index}]`));
+  }
+  const [old, now] = [before ?? {}, after ?? {}];
+  if (!isMapping(old) || !isMapping(now)) return [path.slice(1)];
+  const keys = Object.keys({ ...old, ...now });
+  return keys.length > 0 ? keys.flatMap((key) => changedFields(old[key], now[key], `${path}.${key}`)) : [];
+}
+
+/** How `to` differs from `from`, with no value that may be secret. */
+export function detailOf(from: KubeObject | undefined, to: KubeObject, live = from): Pick<Change, 'why' | 'diff'> {
+  const entries = (secret?: KubeObject): Map<string, unknown> => new Map(Object.entries(secret?.data ?? {}));
+  if (to.kind === 'Secret') return { why: entryChanges(entries(from), entries(to)) };
+  // A definition's schema runs to thousands of lines.
+  if (isSensitive(to) || (live && isSensitive(live)) || to.kind === 'CustomResourceDefinition') {
+    return { why: from && listNames(changedFields(from, to)) };
+  }
+  const marks = new RegExp(`^ +(${DIGEST}|${ORIGIN}): .*\n`, 'gm');
+  const shown = (each?: KubeObject): string => (each ? toYaml(each).replace(marks, '') : '');
+  return { diff: unifiedDiff(shown(from), shown(to)) };
+}
+
+const idFor = (change: ObjectChange, keys: KeyBundle): string =>
+  keyedDigest(keys, change.action, change.subject, change.fingerprint ?? '').slice(0, 16);
+
+function questionAbout(changes: ObjectChange[], keys: KeyBundle): Question | undefined {
+  if (changes.length === 0) return undefined;
+  // A gate has room for only so much, so the worst comes first.
+  const lines = changes
+    .toSorted((a, b) => Number(!!b.irreversible) - Number(!!a.irreversible))
+    .flatMap((change) => [headline(change), ...(change.details ?? []).map((line) => `  ${line}`)]);
+  return {
+    lines: lines.slice(0, MOST_QUESTION_LINES),
+    ids: changes.map((change) => idFor(change, keys)),
+    irreversible: changes.some(({ irreversible }) => irreversible),
+  };
+}
+
+export const shownOf = (changes: ObjectChange[]): ObjectChange[] => changes.filter(({ quiet }) => !quiet);
+
+export function summariseObjects(changes: ObjectChange[], keys: KeyBundle): ChangeSummary {
+  const about = (kind: Change['gate']): Question | undefined =>
+    questionAbout(
+      changes.filter(({ gate }) => gate === kind),
+      keys,
+    );
+  const [overwrite, deletion] = [about('overwrite'), about('deletion')];
+  return {
+    ...summarise(shownOf(changes), keys),
+    ...((overwrite || deletion) && { questions: { overwrite, deletion } }),
+  };
+}
+
+/** Sorts the changes by what the gates said. Undefined if one needs an answer and has none. */
+export function byAnswers(
+  changes: ObjectChange[],
+  { approved, refused = [] }: Answers,
+  keys: KeyBundle,
+): { allowed: ObjectChange[]; spared: ObjectChange[] } | undefined {
+  const [yes, no] = [new Set(approved), new Set(refused)];
+  const isAllowed = (change: ObjectChange): boolean => !change.gate || yes.has(idFor(change, keys));
+  const spared = changes.filter((change) => !isAllowed(change));
+  return spared.every((change) => no.has(idFor(change, keys)))
+    ? { allowed: changes.filter(isAllowed), spared }
+    : undefined;
+}

@@ -1,0 +1,125 @@
+// What else goes when an object is deleted or changed, and whether a rollback could bring all of it back.
+import { merge } from '../../render/documents.js';
+import type { KubeObject } from '../../render/object.js';
+import { LOST } from '../../schemas/actions.js';
+import type { JournalEntry } from '../../schemas/host-state.js';
+import { listNames } from '../../schemas/outcome.js';
+import type { Context } from '../context.js';
+import type { Remote } from '../ssh/index.js';
+import { field, holdsData, mayDestroy, takeCensus, type Census } from './census.js';
+import type { Before, ObjectChange } from './change.js';
+import { valueAt } from './fields.js';
+import { idOf } from './objects.js';
+import { givenBack } from './ownership.js';
+
+/** A controller makes these again for an owner that comes back. */
+const REMADE = ['ReplicaSet', 'Pod', 'ControllerRevision', 'EndpointSlice', 'Job'];
+/** Kubernetes' own finalizers only hold an object back, or take what the census finds. */
+const KNOWN_FINALIZER = /^(kubernetes|orphan|foregroundDeletion)$|(^|\.)(kubernetes|k8s)\.io(\/|$)/;
+
+function isRemade({ kind, metadata: { name, ownerReferences = [] } }: KubeObject, cause: KubeObject): boolean {
+  if (cause.kind === 'Node') return true;
+  if (kind === 'Endpoints') return cause.kind !== 'Service' || field(cause, 'spec.selector') !== undefined;
+  if (`${kind} ${name}` === 'ServiceAccount default' || `${kind} ${name}` === 'ConfigMap kube-root-ca.crt') return true;
+  return REMADE.includes(kind) && ownerReferences.some(({ controller }) => controller);
+}
+
+const describe = (object: KubeObject): string => {
+  if (!holdsData(object)) return idOf(object);
+  const isRetained = field(object, 'spec.persistentVolumeReclaimPolicy') === 'Retain';
+  return object.kind === 'PersistentVolume' && !isRetained ? `${idOf(object)} with its data` : idOf(object);
+};
+
+/** Why the object itself would not be what it was, if it were made again. */
+function whyFinal(object: KubeObject): string | undefined {
+  if (holdsData(object)) return 'It is bound, and a rollback cannot bind it again.';
+  return object.apiVersion === 'batch/v1' && object.kind === 'Job' ? 'A rollback does not run it again.' : undefined;
+}
+
+function doubtsAbout(object: KubeObject, census: Census): string[] {
+  const finalizers = (object.metadata.finalizers ?? []).filter((name) => !KNOWN_FINALIZER.test(name));
+  const isBalanced = object.kind === 'Service' && field(object, 'status.loadBalancer.ingress') !== undefined;
+  return [
+    ...(isBalanced ? ['Its load balancer and its address are given up.'] : []),
+    ...(finalizers.length > 0 ? [`Its controller may delete more, for the finalizer ${listNames(finalizers)}.`] : []),
+    ...(census.unlisted.length > 0
+      ? [`It is not known what goes with it of ${listNames(census.unlisted)}, which cannot be listed.`]
+      : []),
+  ];
+}
+
+function losing(change: ObjectChange, lost: KubeObject[], more: Pick<Before, 'final'> = {}): ObjectChange {
+  const names = lost.map(describe).sort();
+  const noted = (entry: JournalEntry): JournalEntry =>
+    entry.kind === 'object' && entry.id === change.subject
+      ? { ...entry, before: { ...(entry.before as Before), ...more, lost: names } }
+      : entry;
+  return {
+    ...change,
+    irreversible: change.irreversible || names.length > 0 || more.final,
+    details: [...(change.details ?? []), ...names.map((name) => LOST + name)],
+    undo: change.undo.map(noted),
+    // Pods come and go, and must not open the gate again.
+    fingerprint: JSON.stringify([change.fingerprint, names]),
+  };
+}
+
+/** The object as a change leaves it. An apply says nothing of the fields that others have set. */
+export function outcomeOf({ live, object, writes }: ObjectChange): KubeObject {
+  if (!live || writes.at(-1)?.verb !== 'apply') return object;
+  return merge(
+    givenBack(live, object, (path) => valueAt(object, path) === undefined),
+    object,
+  ) as KubeObject;
+}
+
+export const isDestructive = (change: ObjectChange): boolean =>
+  change.action !== 'remove' && !!change.live && mayDestroy(change.live, outcomeOf(change));
+
+/** Undefined if none of the changes could delete anything. */
+export async function censusFor(
+  context: Context,
+  remote: Remote,
+  changes: ObjectChange[],
+): Promise<Census | undefined> {
+  const reached = changes.filter((change) => !change.quiet && (change.action === 'remove' || isDestructive(change)));
+  return reached.length > 0
+    ? takeCensus(
+        context,
+        remote,
+        reached.map(({ object }) => object),
+      )
+    : undefined;
+}
+
+export function withConsequences(changes: ObjectChange[], census: Census | undefined): ObjectChange[] {
+  if (!census) return changes;
+  const isRemoval = ({ action, quiet }: ObjectChange): boolean => action === 'remove' && !quiet;
+  const cascades = census.cascades(changes.filter(isRemoval).map(({ object }) => object));
+  return changes.map((change) => {
+    const { object, live } = change;
+    if (live && isDestructive(change)) {
+      const { objects } = census.destroyedBy(live, outcomeOf(change));
+      return objects.length > 0 ? { ...losing(change, objects), gate: 'deletion' } : change;
+    }
+    if (!isRemoval(change)) return change;
+    const dependents = cascades.get(object.metadata.uid) ?? [];
+    const [final, doubts] = [whyFinal(object), doubtsAbout(object, census)];
+    const remade = dependents.filter((each) => isRemade(each, object));
+    const told = losing(
+      change,
+      dependents.filter((each) => !isRemade(each, object)),
+      { final: final !== undefined },
+    );
+    return {
+      ...told,
+      irreversible: told.irreversible || doubts.length > 0,
+      details: [
+        ...(told.details ?? []),
+        ...(final ? [final] : []),
+        ...doubts,
+        ...remade.map((each) => `with it: ${idOf(each)}`).sort(),
+      ],
+    };
+  });
+}

@@ -1,0 +1,89 @@
+// Whose an object is, and what it would be without Slipway.
+import { SENSITIVE, type KubeObject, type ManagedFields } from '../../render/object.js';
+import {
+  ancestorsOf,
+  holdingsOf,
+  keyOf,
+  removeAt,
+  setAt,
+  valueAt,
+  withHoldings,
+  type Holding,
+  type Path,
+} from './fields.js';
+
+export const MANAGER = 'slipway';
+/** Marks what Slipway looks after, with the step that does. */
+export const OWNER_LABEL = 'slipway/step';
+/** Notices a field that has left the desired object, which comparing fields cannot. */
+export const DIGEST = 'slipway/digest';
+/** Says whether the object existed before Slipway. Where it is missing, that is not known. */
+export const ORIGIN = 'slipway/origin';
+export const MARK_NAMES = [OWNER_LABEL, DIGEST, ORIGIN, SENSITIVE];
+
+export type Origin = 'created' | 'taken-over';
+
+export const isSlipway = ({ manager }: ManagedFields): boolean => manager === MANAGER;
+
+/** The label alone cannot say: controllers copy labels, and so do people who copy an object. */
+export function stepOf({ metadata: { labels, managedFields } }: KubeObject): string | undefined {
+  return !managedFields || managedFields.some(isSlipway) ? labels?.[OWNER_LABEL] : undefined;
+}
+
+export function originOf(object: KubeObject): Origin | undefined {
+  return stepOf(object) === undefined ? undefined : (object.metadata.annotations?.[ORIGIN] as Origin | undefined);
+}
+
+/** Helm's word for an object that outlives its release. */
+export const isKept = ({ metadata }: KubeObject): boolean =>
+  metadata.annotations?.['helm.sh/resource-policy']?.trim().toLowerCase() === 'keep';
+
+/** The object as it is, less Slipway's marks and its hold on any field. */
+export function disowned(live: KubeObject): KubeObject {
+  const target = structuredClone(live);
+  for (const name of MARK_NAMES) {
+    for (const section of ['f:labels', 'f:annotations']) removeAt(target, ['f:metadata', section, `f:${name}`]);
+  }
+  return withHoldings(
+    target,
+    holdingsOf(live).filter(({ owner }) => !isSlipway(owner)),
+  );
+}
+
+/**
+ * The object once Slipway has let go of the fields that `leaves` picks. Each gets the value and the owners that it has in
+ * `original`, or goes if it is not there. What others have set since stays.
+ */
+export function givenBack(
+  live: KubeObject,
+  original: KubeObject,
+  leaves: (path: Path) => boolean = () => true,
+): KubeObject {
+  const holdings = holdingsOf(live);
+  const others = holdings.filter(({ owner }) => !isSlipway(owner));
+  const leaving = holdings.filter(({ owner, path }) => isSlipway(owner) && leaves(path));
+  const shared = new Set([...ancestorsOf(others), ...others.map(({ path }) => keyOf(path))]);
+  const containers = ancestorsOf(holdings);
+  // An item that Slipway added to a list would not be valid with only another's part of it.
+  const builtOn = new Set(
+    leaving
+      .filter(({ path }) => path.at(-1)?.startsWith('k:') && shared.has(keyOf(path)) && !valueAt(original, path))
+      .map(({ path }) => keyOf(path)),
+  );
+  const isFree = ({ path }: Holding): boolean =>
+    !shared.has(keyOf(path)) && !path.some((_, length) => builtOn.has(keyOf(path.slice(0, length))));
+
+  const target = structuredClone(live);
+  const returned = new Set<string>();
+  for (const { path } of leaving.filter(isFree).sort((a, b) => a.path.length - b.path.length)) {
+    const value = valueAt(original, path);
+    if (value === undefined) removeAt(target, path, original);
+    else if (!containers.has(keyOf(path))) setAt(target, path, value);
+    if (value !== undefined) returned.add(keyOf(path));
+  }
+  const left = new Set(leaving);
+  return withHoldings(target, [
+    ...holdings.filter((each) => !left.has(each)),
+    ...holdingsOf(original).filter(({ owner, path }) => !isSlipway(owner) && returned.has(keyOf(path))),
+  ]);
+}

@@ -1,0 +1,20 @@
+// What Slipway stores in the cluster about the objects that it looks after.
+import { z } from 'zod';
+
+const listing = z.object({
+  step: z.string(),
+  apiVersion: z.string(),
+  kind: z.string(),
+  metadata: z.object({ name: z.string(), namespace: z.string().optional() }),
+  /** It was taken over, and a Secret keeps its original. */
+  takenOver: z.boolean().optional(),
+  /** Of a Job that deletes itself: the digest of the version that has been started. */
+  started: z.string().optional(),
+});
+
+export type Listing = z.infer<typeof listing>;
+
+/** The ConfigMap that lists them. Only what is listed is ever pruned. */
+export const objectInventory = z.object({ version: z.literal(1), entries: z.array(listing) });
+
+export const storedOriginal = z.object({ version: z.literal(1), object: z.looseObject({ kind: z.string() }) });
