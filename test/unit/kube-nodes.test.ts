@@ -80,7 +80,9 @@ describe('a Node that its kubelet has just made', () => {
     const write = compare(wanted(), registered)[0]!.writes[0]!;
     const cure = (field: string, message: string) =>
       refusalOf(write, { status: 422, body: { message, details: { causes: [{ field, message }] } } }).cure;
-    expect(cure('spec.podCIDRs', 'Forbidden: node updates may not change podCIDR except from "" to valid')).toBe('reread');
+    expect(cure('spec.podCIDRs', 'Forbidden: node updates may not change podCIDR except from "" to valid')).toBe(
+      'reread',
+    );
     expect(cure('metadata.labels', 'Invalid value')).toBeUndefined();
   });
 });

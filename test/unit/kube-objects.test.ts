@@ -23,15 +23,17 @@ function compare(wanted: KubeObject[], live: KubeObject[]) {
 const applied = (wanted: KubeObject) => compare([wanted], [])[0]!.object;
 
 test('definitions come before what needs them, webhooks after their servers, and custom resources last', () => {
-  const batches = inBatches([
-    object('gateway.networking.k8s.io/v1', 'Gateway'),
-    object('example.com/v1', 'Service'),
-    object('admissionregistration.k8s.io/v1', 'ValidatingWebhookConfiguration'),
-    object('apps/v1', 'Deployment'),
-    object('v1', 'Secret'),
-    object('apiextensions.k8s.io/v1', 'CustomResourceDefinition', { spec: { group: 'gateway.networking.k8s.io' } }),
-    object('v1', 'Namespace'),
-  ].map((each) => ({ object: each })));
+  const batches = inBatches(
+    [
+      object('gateway.networking.k8s.io/v1', 'Gateway'),
+      object('example.com/v1', 'Service'),
+      object('admissionregistration.k8s.io/v1', 'ValidatingWebhookConfiguration'),
+      object('apps/v1', 'Deployment'),
+      object('v1', 'Secret'),
+      object('apiextensions.k8s.io/v1', 'CustomResourceDefinition', { spec: { group: 'gateway.networking.k8s.io' } }),
+      object('v1', 'Namespace'),
+    ].map((each) => ({ object: each })),
+  );
   expect(batches.map((batch) => batch.map((each) => each.object.kind))).toEqual([
     ['Namespace', 'CustomResourceDefinition', 'Secret', 'Deployment', 'ValidatingWebhookConfiguration'],
     ['Gateway', 'Service'],

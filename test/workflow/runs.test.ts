@@ -257,7 +257,10 @@ describe('a deletion', () => {
   test.concurrent('goes ahead only on an approval that names its gate', async () => {
     const run = await start({ objects });
     const gate = await run.gate();
-    expect(gate).toMatchObject({ irreversible: true, lines: ['cluster:', ...question.lines.map((line) => `  ${line}`)] });
+    expect(gate).toMatchObject({
+      irreversible: true,
+      lines: ['cluster:', ...question.lines.map((line) => `  ${line}`)],
+    });
     await run.signal('approve');
     expect(await run.until(({ ignoredSignals }) => ignoredSignals.length)).toMatchObject({ gate, decisions: [] });
     expect(run.inputs('applyObjects')).toEqual([]);
