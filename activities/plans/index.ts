@@ -60,7 +60,11 @@ const PLANS: { [Name in PlannedWorkflow]: (context: Context, input: InputOfWorkf
     const objects = founded
       ? await unlessDown(warnings, "the cluster's objects", findObjectUndo(context, request))
       : undefined;
-    const changes = [...overwriting(overwrites), ...onHosts.flat(), ...planned(context, undefined, 'rollback', shownOf(objects?.changes ?? []))];
+    const changes = [
+      ...overwriting(overwrites),
+      ...onHosts.flat(),
+      ...planned(context, undefined, 'rollback', shownOf(objects?.changes ?? [])),
+    ];
     return {
       ...planOf(changes, [...warnings, ...(objects?.left ?? []).map((what) => `Left: ${what}`)]),
       caveat: 'A rollback cannot itself be rolled back.',
