@@ -6,6 +6,7 @@ import { addClusterCommands } from './commands.js';
 import { addImportCommand } from './import.js';
 import { addInitCommand } from './init.js';
 import { addLabCommands } from './lab.js';
+import { harmless } from './output.js';
 import { addServiceCommands } from './service.js';
 
 const { version, description } = JSON.parse(
@@ -24,7 +25,7 @@ addLabCommands(program);
 
 function exitCodeOf(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
-  console.error(error instanceof SlipwayError ? error.message : error);
+  console.error(error instanceof SlipwayError ? harmless(error.message) : error);
   return error instanceof InputError ? 2 : 1;
 }
 

@@ -101,7 +101,7 @@ async function whyNotReady(
   const said = conditions.find(({ type }) => type === 'Ready')?.message;
   const reason = said === undefined ? ': its kubelet has never reported' : listed(NODE_REASONS, said);
   const lines = [`not Ready after ${scope.settings.run.readyTimeoutSeconds} s${reason}`];
-  const withheld = [said];
+  const withheld = [`Node ${host.name}: ${said ?? 'no condition'}`];
   try {
     const remote = await context.tools.connect(scope.settings, host);
     withheld.push(...saidIn(await read(context, remote, READ_LOG, { args: ['kubelet'] })));

@@ -6,10 +6,10 @@ import { Client, Connection } from '@temporalio/client';
 import { parse as words } from 'shell-quote';
 import { stringify } from 'yaml';
 import { directly } from '../../activities/direct.js';
-import { awaitCompletion } from '../../activities/kube/wait.js';
+import { awaitCompletion, awaitReady } from '../../activities/kube/wait.js';
 import { loadClusterFile } from '../../config/index.js';
 import { PROBE_IMAGE } from '../../lab/index.js';
-import { targetsOf } from '../../schemas/scope.js';
+import { targetsOf, type Scope } from '../../schemas/scope.js';
 import { Command, eventually, inLongRuns, LONG, TestCluster } from '../support/cluster.js';
 import { textOfHistories } from '../support/leaks.js';
 import { receiver } from '../support/webhook.js';
@@ -22,6 +22,7 @@ const PARTS = {
   chart: 'qchartz58rw2',
   number: '739184620557',
   flag: 'qflagk26mv8j',
+  node: 'qnodeh62sf7c',
   gate: 'qgatem19bd4w',
   command: 'qcmdy47pn3zs',
   policy: 'qrulej81cw6x',
@@ -164,14 +165,18 @@ test('a flag that a reference gives is named with its line, and the error that q
   expect(withheld).toContain(PARTS.flag);
 });
 
-test('a Job is waited for, and one that fails has its log withheld', async () => {
+async function scopeOfFile(): Promise<Scope> {
   const { hosts, ...settings } = (await loadClusterFile(cluster.file)).spec;
-  const scope = { settings, controlPlanes: targetsOf(hosts, { addresses: {}, hostKeys: {} }) };
+  return { settings, controlPlanes: targetsOf(hosts, { addresses: {}, hostKeys: {} }) };
+}
+
+test('a Job is waited for, and one that fails has its log withheld', async () => {
+  const scope = await scopeOfFile();
   const complete = async (name: string, script: string): Promise<void> => {
     const template = { spec: { ...podSpec(script), restartPolicy: 'Never' } };
     const job = { apiVersion: 'batch/v1', kind: 'Job', metadata: { name }, spec: { backoffLimit: 0, template } };
     await cluster.kubectl('create -f -', JSON.stringify(job));
-    await directly((context) => awaitCompletion(context, scope, job, 60));
+    await directly((context) => awaitCompletion(context, scope, job, 30));
   };
   const [, error] = await Promise.all([
     complete('good', 'sleep 1'),
@@ -205,6 +210,38 @@ inLongRuns(() => {
     const { output, withheld } = await fail({}, 'maintain', '--yes', '--command', 'cat /root/token; exit 7');
     expect(output).toContain('cp1: command failed: the command exited 7');
     expect(withheld).toContain(`| ${PARTS.command}`);
+  });
+
+  test("a Node's condition gives a known reason, and is withheld with the kubelet's log", async () => {
+    const conditions = [{ type: 'Ready', status: 'False', message: `reason:NetworkPluginNotReady ${PARTS.node}` }];
+    const node = { apiVersion: 'v1', kind: 'Node', metadata: { name: 'ghost' }, status: { conditions } };
+    await cluster.kubectl('create -f -', JSON.stringify(node));
+    const scope = await scopeOfFile();
+    scope.settings.run.readyTimeoutSeconds = 2;
+    const hosts = [{ ...scope.controlPlanes[0]!, name: 'ghost' }];
+    const [found, withheld] = await directly(async (context) => [
+      await awaitReady(context, { scope, hosts }),
+      context.withheld,
+    ]);
+    await cluster.kubectl('delete node ghost');
+    shown.push(JSON.stringify(found));
+    expect(found).toMatchObject([
+      { message: expect.stringContaining('not Ready after 2 s (NetworkPluginNotReady)\n') },
+    ]);
+    expect(withheld).toMatchObject([{ text: expect.stringMatching(new RegExp(`${PARTS.node}\\n[^]*\\.go:\\d+\\]`)) }]);
+  });
+
+  test('a drain names the pod that nothing would replace, and the budget that holds one', async () => {
+    const maintain = async (drain: object): Promise<string> =>
+      (await fail({ run: { drain } }, 'maintain', '--yes', '--no-reboot', '--command', 'true')).output;
+    await cluster.kubectl(`run bare --image ${PROBE_IMAGE} --image-pull-policy Never -- sleep 999`);
+    await cluster.kubectl('create poddisruptionbudget bare --selector run=bare --min-available 1');
+    await cluster.kubectl('wait --for condition=Ready pod/bare');
+    expect(await maintain({})).toContain('no controller would replace default/bare (use run.drain.force to override)');
+    expect(await maintain({ force: true, timeoutSeconds: 3 })).toContain(
+      'pod default/bare: The disruption budget bare needs 1 healthy pods and has 1',
+    );
+    await cluster.kubectl('delete --now poddisruptionbudget/bare pod/bare');
   });
 
   test('a drain that admission refuses names the pod, and withholds the refusal', async () => {
