@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { mkdir, readdir, rename } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { ChartRequest } from '../../render/addons/addon.js';
+import type { ChartRequest, Source } from '../../render/addons/addon.js';
 import { isMapping } from '../../render/documents.js';
 import type { Cluster } from '../../render/view.js';
 import type { ChartSource } from '../../schemas/addons/sources.js';
@@ -10,6 +10,7 @@ import { withScratch } from '../artifacts/files.js';
 import { verifiedFile } from '../artifacts/local.js';
 import type { Context } from '../context.js';
 import { sha256 } from '../host/commit.js';
+import { withChartCopy, type ChartCopy } from './chart-copy.js';
 import { helm, helmCache, helmIn, installHelm } from './helm.js';
 import { documentsIn } from './yaml.js';
 
@@ -28,8 +29,10 @@ export async function cachedChart(chart: ChartSource): Promise<string> {
     : [name, '--repo', repository];
   await withScratch(archive, async (scratch) => {
     await mkdir(scratch);
-    await helm(['pull', ...where, '--version', version, '--destination', scratch]).catch((error: Error) => {
-      throw new SlipwayError(`cannot get ${name} ${version} from ${repository}: ${error.message}`, { transient: true });
+    await helm(['pull', ...where, '--version', version, '--destination', scratch]).catch((error: SlipwayError) => {
+      // Helm has been given no values here, so its words are safe to repeat.
+      const reason = error.withheld ?? error.message;
+      throw new SlipwayError(`cannot get ${name} ${version} from ${repository}: ${reason}`, { transient: true });
     });
     const [pulled = ''] = await readdir(scratch);
     await rename(join(scratch, pulled), archive);
@@ -61,24 +64,26 @@ async function valuesOf({ valuesFrom, values }: ChartRequest): Promise<unknown> 
   return [...layers, values].reduce<unknown>(overlay, {});
 }
 
-/** The chart's objects, as YAML. The values go in on stdin, so they are in no file and on no command line. */
-export async function templateChart(
+/** A chart that is ready to be rendered, as often as need be. */
+export interface OpenChart {
+  source: ChartRequest & Source;
+  copy: ChartCopy;
+  /** As JSON. */
+  values: string;
+  /** Of Kubernetes. */
+  version: string;
+  /** Its values hold a reference. */
+  sensitive: boolean;
+}
+
+export async function withChart<T>(
   context: Context,
-  request: ChartRequest & { namespace: string },
+  { source, sensitive }: Pick<OpenChart, 'source' | 'sensitive'>,
   { version, artifacts }: Cluster['kubernetes'],
-): Promise<string> {
-  const { release, namespace, chart, includeCrds } = request;
-  const path = await prepare(context, chart, artifacts?.directory);
-  const args = [
-    ...['template', release, path, '--namespace', namespace, '--kube-version', version],
-    ...['--values', '-', '--no-hooks', ...(includeCrds ? ['--include-crds'] : [])],
-  ];
-  const values = JSON.stringify(await valuesOf(request));
-  const [text, again] = await Promise.all([helm(args, values), helm(args, values)]);
-  if (text === again) return text;
-  // Applying it would change a password or a certificate at every run.
-  const others = again.split(/^---$/m);
-  const unsteady = text.split(/^---$/m).find((document, index) => document !== others[index]) ?? '';
-  const template = /^# Source: (.*)/m.exec(unsteady)?.[1] ?? 'the chart';
-  throw new SlipwayError(`${template} comes out differently each time. Set what it generates under values.`);
+  use: (chart: OpenChart) => Promise<T>,
+): Promise<T> {
+  if (source.chart.path) await context.tools.allowed(source.chart.path);
+  const path = await prepare(context, source.chart, artifacts?.directory);
+  const values = JSON.stringify(await valuesOf(source));
+  return withChartCopy(path, (copy) => use({ source, copy, values, version, sensitive }));
 }

@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import type { Expansion, Expansions, Source } from '../../render/addons/addon.js';
 import { objectsIn, renderAddons, sourcesOf } from '../../render/addons/index.js';
@@ -12,14 +13,27 @@ import { sha256 } from '../host/commit.js';
 import { idOf } from '../kube/objects.js';
 import { asProblem } from '../problems.js';
 import { masked } from '../secrets/resolve.js';
-import { objectsOf } from './adopt.js';
-import { templateChart } from './chart.js';
+import { BUILT_IN_KINDS, kindsDefinedBy, type ServedKind } from './apis.js';
+import { withChart, type OpenChart } from './chart.js';
+import { standIns } from './generated.js';
+import { parsed, renderChart, UnmetNeed } from './template.js';
+
+/** An emptied file would prune all that it once held. */
+const EMPTY = 'it holds no objects. To remove them, set "enabled: false".';
+const AS_IF_NEW = '# As for a new cluster, with stand-ins for generated values. What is applied may differ.\n';
+const NEEDS_CLUSTER = '# This chart can only be rendered against the cluster.\n';
+
+export interface MarkedSource {
+  source: Source;
+  /** It holds a reference. */
+  sensitive: boolean;
+}
 
 /** A shorter value, such as a user's name, is likely to be an ordinary word. */
 const SHORTEST_SECRET = 8;
 
 /** The redactor knows a reference's whole text, but a pod's log would quote one value from inside it. */
-function hideSecrets({ tools }: Context, objects: KubeObject[]): void {
+export function hideSecrets({ tools }: Context, objects: KubeObject[]): void {
   const names = objects.map(idOf).join();
   for (const { data } of objects.filter(({ kind }) => kind === 'Secret')) {
     const values = Object.values(data ?? {}).map((encoded) => Buffer.from(String(encoded), 'base64').toString());
@@ -28,39 +42,72 @@ function hideSecrets({ tools }: Context, objects: KubeObject[]): void {
   }
 }
 
-async function expand(
-  context: Context,
-  source: Source,
-  sensitive: boolean,
-  { kubernetes }: Cluster,
-): Promise<Expansion> {
+/** Says in an error which field of the cluster file it is about. */
+export function faultOf({ field }: Source, { message, transient, withheld }: SlipwayError): SlipwayError {
+  return new SlipwayError(`${field}: ${message}`, { check: 'inputs', transient, withheld });
+}
+
+export function asFaultOf<T>(source: Source, work: Promise<T>): Promise<T> {
+  return work.catch((error: unknown) => {
+    throw error instanceof SlipwayError ? faultOf(source, error) : error;
+  });
+}
+
+async function expansionOf(context: Context, objects: KubeObject[], hooks: KubeObject[] = []): Promise<Expansion> {
+  hideSecrets(context, [...objects, ...hooks]);
+  const documents: string[] = [];
+  for (const object of objects) {
+    documents.push(toYaml(object));
+    // The activity must go on with its heartbeats.
+    await setImmediate();
+  }
+  return { objects, hooks, yaml: documents.join('---\n') };
+}
+
+async function expandChart(context: Context, chart: OpenChart, kinds: ServedKind[]): Promise<Expansion> {
+  const given = { revision: 1, isUpgrade: false, kinds, generate: standIns, lookUp: () => Promise.resolve(undefined) };
   try {
-    if (source.kind === 'chart' && source.chart.path) await context.tools.allowed(source.chart.path);
-    const text = source.kind === 'chart' ? await templateChart(context, source, kubernetes) : source.text;
-    const [objects, documents]: [KubeObject[], string[]] = [[], []];
-    for await (const object of objectsOf(text, source.namespace, sensitive)) {
-      objects.push(object);
-      documents.push(toYaml(object));
-    }
-    // An emptied file would prune all that it once held.
-    if (objects.length === 0) throw new SlipwayError('it holds no objects. To remove them, set "enabled: false".');
-    hideSecrets(context, objects);
-    return { objects, yaml: documents.join('---\n') };
+    const { objects, hooks, made, readsCluster } = await renderChart(context, chart, given);
+    if (objects.length + hooks.length === 0 && !readsCluster) throw new SlipwayError(EMPTY);
+    const expansion = await expansionOf(context, objects, hooks);
+    return made.length > 0 || readsCluster ? { ...expansion, yaml: `${AS_IF_NEW}${expansion.yaml}` } : expansion;
   } catch (error) {
-    if (!(error instanceof SlipwayError)) throw error;
-    throw new SlipwayError(`${source.field}: ${error.message}`, { check: 'inputs', transient: error.transient });
+    if (error instanceof UnmetNeed) return { objects: [], yaml: NEEDS_CLUSTER };
+    throw error;
   }
 }
 
-/** Reads the cluster's manifests and renders its charts. `cluster` is `settings` with its references resolved. */
+async function expand(
+  context: Context,
+  { source, sensitive }: MarkedSource,
+  { kubernetes }: Cluster,
+  kinds: ServedKind[],
+): Promise<Expansion> {
+  if (source.kind === 'chart')
+    return withChart(context, { source, sensitive }, kubernetes, (chart) => expandChart(context, chart, kinds));
+  const objects = await parsed(context, source.text, source.namespace, sensitive);
+  if (objects.length === 0) throw new SlipwayError(EMPTY);
+  return expansionOf(context, objects);
+}
+
+/** `cluster` is `settings` with its references resolved. */
+export function markedSources(settings: Settings, cluster: Cluster): MarkedSource[] {
+  const twins = sourcesOf(masked(settings));
+  return sourcesOf(cluster).map((source, index) => ({ source, sensitive: !isDeepStrictEqual(source, twins[index]) }));
+}
+
+/**
+ * Reads the cluster's manifests, and renders its charts as for a new cluster. That follows from the cluster file alone,
+ * as preflight, a bundle and the files on the hosts need. What is applied of a chart comes from release.ts.
+ */
 export async function expandAddons(context: Context, settings: Settings, cluster: Cluster): Promise<Expansions> {
   const { version } = cluster.kubernetes;
-  const twins = sourcesOf(masked(settings));
   const expansions = new Map<string, Expansion>();
-  for (const [index, source] of sourcesOf(cluster).entries()) {
-    const sensitive = !isDeepStrictEqual(source, twins[index]);
-    const key = `addon ${sha256(JSON.stringify([context.runId, source, sensitive, version]))}`;
-    expansions.set(source.addon, await context.tools.memo(key, () => expand(context, source, sensitive, cluster)));
+  for (const marked of markedSources(settings, cluster)) {
+    const defined = kindsDefinedBy([...expansions.values()].flatMap(({ objects }) => objects));
+    const key = `addon ${sha256(JSON.stringify([context.runId, marked, version, defined]))}`;
+    const work = context.tools.memo(key, () => expand(context, marked, cluster, [...BUILT_IN_KINDS, ...defined]));
+    expansions.set(marked.source.addon, await asFaultOf(marked.source, work));
   }
   return expansions;
 }

@@ -1,7 +1,7 @@
 import { execFile, type ExecFileException } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { chmod, copyFile, rename } from 'node:fs/promises';
-import { delimiter, join } from 'node:path';
+import { basename, delimiter, join } from 'node:path';
 import { promisify } from 'node:util';
 import envPaths from 'env-paths';
 import { extract } from 'tar';
@@ -22,8 +22,8 @@ export const helmIn = (directory: string): string => join(directory, 'helm', `v$
 
 const installedPath = (): string => join(helmCache(), `helm-${VERSION}`);
 
-async function run(program: string, args: string[], stdin = ''): Promise<string> {
-  const running = promisify(execFile)(program, args, { maxBuffer: MOST_OUTPUT_MIB << 20, timeout: TIMEOUT_MS });
+async function run(program: string, args: string[], stdin = '', env = process.env): Promise<string> {
+  const running = promisify(execFile)(program, args, { env, maxBuffer: MOST_OUTPUT_MIB << 20, timeout: TIMEOUT_MS });
   // A program that ends without reading says why by its status.
   running.child.stdin?.on('error', () => undefined).end(stdin);
   try {
@@ -33,7 +33,11 @@ async function run(program: string, args: string[], stdin = ''): Promise<string>
     if (code === 'ERR_CHILD_PROCESS_STDIO_MAXBUFFER') throw new SlipwayError(`it is over ${MOST_OUTPUT_MIB} MiB`);
     if (typeof code === 'string') throw new SlipwayError(`cannot run ${program} (${code}). ${ADVICE}`);
     if (killed) throw new SlipwayError(`${program} did not finish in ${TIMEOUT_MS / 1000} s`);
-    throw new SlipwayError(stderr.replace(/^Error: |\s*Use --debug flag.*/gm, '').trim());
+    const withheld = stderr
+      .replace(/^[^]*?^Error: /m, '')
+      .replace(/Use --debug flag.*/, '')
+      .trim();
+    throw new SlipwayError(`${basename(program)} failed`, { withheld });
   }
 }
 
@@ -76,6 +80,6 @@ export async function installHelm(bundled: () => Promise<string | undefined>): P
 }
 
 /** Runs Helm, which is installed into the cache on first use, and gives its output. */
-export async function helm(args: string[], stdin?: string): Promise<string> {
-  return run(process.env.SLIPWAY_HELM || (await pinnedHelm()), args, stdin);
+export async function helm(args: string[], stdin?: string, env?: NodeJS.ProcessEnv): Promise<string> {
+  return run(process.env.SLIPWAY_HELM || (await pinnedHelm()), args, stdin, env);
 }

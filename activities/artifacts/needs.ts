@@ -62,7 +62,8 @@ export async function needsOf(context: Context, { hosts, ...settings }: ClusterS
     }),
   );
   const expansions = await expandAddons(context, settings, cluster);
-  const containers = containersIn(renderAddons({ cluster, members: [], upstreams: 'host', expansions }).map(objectsIn));
+  const addons = renderAddons({ cluster, members: [], upstreams: 'host', expansions });
+  const containers = containersIn(addons.map((addon) => [objectsIn(addon), addon.expansion?.hooks]));
   const alwaysPulled = containers.filter(({ image, imagePullPolicy }) =>
     imagePullPolicy ? imagePullPolicy === 'Always' : parseImageName(image).reference === 'latest',
   );

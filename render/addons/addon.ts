@@ -27,6 +27,8 @@ export type Source = {
 /** What a source turned out to hold. `yaml` is the same objects as text, which is slow to make for a large chart. */
 export interface Expansion {
   objects: KubeObject[];
+  /** A chart's, which are not among its objects. */
+  hooks?: KubeObject[];
   yaml: string;
 }
 

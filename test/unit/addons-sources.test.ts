@@ -121,11 +121,9 @@ describe('a chart', () => {
     expect(objects.every(isSensitive)).toBe(true);
   });
 
-  test('that makes up a password is refused until it is given one', async () => {
-    expect(await (await chart({ chart: chartAt('unsteady') })).problems()).toEqual([
-      'addons.charts[0]: unsteady/templates/secret.yaml comes out differently each time. Set what it generates under values.',
-    ]);
-    expect(await (await chart({ chart: chartAt('unsteady'), values: { password: 'given' } })).problems()).toEqual([]);
+  test('that makes up a password has a stand-in for it until there is a cluster', async () => {
+    const objects = await (await chart({ chart: chartAt('unsteady') })).objects();
+    expect(objects).toMatchObject([{ data: { password: Buffer.from('x'.repeat(20)).toString('base64') } }]);
   });
 
   test('that is missing, or outside what the worker may read, is a problem of its field', async () => {

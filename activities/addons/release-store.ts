@@ -1,0 +1,66 @@
+// Where a release's record is kept: a Secret for each, so that any worker finds it and etcd's backup has it.
+import { gunzipSync, gzipSync } from 'node:zlib';
+import type { KubeObject } from '../../render/object.js';
+import { releaseRecord, type ReleaseRecord } from '../../schemas/addons/release.js';
+import { parseStored } from '../../schemas/stored.js';
+import type { Context } from '../context.js';
+import { ask, get, isSuccess, silence } from '../kube/api.js';
+import { asFound, entryFor, objectChange, type ObjectChange } from '../kube/change.js';
+import { idOf } from '../kube/objects.js';
+import { deletion } from '../kube/writes.js';
+import type { Remote } from '../ssh/index.js';
+
+const LABEL = 'slipway/release';
+const NAMESPACE = 'kube-system';
+
+export interface Stored {
+  secret: KubeObject;
+  record: ReleaseRecord;
+}
+
+async function listSecrets(
+  context: Context,
+  remote: Remote,
+  namespace: string,
+  selector: string,
+): Promise<KubeObject[]> {
+  const path = `/api/v1/namespaces/${namespace}/secrets?labelSelector=${encodeURIComponent(selector)}`;
+  const [response] = await ask(context, remote, [get(path)]);
+  if (!response || !isSuccess(response)) throw silence(remote);
+  return (response.body as { items: KubeObject[] }).items.map((item) => ({
+    ...item,
+    apiVersion: 'v1',
+    kind: 'Secret',
+  }));
+}
+
+export async function readRecords(context: Context, remote: Remote): Promise<Stored[]> {
+  return (await listSecrets(context, remote, NAMESPACE, LABEL)).map((secret) => {
+    const text = gunzipSync(Buffer.from((secret.data as { record: string }).record, 'base64')).toString();
+    return { secret, record: parseStored(releaseRecord, idOf(secret), text) };
+  });
+}
+
+/** The revision at which Helm itself has this release, or 0. */
+export async function helmRevision(context: Context, remote: Remote, namespace: string, name: string): Promise<number> {
+  const secrets = await listSecrets(context, remote, namespace, `owner=helm,name=${name},status=deployed`);
+  return Math.max(0, ...secrets.map(({ metadata }) => Number(metadata.labels?.version) || 0));
+}
+
+function secretWith(record: ReleaseRecord): KubeObject {
+  return {
+    apiVersion: 'v1',
+    kind: 'Secret',
+    metadata: { name: `slipway-release-${record.addon}`, namespace: NAMESPACE, labels: { [LABEL]: record.step } },
+    data: { record: gzipSync(JSON.stringify(record)).toString('base64') },
+  };
+}
+
+/** Writes the record, or with `forget` deletes it. A rollback puts back `found`. */
+export function recording(record: ReleaseRecord, found: KubeObject | undefined, forget = false): ObjectChange {
+  const secret = secretWith(record);
+  return objectChange('note', secret, {
+    writes: [forget ? deletion(secret) : { verb: 'apply', object: secret }],
+    undo: [entryFor(secret, { ...asFound(secret, found), quiet: true })],
+  });
+}

@@ -1,0 +1,203 @@
+// The order of a step that has charts: what comes before them, each chart's turn, and what is left for the end.
+import { hooksFor, isPermanent, type HookEvent, type ReleaseAction } from '../../render/addons/hooks.js';
+import type { KubeObject } from '../../render/object.js';
+import type { ReleaseRecord } from '../../schemas/addons/release.js';
+import type { KeyBundle } from '../../schemas/certificate.js';
+import { objectChange, type ObjectChange } from '../kube/change.js';
+import { compareStep } from '../kube/compare.js';
+import { find, idOf, type Live } from '../kube/objects.js';
+import { stepOf } from '../kube/ownership.js';
+import { kindId, kindsDefinedBy, type ServedKind } from './apis.js';
+import type { LiveChart } from './live-charts.js';
+import { recording, type Stored } from './release-store.js';
+import type { Release } from './release.js';
+import { isDisposable, isOwnHook, isReplaced, type HookEventPlan } from './run-hooks.js';
+import { UnmetNeed } from './template.js';
+
+export interface PlannedEvent extends HookEventPlan {
+  /** For the plan and the gates. None once the event is done. */
+  shown: ObjectChange[];
+}
+
+/** A release that gets a new revision, or is removed. */
+export interface Transition {
+  record: ReleaseRecord;
+  /** The record's Secret, as it was found. */
+  found: KubeObject | undefined;
+  headline: ObjectChange;
+  pre: PlannedEvent;
+  post: PlannedEvent;
+}
+
+export interface Turn {
+  chart: LiveChart;
+  transition?: Transition | undefined;
+  /** Stands for a chart that cannot be rendered yet. */
+  promise?: ObjectChange;
+  crds: ObjectChange[];
+  objects: ObjectChange[];
+  /** Others' custom resources, of kinds that this chart defines. */
+  followers: ObjectChange[];
+}
+
+export interface StepPlan {
+  first: ObjectChange[];
+  turns: Turn[];
+  /** What needs every chart, and all that is pruned. */
+  last: ObjectChange[];
+  leaving: Transition[];
+}
+
+export interface Sight {
+  step: string;
+  keys: KeyBundle;
+  objects: Live;
+  served: ServedKind[];
+  /** The IDs of the step's ordinary objects. */
+  shared: Set<string>;
+  obstacles: ObjectChange[];
+}
+
+export const releaseOf = ({ release }: LiveChart): Release | undefined =>
+  release instanceof UnmetNeed ? undefined : release;
+
+const actionOf = ({ isUpgrade }: ReleaseRecord): ReleaseAction => (isUpgrade ? 'upgrade' : 'install');
+
+const liveHook = (hook: KubeObject, { shared, objects }: Omit<Sight, 'obstacles'>): KubeObject | undefined =>
+  shared.has(idOf(hook)) ? undefined : find(objects, hook);
+
+/** The hooks that are yet to run for a release's new revision, or with `isLeaving` for its removal. */
+export function dueHooks(record: ReleaseRecord, hooks: KubeObject[], isLeaving = false): KubeObject[] {
+  if (record.settled && !isLeaving) return [];
+  const action = isLeaving ? 'delete' : actionOf(record);
+  const events = [`pre-${action}`, `post-${action}`] as const;
+  return events.filter((event) => !record.done.includes(event)).flatMap((event) => hooksFor(hooks, event));
+}
+
+/** The deletions that these hooks need, and may not make without a gate. */
+export function obstaclesTo(hooks: KubeObject[], sight: Omit<Sight, 'obstacles'>): ObjectChange[] {
+  const { step, objects, keys } = sight;
+  const inTheWay = hooks.flatMap((hook) => {
+    const live = isPermanent(hook) ? undefined : liveHook(hook, sight);
+    return live && (!isOwnHook(live) || (isReplaced(hook) && !isDisposable(live))) ? [live] : [];
+  });
+  return [...new Set(inTheWay)].flatMap((object) =>
+    compareStep(step, [{ kind: 'no-object', object }], { objects, inventory: new Map() }, keys).map((removal) => ({
+      ...removal,
+      why: `a hook replaces it${isOwnHook(object) ? '' : `, and ${removal.why ?? 'it is no hook'}`}`,
+    })),
+  );
+}
+
+function planEvent(record: ReleaseRecord, all: KubeObject[], event: HookEvent, sight: Sight): PlannedEvent {
+  const hooks = hooksFor(all, event);
+  const shown = (record.done.includes(event) ? [] : hooks).flatMap((hook) => {
+    const live = liveHook(hook, sight);
+    const overwrites = live && isPermanent(hook) && !isOwnHook(live) && stepOf(live) === undefined;
+    const run = objectChange('run', hook, {
+      why: `${event} hook of ${record.addon}`,
+      irreversible: true,
+      ...(overwrites && { gate: 'overwrite', details: ['Slipway did not make it.'] }),
+      fingerprint: record.inputs,
+    });
+    return [...sight.obstacles.filter((removal) => removal.live === live), run];
+  });
+  return { event, hooks, shared: sight.shared, removals: shown.filter(({ action }) => action === 'remove'), shown };
+}
+
+function transition(
+  record: ReleaseRecord,
+  found: KubeObject | undefined,
+  hooks: KubeObject[],
+  action: ReleaseAction,
+  sight: Sight,
+): Transition {
+  const [pre, post] = [
+    planEvent(record, hooks, `pre-${action}`, sight),
+    planEvent(record, hooks, `post-${action}`, sight),
+  ];
+  const headline: ObjectChange = {
+    ...recording(record, found),
+    subject: `the release ${record.addon}`,
+    why: action === 'delete' ? 'it has left the file' : `${action}, revision ${record.revision}`,
+    fingerprint: record.inputs,
+  };
+  if (action === 'delete' && hooks.length > 0) {
+    const details = [...pre.shown, ...post.shown].flatMap(({ action, subject, why }) =>
+      action === 'run' ? `runs ${subject} (${why})` : [],
+    );
+    Object.assign(headline, { action: 'remove', gate: 'deletion', irreversible: true, details });
+  }
+  return { record, found, headline, pre, post };
+}
+
+function turnOf(chart: LiveChart, sight: Sight): Turn {
+  const { release, stored, source } = chart;
+  const turn = { chart, crds: [], objects: [], followers: [] };
+  if (release instanceof UnmetNeed) {
+    const object = { apiVersion: '', kind: 'the release', metadata: { name: source.addon } };
+    const details = [`It cannot be rendered yet: ${release.message}`];
+    return {
+      ...turn,
+      promise: objectChange('install', object, { why: 'once what comes before it is there', details }),
+    };
+  }
+  const { record, hooks } = release;
+  return record.settled
+    ? turn
+    : { ...turn, transition: transition(record, stored?.secret, hooks, actionOf(record), sight) };
+}
+
+/** Shares out the step's changes. `gone` are the releases that have left the file. */
+export function inTurns(changes: ObjectChange[], charts: LiveChart[], gone: Stored[], sight: Sight): StepPlan {
+  const turns = charts.map((chart) => turnOf(chart, sight));
+  const leaving = gone.map(({ record, secret }) => transition(record, secret, record.deleteHooks, 'delete', sight));
+  const plan: StepPlan = { first: [], turns, last: [], leaving };
+  const by = (names: (release: Release) => string[]): Map<string, Turn> =>
+    new Map(
+      turns.flatMap((turn) =>
+        turn.chart.release instanceof UnmetNeed ? [] : names(turn.chart.release).map((name) => [name, turn] as const),
+      ),
+    );
+  const owners = by(({ objects }) => objects.flatMap((each) => [each, find(sight.objects, each) ?? each].map(idOf)));
+  const early = by(({ crds }) => crds.map(idOf));
+  const definers = by(({ objects }) => kindsDefinedBy(objects).map(kindId));
+  const others = changes.filter(({ subject }) => !owners.has(subject)).map(({ object }) => object);
+  const served = new Set([...sight.served, ...kindsDefinedBy(others)].map(kindId));
+
+  const placeFor = ({ object, subject, listing, action }: ObjectChange): ObjectChange[] => {
+    if (listing === null || action === 'remove') return plan.last;
+    if (object.kind === 'Namespace') return plan.first;
+    const [owner, definer] = [owners.get(subject), definers.get(kindId(object))];
+    if (definer && (!owner || turns.indexOf(owner) < turns.indexOf(definer))) return definer.followers;
+    if (owner) return early.has(subject) ? owner.crds : owner.objects;
+    // The API server refuses a Pod whose ServiceAccount a chart is yet to bring.
+    return served.has(kindId(object)) && object.kind !== 'Pod' ? plan.first : plan.last;
+  };
+  for (const change of changes) {
+    const owner = owners.get(change.subject);
+    const release = owner && releaseOf(owner.chart);
+    // A gate must not open again for a key that each rendering makes anew until one is stored.
+    placeFor(change).push(release?.isVolatile ? { ...change, fingerprint: release.record.inputs } : change);
+  }
+  return plan;
+}
+
+export function changesOfTurn({ transition, promise, crds, objects, followers }: Turn): ObjectChange[] {
+  const { headline = promise, pre, post } = transition ?? {};
+  return [headline ?? [], crds, pre?.shown ?? [], objects, post?.shown ?? [], followers].flat();
+}
+
+/** All of them, in the order in which they are made. */
+export function changesOf({ first, turns, last, leaving }: StepPlan): ObjectChange[] {
+  const all = [
+    ...first,
+    ...turns.flatMap(changesOfTurn),
+    ...last.filter(({ listing }) => listing !== null),
+    ...leaving.flatMap(({ headline, pre }) => [headline, ...pre.shown]),
+    ...last.filter(({ listing }) => listing === null),
+    ...leaving.flatMap(({ post }) => post.shown),
+  ];
+  // One object may be in the way of two events.
+  return [...new Set(all)];
+}
