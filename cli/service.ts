@@ -19,7 +19,7 @@ interface WorkerFlags {
 export function addServiceCommands(program: Command): void {
   program
     .command('server')
-    .description('run the embedded Temporal server in the foreground')
+    .description('run the embedded Temporal server in the foreground, open to every user of this machine')
     .option('--port <port>', 'gRPC port on 127.0.0.1 (default: as last time, or a free one)', port)
     .option('--ui-port <port>', 'web UI port on 127.0.0.1 (default: as last time, or a free one)', port)
     .option('--json', 'print one line of JSON when ready')

@@ -3,7 +3,13 @@ import type { Client, ConnectionOptions } from '@temporalio/client';
 import { SlipwayError } from '../schemas/failure.js';
 import { Attachment } from './embedded/attachment.js';
 import { describeLaunch } from './embedded/launch.js';
-import { clusterQueue, type EngineProcesses, type WorkerMode } from './embedded/protocol.js';
+import {
+  clusterQueue,
+  connectionOptions,
+  type EngineProcesses,
+  sameConnection,
+  type WorkerMode,
+} from './embedded/protocol.js';
 import { connectToSupervisor } from './embedded/socket.js';
 import { enginePaths, stateDirectory } from './paths.js';
 import { checkNamespace, externalSettings, STANDING_QUEUE, unreachable } from './settings.js';
@@ -22,7 +28,6 @@ export interface Engine {
   client: Client;
   taskQueue: string;
   embedded: boolean;
-  uiUrl?: string;
   /** Returns once the embedded server and worker are up, starting whichever is not. */
   ensure(): Promise<void>;
   /** Detaches. Runs go on. */
@@ -73,23 +78,17 @@ async function openEmbedded({ cluster, worker }: EngineOptions): Promise<Engine>
   const attachment = new Attachment(stateDirectory(), () => ({ type: 'attach', cluster, launch, replace }));
   try {
     // Loading the SDK blocks this process for most of a second, so the others are set going first.
-    const [{ address, uiUrl }] = await Promise.all([
-      attachment.ensure(),
-      attachment.asked.then(() => import('@temporalio/client')),
-    ]);
+    const [ready] = await Promise.all([attachment.ensure(), attachment.asked.then(() => import('@temporalio/client'))]);
     replace = undefined;
     // gRPC would otherwise send even loopback traffic to the user's https_proxy.
-    const client = await connect({ address, channelArgs: { 'grpc.enable_http_proxy': 0 } });
+    const client = await connect({ ...connectionOptions(ready), channelArgs: { 'grpc.enable_http_proxy': 0 } });
     return {
       client,
       taskQueue: clusterQueue(cluster),
       embedded: true,
-      uiUrl,
       async ensure() {
-        if ((await attachment.ensure()).address === address) return;
-        throw new SlipwayError(
-          `Another program took ${address}, so the engine moved. Attach again with \`slipway watch\`.`,
-        );
+        if (sameConnection(ready, await attachment.ensure())) return;
+        throw new SlipwayError('The engine has moved to another port. Attach again with `slipway watch`.');
       },
       async close() {
         attachment.close();

@@ -16,6 +16,7 @@ export interface EnginePaths {
   directory: string;
   database: string;
   ports: string;
+  identity: string;
   socket: string;
   serverLog: string;
   workerLog(cluster: string): string;
@@ -28,6 +29,7 @@ export function enginePaths(stateDir: string): EnginePaths {
     directory,
     database: join(directory, 'temporal.db'),
     ports: join(directory, 'ports.json'),
+    identity: join(directory, 'tls.pem'),
     socket: join(directory, 'supervisor.sock'),
     serverLog: join(directory, 'server.log'),
     workerLog: (cluster) => join(directory, `worker-${encodeURIComponent(cluster)}.log`),

@@ -1,12 +1,12 @@
 import { once } from 'node:events';
-import { InputError } from '../schemas/failure.js';
+import { InputError, SlipwayError } from '../schemas/failure.js';
 import { Attachment } from './embedded/attachment.js';
 import type { Endpoints } from './embedded/protocol.js';
 import { supervise } from './embedded/supervisor.js';
 import { stateDirectory } from './paths.js';
 import { temporalBinary } from './temporal-cli.js';
 
-/** Runs the state directory's server until SIGINT or SIGTERM. One that is already up is held open instead. */
+/** Runs the state directory's server until SIGINT or SIGTERM. One that is already up is opened instead. */
 export async function runServer(options: {
   port?: number;
   uiPort?: number;
@@ -18,15 +18,16 @@ export async function runServer(options: {
   // Not `once`: proper-lockfile raises a signal again when it finds no other listener.
   process.on('SIGINT', abort).on('SIGTERM', abort);
   const stateDir = stateDirectory();
-  const ports = { grpc: port, ui: uiPort };
-  if (await supervise({ stateDir, binary: await temporalBinary(), ports, hold: stop.signal, onReady })) return;
+  const open = { grpc: port, ui: uiPort };
+  if (await supervise({ stateDir, binary: await temporalBinary(), open, hold: stop.signal, onReady })) return;
 
-  const attachment = new Attachment(stateDir, () => ({ type: 'attach' }));
+  const attachment = new Attachment(stateDir, () => ({ type: 'attach', open }));
   attachment.onStop = abort;
   // Neither an attachment nor a signal handler keeps a process alive.
   const keepAlive = setInterval(() => undefined, 2 ** 30);
   try {
-    const endpoints = await attachment.ensure();
+    const { endpoints } = await attachment.ensure();
+    if (!endpoints) throw new SlipwayError(`The engine of ${stateDir} did not open its server.`);
     if ((port && !endpoints.address.endsWith(`:${port}`)) || (uiPort && !endpoints.uiUrl.endsWith(`:${uiPort}`))) {
       throw new InputError(
         `The server for ${stateDir} is already up at ${endpoints.address}, with its UI at ${endpoints.uiUrl}. ` +

@@ -1,8 +1,10 @@
 import { resolve } from 'node:path';
+import type { ClientConnectConfig } from '@temporalio/envconfig';
 import { InputError, SlipwayError } from '../schemas/failure.js';
 import { parseIp, splitHostPort } from '../schemas/ip.js';
 import { Attachment } from './embedded/attachment.js';
 import { LOOPBACK } from './embedded/ports.js';
+import { connectionOptions } from './embedded/protocol.js';
 import { engineProcesses } from './engine.js';
 import { stateDirectory } from './paths.js';
 import { externalSettings, STANDING_QUEUE } from './settings.js';
@@ -32,8 +34,8 @@ export async function runStandingWorker(options: StandingWorkerOptions = {}): Pr
   const attachment = new Attachment(stateDirectory(), () => ({ type: 'attach' }));
   attachment.onStop = () => stop.abort();
   try {
-    const settings = (await externalSettings()) ?? { connectionOptions: { address: await localAddress(attachment) } };
-    const { connectionOptions, namespace = 'default' } = settings;
+    const { address, ...settings } = await findTemporal(attachment);
+    const { namespace = 'default' } = settings;
     const { runWorker } = await import('./worker.js');
     await runWorker({
       ...settings,
@@ -41,7 +43,7 @@ export async function runStandingWorker(options: StandingWorkerOptions = {}): Pr
       allow: { env: allowEnv, files: allowFiles.map((path) => resolve(path)) },
       metrics,
       signal: signal ? AbortSignal.any([signal, stop.signal]) : stop.signal,
-      onReady: () => options.onReady?.({ address: connectionOptions.address, namespace, taskQueue }),
+      onReady: () => options.onReady?.({ address, namespace, taskQueue }),
     });
   } finally {
     attachment.close();
@@ -55,7 +57,12 @@ function bindAddress(text: string): string {
   throw new InputError(`Cannot serve metrics at "${text}". Write a port, or IP:PORT, as in 9464 or 0.0.0.0:9464.`);
 }
 
-async function localAddress(attachment: Attachment): Promise<string> {
-  if (await engineProcesses()) return (await attachment.ensure()).address;
-  throw new SlipwayError('There is no Temporal to work for. Set TEMPORAL_ADDRESS, or start `slipway server` first.');
+/** `address` is the one to show, which for an open server is the one that other programs can use. */
+async function findTemporal(attachment: Attachment): Promise<ClientConnectConfig & { address: string | undefined }> {
+  const external = await externalSettings();
+  if (external) return { ...external, address: external.connectionOptions.address };
+  if (!(await engineProcesses()))
+    throw new SlipwayError('There is no Temporal to work for. Set TEMPORAL_ADDRESS, or start `slipway server` first.');
+  const ready = await attachment.ensure();
+  return { connectionOptions: connectionOptions(ready), address: (ready.endpoints ?? ready.tls)?.address };
 }

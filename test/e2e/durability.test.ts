@@ -5,6 +5,7 @@ import { Client, Connection } from '@temporalio/client';
 import type { ClusterStatus } from '../../activities/cluster/status.js';
 import type { RunSummary } from '../../schemas/run.js';
 import { stopEngine } from '../../workers/engine.js';
+import { ownersConnection } from '../support/engine.js';
 import { Command, eventually, inLongRuns, LONG, TestCluster } from '../support/cluster.js';
 import { snapshotOf, Traps } from '../support/faults.js';
 import { textOfHistories, watchCommandLines } from '../support/leaks.js';
@@ -25,7 +26,7 @@ const status = () => cluster.json<ClusterStatus & { run?: RunSummary }>('status'
 const report = (what: string, since: number) => process.stdout.write(`${what}: ${(Date.now() - since) / 1000} s\n`);
 
 async function withClient<T>(work: (client: Client) => Promise<T>): Promise<T> {
-  const connection = await Connection.connect({ address: (await cluster.engine()).address });
+  const connection = await Connection.connect(await ownersConnection(cluster.stateDir));
   return work(new Client({ connection })).finally(() => connection.close());
 }
 
@@ -256,6 +257,8 @@ test('a frozen worker neither blocks the rollback, which a worker with an empty 
   const home = join(cluster.directory, 'empty home');
   mkdirSync(home);
   await cluster.run('watch');
+  const server = new Command(['server'], cluster.env);
+  await server.says(/Web UI/);
   const env = { ...cluster.env, TEMPORAL_ADDRESS: (await cluster.engine()).address };
   const workers: Command[] = [];
   const startWorker = async (more: object) => {
@@ -302,7 +305,7 @@ test('a frozen worker neither blocks the rollback, which a worker with an empty 
     expect(await snapshotOf(cluster)).toEqual(before);
   } finally {
     back();
-    for (const { child } of workers) child.kill('SIGKILL');
+    for (const { child } of [...workers, server]) child.kill('SIGKILL');
   }
 });
 

@@ -8,7 +8,7 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/globals';
-import { WorkflowFailedError } from '@temporalio/client';
+import { type Connection, WorkflowFailedError } from '@temporalio/client';
 import {
   embeddedDatabaseExists,
   type Engine,
@@ -60,10 +60,10 @@ function census(): string[] {
   const commands = execFileSync('ps', ['-Aww', '-o', 'args='], { encoding: 'utf8' }).split('\n');
   return commands
     .filter((command) => command.includes(stateDir))
-    .map((command) => /tether|start-dev|supervisor-main|worker-main/.exec(command)![0])
+    .map((command) => /tether|private-network|bridge-main|start-dev|supervisor-main|worker-main/.exec(command)![0])
     .sort();
 }
-const WHOLE_ENGINE = ['start-dev', 'supervisor-main', 'tether', 'worker-main'];
+const WHOLE_ENGINE = ['bridge-main', 'private-network', 'start-dev', 'supervisor-main', 'tether', 'worker-main'];
 
 /** Only a worker can refuse bad input, so the failure shows that one serves the queue. */
 async function expectServed({ client, taskQueue }: Engine): Promise<void> {
@@ -104,7 +104,7 @@ describe('the embedded engine', () => {
 
   test('commands that start at once share one server and one worker', async () => {
     const opened = await Promise.all([open('fresh'), open('fresh'), open('keep'), open('none')]);
-    expect(new Set(opened.map(({ uiUrl }) => uiUrl)).size).toBe(1);
+    expect(new Set(opened.map(({ client }) => (client.connection as Connection).options.address)).size).toBe(1);
     expect(opened[0]).toMatchObject({ embedded: true, taskQueue: 'slipway-demo' });
     await expectServed(opened[3]);
     expect(census()).toEqual(WHOLE_ENGINE);
@@ -147,7 +147,16 @@ describe('the embedded engine', () => {
     const engine = await open('none');
     await expectServed(engine);
     expect((await engine.client.workflow.getHandle('demo').describe()).status.name).toBe('RUNNING');
-    expect((await processes()).address).toBe(before.address);
+    expect((await processes()).tlsAddress).toBe(before.tlsAddress);
+    expect(census()).toEqual(WHOLE_ENGINE);
+  });
+
+  test('heals kill -9 of the bridge to the server', async () => {
+    const before = await processes();
+    const bridge = execFileSync('pgrep', ['-g', `${before.serverPid}`, '-f', '^[^ ]*node .*bridge-main']);
+    process.kill(Number(bridge), 'SIGKILL');
+    await until((now) => now?.serverPid && now.serverPid !== before.serverPid);
+    await expectServed(await open('none'));
     expect(census()).toEqual(WHOLE_ENGINE);
   });
 
@@ -166,10 +175,10 @@ describe('the embedded engine', () => {
   });
 
   test('moves when another program has taken its port, and keeps its runs', async () => {
-    const { grpc } = JSON.parse(readFileSync(enginePaths(stateDir).ports, 'utf8')) as { grpc: number };
-    const squatter = createServer().listen(grpc, '127.0.0.1');
+    const { tls } = JSON.parse(readFileSync(enginePaths(stateDir).ports, 'utf8')) as { tls: number };
+    const squatter = createServer().listen(tls, '127.0.0.1');
     const { client } = await open('none').finally(() => squatter.close());
-    expect((await processes()).address).not.toBe(`127.0.0.1:${grpc}`);
+    expect((await processes()).tlsAddress).not.toBe(`127.0.0.1:${tls}`);
     expect((await client.workflow.getHandle('demo').describe()).status.name).toBe('TERMINATED');
     await stopEngine(stateDir);
     await until(() => census().length === 0);

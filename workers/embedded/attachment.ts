@@ -1,11 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { SlipwayError } from '../../schemas/failure.js';
+import { InputError, SlipwayError } from '../../schemas/failure.js';
 import { built, type EnginePaths, enginePaths } from '../paths.js';
 import { temporalBinary } from '../temporal-cli.js';
 import { startDetached } from './detached.js';
+import { prepareDirectory } from './directory.js';
+import { outdatedSupervisor } from './earlier-release.js';
 import { idleSeconds } from './idle.js';
-import type { Attach, Endpoints, Link, Serve } from './protocol.js';
-import { connectToSupervisor, prepareDirectory } from './socket.js';
+import type { Attach, Link, Ready, Serve } from './protocol.js';
+import { connectToSupervisor } from './socket.js';
 
 const ANSWER_SECONDS = 120;
 const REVIVAL_ATTEMPTS = 60;
@@ -16,13 +18,13 @@ export class Attachment {
   readonly asked: Promise<void>;
   /** The engine was stopped on purpose, or is past reviving. */
   onStop: (() => void) | undefined;
-  onRevived: ((endpoints: Endpoints) => void) | undefined;
+  onRevived: ((ready: Ready) => void) | undefined;
 
   private readonly paths: EnginePaths;
   private readonly idleSeconds = idleSeconds();
   private markAsked: (() => void) | undefined;
   private link: Link | undefined;
-  private pending: Promise<Endpoints> | undefined;
+  private pending: Promise<Ready> | undefined;
   private startFailure: string | undefined;
   private supervisorStarted = false;
   private closed = false;
@@ -36,7 +38,7 @@ export class Attachment {
   }
 
   /** Returns once all that the request needs is up. */
-  ensure(): Promise<Endpoints> {
+  ensure(): Promise<Ready> {
     return (this.pending ??= this.ask().finally(() => (this.pending = undefined)));
   }
 
@@ -45,7 +47,7 @@ export class Attachment {
     this.link?.close();
   }
 
-  private async ask(): Promise<Endpoints> {
+  private async ask(): Promise<Ready> {
     this.startFailure = undefined;
     let late = false;
     // This timer is also what keeps the process alive, since an attachment at rest does not.
@@ -55,8 +57,8 @@ export class Attachment {
     }, ANSWER_SECONDS * 1000);
     try {
       while (!late && !this.closed) {
-        const endpoints = await this.askOnce();
-        if (endpoints) return endpoints;
+        const ready = await this.askOnce();
+        if (ready) return ready;
         await sleep(15);
         if (this.startFailure)
           throw new SlipwayError(`The embedded Temporal server did not start:\n${this.startFailure}`);
@@ -69,22 +71,26 @@ export class Attachment {
   }
 
   /** Undefined when there is no supervisor yet, or it was on its way out. */
-  private async askOnce(): Promise<Endpoints | undefined> {
+  private async askOnce(): Promise<Ready | undefined> {
     const link = this.link ?? (await this.connect());
     if (!link) return undefined;
-    const request = this.request();
+    const request = { ...this.request(), tls: true };
     const answer = link.request(request.type === 'attach' ? { ...request, idleSeconds: this.idleSeconds } : request);
     this.markAsked?.();
     const reply = await answer;
-    if (reply?.type === 'failed') throw new SlipwayError(reply.message);
-    return reply?.type === 'ready' ? reply.endpoints : undefined;
+    if (reply?.type === 'failed') throw new (reply.input ? InputError : SlipwayError)(reply.message);
+    return reply?.type === 'ready' ? reply : undefined;
   }
 
   private async connect(): Promise<Link | undefined> {
     const link = await connectToSupervisor(this.paths);
-    if (this.closed) return void link?.close();
-    if (!link) return void (await this.startSupervisor());
+    // While it is `link`, the deadline can cut the question short.
     this.link = link;
+    const usable = link && (this.request().type === 'serve' || (await outdatedSupervisor(link)) === undefined);
+    if (this.closed || !usable) {
+      this.drop();
+      return void (this.closed || (await this.startSupervisor()));
+    }
     link.socket.unref();
     link.onMessage = ({ type }) => {
       if (type !== 'stop') return;
@@ -102,8 +108,9 @@ export class Attachment {
     await prepareDirectory(this.paths);
     const args = [this.stateDir, await temporalBinary()];
     // It serves every cluster and long outlasts this command, so it gets none of the command's secrets.
-    const { PATH, HOME, TMPDIR } = process.env;
-    const env = { PATH, HOME, TMPDIR, SLIPWAY_IDLE_SECONDS: String(this.idleSeconds) };
+    const { PATH, HOME, TMPDIR, SUDO_UID, SLIPWAY_ALLOW_OPEN_ENGINE } = process.env;
+    const settings = { SLIPWAY_ALLOW_OPEN_ENGINE, SLIPWAY_IDLE_SECONDS: String(this.idleSeconds) };
+    const env = { PATH, HOME, TMPDIR, SUDO_UID, ...settings };
     const script = built('workers/embedded/supervisor-main.js');
     this.supervisorStarted = true;
     void startDetached({ node: process.execPath, script, env }, args, this.paths.serverLog).ended.then((failure) => {
@@ -118,8 +125,8 @@ export class Attachment {
     if (this.pending) return;
     for (let attempt = 0; attempt < REVIVAL_ATTEMPTS; attempt++) {
       if (this.closed) return;
-      const endpoints = await this.ensure().catch(() => undefined);
-      if (endpoints) return this.onRevived?.(endpoints);
+      const ready = await this.ensure().catch(() => undefined);
+      if (ready) return this.onRevived?.(ready);
       await sleep(attempt * 500, undefined, { ref: false });
     }
     this.onStop?.();

@@ -1,11 +1,17 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
+import type { Socket } from 'node:net';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SlipwayError } from '../../schemas/failure.js';
 import { logger } from '../logger.js';
-import { LOOPBACK, type Ports } from './ports.js';
+import type { EnginePaths } from '../paths.js';
+import { endpointsAt, LOOPBACK, type Ports } from './ports.js';
+import { PRIVATE_PORTS, serverPath } from './private-network.js';
 import type { Endpoints } from './protocol.js';
+import { dial } from './relay.js';
 import { ServerApi } from './server-api.js';
+import { withShortPath } from './socket.js';
 
 const START_SECONDS = 60;
 
@@ -23,26 +29,34 @@ const TUNING = [
   'frontend.enableServerVersionCheck=false',
 ];
 
+/** A network of its own, entered by these words before its command, or these ports of the machine's loopback. */
+export type Network = { enter: string[]; ports?: undefined } | { enter?: undefined; ports: Ports };
+
 /** Temporal's dev server, started again whenever it dies. */
 export class DevServer {
-  readonly api: ServerApi;
-  readonly endpoints: Endpoints;
+  readonly api = new ServerApi(() => this.dial('http'));
+  /** Undefined in a private network. */
+  readonly endpoints: Endpoints | undefined;
   /** The latest start: settles when the server is up. */
   ready: Promise<void>;
   private child: ChildProcess | undefined;
   private stopped = false;
 
   constructor(
-    private readonly options: { binary: string; database: string; ports: Ports; onFailure(error: Error): void },
+    private readonly options: { binary: string; paths: EnginePaths; network: Network; onFailure(error: Error): void },
   ) {
-    const { grpc, ui, http } = options.ports;
-    this.api = new ServerApi(http);
-    this.endpoints = { address: `${LOOPBACK}:${grpc}`, uiUrl: `http://${LOOPBACK}:${ui}` };
+    this.endpoints = options.network.ports && endpointsAt(options.network.ports);
     this.ready = this.start();
   }
 
   get pid(): number | undefined {
     return this.child?.pid;
+  }
+
+  dial(name: keyof Ports): Promise<Socket> {
+    const { network, paths } = this.options;
+    if (network.ports) return dial({ host: LOOPBACK, port: network.ports[name] });
+    return withShortPath(join(paths.directory, `${name}.sock`), (path) => dial({ path }));
   }
 
   /** By SIGKILL: all it has acknowledged is in the database, and a graceful stop would keep the next command waiting. */
@@ -85,19 +99,20 @@ export class DevServer {
   }
 
   private spawn(): ChildProcess {
-    const { binary, database, ports } = this.options;
+    const { binary, paths, network } = this.options;
+    const { enter = [], ports = PRIVATE_PORTS } = network;
     const args = [
       ...['server', 'start-dev', '--ip', LOOPBACK, '--log-format', 'json', '--log-level', 'error'],
       ...['--port', `${ports.grpc}`, '--ui-port', `${ports.ui}`, '--http-port', `${ports.http}`],
-      ...['--db-filename', database, '--sqlite-pragma', 'journal_mode=WAL'],
+      ...['--db-filename', paths.database, '--sqlite-pragma', 'journal_mode=WAL'],
       ...TUNING.flatMap((setting) => ['--dynamic-config-value', setting]),
     ];
-    const child = spawn('/bin/sh', ['-c', TETHER, 'slipway-tether', binary, ...args], {
+    const child = spawn('/bin/sh', ['-c', TETHER, 'slipway-tether', ...enter, binary, ...args], {
       // The tether kills a whole process group, so it must have one to itself.
       detached: true,
       stdio: ['ignore', 'ignore', 'inherit', 'pipe'],
       // Proxy and TEMPORAL_* variables would misdirect its calls to itself.
-      env: { PATH: process.env.PATH, HOME: process.env.HOME, TMPDIR: process.env.TMPDIR },
+      env: { PATH: serverPath(), HOME: process.env.HOME, TMPDIR: process.env.TMPDIR },
     });
     const tether = child.stdio[3];
     // A server that has lost its tether could be orphaned later, so it is replaced now.

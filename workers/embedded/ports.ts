@@ -3,30 +3,49 @@ import { readFile, writeFile } from 'node:fs/promises';
 import { createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { InputError } from '../../schemas/failure.js';
+import type { Endpoints } from './protocol.js';
 
 export const LOOPBACK = '127.0.0.1';
 
-export type Ports = Record<'grpc' | 'ui' | 'http', number>;
+export const SERVER_PORTS = ['grpc', 'ui', 'http'] as const;
+
+export type Ports = Record<(typeof SERVER_PORTS)[number], number>;
+type Saved = Partial<Ports & { tls: number }>;
+
+export function endpointsAt({ grpc, ui }: Ports): Endpoints {
+  return { address: `${LOOPBACK}:${grpc}`, uiUrl: `http://${LOOPBACK}:${ui}` };
+}
+
+/** The ports of an open server. */
+export function choosePorts(file: string, asked: Partial<Ports>): Promise<Ports> {
+  return choose(file, SERVER_PORTS, asked);
+}
+
+export async function chooseTlsPort(file: string, asked: Partial<Ports>): Promise<number> {
+  return (await choose(file, ['tls'], asked)).tls;
+}
 
 /** The ports asked for, else last time's, so that clients and bookmarks survive a restart, else free ones. */
-export async function choosePorts(file: string, asked: Partial<Ports>): Promise<Ports> {
+async function choose<Name extends keyof Saved>(
+  file: string,
+  names: readonly Name[],
+  asked: Saved,
+): Promise<Record<Name, number>> {
   const saved = await readFile(file, 'utf8')
-    .then((text) => JSON.parse(text) as Partial<Ports>)
-    .catch((): Partial<Ports> => ({}));
+    .then((text) => JSON.parse(text) as Saved)
+    .catch((): Saved => ({}));
   const taken = new Set(Object.values(asked));
-  const choose = async (name: keyof Ports): Promise<number> => {
-    const wanted = asked[name];
-    if (wanted !== undefined) {
-      if (await comesFree(wanted)) return wanted;
+  const ports = {} as Record<Name, number>;
+  for (const name of names) {
+    const [wanted, last] = [asked[name], saved[name]];
+    if (wanted !== undefined && !(await comesFree(wanted))) {
       throw new InputError(`Cannot listen on ${LOOPBACK}:${wanted}. Stop what is using it, or choose another port.`);
     }
-    const last = saved[name];
-    const port = last !== undefined && !taken.has(last) && (await comesFree(last)) ? last : await freePort(taken);
-    taken.add(port);
-    return port;
-  };
-  const ports = { grpc: await choose('grpc'), ui: await choose('ui'), http: await choose('http') };
-  await writeFile(file, `${JSON.stringify(ports)}\n`);
+    const reusable = wanted === undefined && last !== undefined && !taken.has(last) && (await comesFree(last));
+    ports[name] = wanted ?? (reusable ? last : await freePort(new Set([...taken, ...Object.values(saved)])));
+    taken.add(ports[name]);
+  }
+  await writeFile(file, `${JSON.stringify({ ...saved, ...ports })}\n`);
   return ports;
 }
 

@@ -1,6 +1,11 @@
 import type { Socket } from 'node:net';
 import { createInterface } from 'node:readline';
+import { isDeepStrictEqual } from 'node:util';
+import type { TLSConfig } from '@temporalio/client';
 import type { Launch } from './launch.js';
+import type { Ports } from './ports.js';
+
+export const TLS_NAME = 'engine.slipway.invalid';
 
 /**
  * `keep` uses a living worker or starts one. `fresh` also replaces one of another environment or build, unless a run
@@ -8,12 +13,22 @@ import type { Launch } from './launch.js';
  */
 export type WorkerMode = 'none' | 'keep' | 'fresh' | 'own';
 
+/** Where anyone on the machine can reach a server that is open. */
 export interface Endpoints {
   address: string;
   uiUrl: string;
 }
 
-export interface EngineProcesses extends Endpoints {
+export interface Ready {
+  type: 'ready';
+  /** The owner's way in. Only a `slipway server` of the first release has none. */
+  tls?: { address: string; pem: string };
+  endpoints?: Endpoints;
+}
+
+/** It has endpoints while it is open. */
+export interface EngineProcesses extends Partial<Endpoints> {
+  tlsAddress?: string;
   supervisorPid: number;
   /** Undefined between a death and the restart. */
   serverPid: number | undefined;
@@ -29,6 +44,10 @@ export interface Attach {
   launch?: Launch;
   replace?: 'fresh' | 'own';
   idleSeconds?: number;
+  /** From `slipway server`: opens the server for as long as the connection lasts. */
+  open?: Partial<Ports>;
+  /** Whether the sender can use TLS, as the first release cannot. */
+  tls?: boolean;
 }
 
 /** From a worker, which counts as alive while its connection lasts. `launch` is how to start it again. */
@@ -38,6 +57,7 @@ export interface Serve {
   launch: Launch;
   pid: number;
   polling: boolean;
+  tls?: boolean;
 }
 
 /** `stop` asks the supervisor to stop; from the supervisor, it says that the coming disconnection is deliberate. */
@@ -46,12 +66,27 @@ export type Message =
   | Serve
   | { type: 'status' }
   | { type: 'stop' }
-  | { type: 'ready'; endpoints: Endpoints }
+  | Ready
   | { type: 'processes'; processes: EngineProcesses }
-  | { type: 'failed'; message: string };
+  | { type: 'failed'; message: string; input?: boolean };
 
 export function clusterQueue(cluster: string): string {
   return `slipway-${cluster}`;
+}
+
+/** How a command or a worker connects. */
+export function connectionOptions({ tls, endpoints }: Ready): { address: string | undefined; tls?: TLSConfig } {
+  if (!tls) return { address: endpoints?.address };
+  const pem = Buffer.from(tls.pem);
+  return {
+    address: tls.address,
+    tls: { serverNameOverride: TLS_NAME, serverRootCACertificate: pem, clientCertPair: { crt: pem, key: pem } },
+  };
+}
+
+/** Whether a connection that was made for one answer still serves after the next. */
+export function sameConnection(first: Ready, next: Ready): boolean {
+  return isDeepStrictEqual(connectionOptions(first), connectionOptions(next));
 }
 
 /** One connection to the supervisor, from either end: a line of JSON for each message. */

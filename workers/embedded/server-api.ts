@@ -1,10 +1,13 @@
-import { LOOPBACK } from './ports.js';
+import { once } from 'node:events';
+import { type IncomingMessage, request } from 'node:http';
+import type { Socket } from 'node:net';
+import { text as readText } from 'node:stream/consumers';
 
 const RETENTION = `${90 * 24 * 3600}s`;
 
 /** The supervisor's few calls to Temporal. They go by HTTP because loading the SDK would delay every cold start. */
 export class ServerApi {
-  constructor(private readonly port: number) {}
+  constructor(private readonly dial: () => Promise<Socket>) {}
 
   /** Fails until the server is up. */
   async setRetention(): Promise<void> {
@@ -29,13 +32,20 @@ export class ServerApi {
   }
 
   private async call<T>(path: string, body?: object): Promise<T | undefined> {
-    const response = await fetch(`http://${LOOPBACK}:${this.port}/api/v1/namespaces/default${path}`, {
+    const socket = await this.dial();
+    // A request would wait for ever on a socket that had closed before it was made.
+    if (socket.destroyed) throw new Error('Temporal closed the connection');
+    const sent = request(`http://localhost/api/v1/namespaces/default${path}`, {
+      method: body ? 'POST' : 'GET',
+      createConnection: () => socket,
       signal: AbortSignal.timeout(10_000),
-      ...(body && { method: 'POST', body: JSON.stringify(body) }),
     });
-    const text = await response.text();
-    if (response.status === 404) return undefined;
-    if (!response.ok) throw new Error(`Temporal answered HTTP ${response.status}: ${text}`);
+    // An error after the headers is the response's to report.
+    sent.on('error', () => undefined).end(body && JSON.stringify(body));
+    const [response] = (await once(sent, 'response')) as [IncomingMessage];
+    const text = await readText(response);
+    if (response.statusCode === 404) return undefined;
+    if (response.statusCode !== 200) throw new Error(`Temporal answered HTTP ${response.statusCode}: ${text}`);
     return JSON.parse(text) as T;
   }
 }

@@ -1,28 +1,20 @@
 // The supervisor's socket is the engine's lock. The kernel stops answering on it the moment its owner dies, so unlike
 // a pid file it cannot go stale or come to mean another process.
 import { once } from 'node:events';
-import { chmod, mkdir, mkdtemp, rm, symlink } from 'node:fs/promises';
+import { mkdtemp, rm, symlink } from 'node:fs/promises';
 import { connect, createServer, type Server } from 'node:net';
 import { tmpdir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
-import { SlipwayError } from '../../schemas/failure.js';
 import type { EnginePaths } from '../paths.js';
+import { prepareDirectory, secureDirectory, unusable } from './directory.js';
+import { outdatedSupervisor } from './earlier-release.js';
 import { Link } from './protocol.js';
 
 const MAX_SOCKET_PATH = 100;
 
-/** Environments cross the socket and runs are stored beside it, so only the owner may enter. */
-export async function prepareDirectory({ directory }: EnginePaths): Promise<void> {
-  try {
-    await mkdir(directory, { recursive: true, mode: 0o700 });
-    await chmod(directory, 0o700);
-  } catch (error) {
-    throw unusable(directory, error);
-  }
-}
-
 /** Undefined when no supervisor is alive. */
-export function connectToSupervisor(paths: EnginePaths): Promise<Link | undefined> {
+export async function connectToSupervisor(paths: EnginePaths): Promise<Link | undefined> {
+  if (!(await secureDirectory(paths))) return undefined;
   return withShortPath(paths.socket, async (path) => {
     const socket = connect(path);
     try {
@@ -44,8 +36,7 @@ export async function claimSocket(paths: EnginePaths, accept: (link: Link) => vo
   const release = await lock(paths.socket, { realpath: false, retries: { retries: 1000, factor: 1, minTimeout: 20 } });
   try {
     const rival = await connectToSupervisor(paths);
-    rival?.close();
-    if (rival) return undefined;
+    if (rival && !(await supplant(rival))) return undefined;
     await rm(paths.socket, { force: true });
     const server = createServer((socket) => accept(new Link(socket)));
     await withShortPath(paths.socket, (path) => once(server.listen(path), 'listening'));
@@ -55,8 +46,17 @@ export async function claimSocket(paths: EnginePaths, accept: (link: Link) => vo
   }
 }
 
+/** By SIGKILL, since a supervisor that is asked to stop ends its workers, and their environments are lost with them. */
+async function supplant(rival: Link): Promise<boolean> {
+  const pid = await outdatedSupervisor(rival);
+  if (pid === undefined) rival.close();
+  else process.kill(pid, 'SIGKILL');
+  await rival.closed;
+  return pid !== undefined;
+}
+
 /** A longer socket path would be cut short without a word, so it is reached through a link. */
-async function withShortPath<T>(path: string, use: (path: string) => Promise<T>): Promise<T> {
+export async function withShortPath<T>(path: string, use: (path: string) => Promise<T>): Promise<T> {
   if (Buffer.byteLength(path) <= MAX_SOCKET_PATH) return use(path);
   const scratch = await mkdtemp(join(tmpdir().length < 60 ? tmpdir() : '/tmp', 'slipway-'));
   try {
@@ -65,9 +65,4 @@ async function withShortPath<T>(path: string, use: (path: string) => Promise<T>)
   } finally {
     await rm(scratch, { recursive: true });
   }
-}
-
-function unusable(directory: string, cause: unknown): SlipwayError {
-  const message = `Cannot use ${directory}: ${(cause as Error).message}. Set SLIPWAY_STATE_DIR to a directory that you own.`;
-  return new SlipwayError(message, { cause });
 }

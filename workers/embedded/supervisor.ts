@@ -1,12 +1,15 @@
 import { statSync } from 'node:fs';
 import type { Server } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { InputError } from '../../schemas/failure.js';
 import { logger } from '../logger.js';
 import { type EnginePaths, enginePaths } from '../paths.js';
-import { DevServer } from './dev-server.js';
+import { DevServer, type Network } from './dev-server.js';
 import { idleSeconds, Usage } from './idle.js';
-import type { Launch } from './launch.js';
-import { choosePorts, type Ports } from './ports.js';
+import { describeLaunch, type Launch } from './launch.js';
+import { OpenPorts } from './open-ports.js';
+import { choosePorts, chooseTlsPort, LOOPBACK, type Ports } from './ports.js';
+import { privateNetwork } from './private-network.js';
 import {
   type Attach,
   clusterQueue,
@@ -14,15 +17,18 @@ import {
   type EngineProcesses,
   type Link,
   type Message,
+  type Ready,
   type Serve,
 } from './protocol.js';
 import { claimSocket } from './socket.js';
+import { listenWithTls, loadIdentity } from './tls.js';
 import { WorkerSlot } from './worker-slot.js';
 
 export interface SupervisorOptions {
   stateDir: string;
   binary: string;
-  ports?: Partial<Ports>;
+  /** Runs the server on the machine's loopback, where anyone can reach it, and not in a private network. */
+  open?: Partial<Ports>;
   /** Keeps the server up, idle or not, until this is aborted. */
   hold?: AbortSignal;
   onReady?(endpoints: Endpoints): void;
@@ -31,6 +37,8 @@ export interface SupervisorOptions {
 /** Runs a state directory's engine until it stops. Gives false at once if another process is doing so. */
 export async function supervise(options: SupervisorOptions): Promise<boolean> {
   const paths = enginePaths(options.stateDir);
+  // A machine that cannot keep the server private is found out before any other supervisor is supplanted.
+  const enter = options.open ? undefined : await privateNetwork(paths);
   const links = new Set<Link>();
   let supervisor: Supervisor | undefined;
   const listener: Server | undefined = await claimSocket(paths, (link) => {
@@ -42,7 +50,8 @@ export async function supervise(options: SupervisorOptions): Promise<boolean> {
   });
   if (!listener) return false;
   try {
-    supervisor = new Supervisor(options, paths, links, await choosePorts(paths.ports, options.ports ?? {}));
+    const network = enter ? { enter } : { ports: await choosePorts(paths.ports, options.open ?? {}) };
+    supervisor = new Supervisor(options, paths, links, network, await chooseTlsPort(paths.ports, network.ports ?? {}));
     for (const link of links) supervisor.accept(link);
     await supervisor.run();
     return true;
@@ -56,7 +65,12 @@ export async function supervise(options: SupervisorOptions): Promise<boolean> {
 /** Every decision to start or stop is made on this one event loop, which is why none can race with another. */
 class Supervisor {
   private readonly server: DevServer;
+  private readonly openPorts: OpenPorts;
+  /** Settles when the TLS port is listening. */
+  private readonly tls: Promise<{ pem: string; close(): void }>;
   private readonly slots = new Map<string, WorkerSlot>();
+  /** Workers, which go on asking while they drain. */
+  private readonly turnedAway = new Set<number>();
   private readonly usage = new Usage();
   private readonly ending = new AbortController();
   private idleSeconds = idleSeconds();
@@ -66,20 +80,28 @@ class Supervisor {
     private readonly options: SupervisorOptions,
     private readonly paths: EnginePaths,
     private readonly links: ReadonlySet<Link>,
-    ports: Ports,
+    network: Network,
+    private readonly tlsPort: number,
   ) {
     const onFailure = (error: Error): void => {
       this.failure = error;
       this.end('the server cannot start');
     };
-    this.server = new DevServer({ binary: options.binary, database: paths.database, ports, onFailure });
+    this.server = new DevServer({ binary: options.binary, paths, network, onFailure });
+    this.openPorts = new OpenPorts(this.server, paths.ports);
+    this.tls = loadIdentity(paths.identity).then(async (pem) => ({
+      pem,
+      close: await listenWithTls(tlsPort, pem, () => this.server.dial('grpc')),
+    }));
+    this.tls.catch(onFailure);
   }
 
   accept(link: Link): void {
     link.onMessage = (message) => {
       this.answer(link, message).then(
         (reply) => reply && !this.ended && link.send(reply),
-        (error: Error) => this.ended || link.send({ type: 'failed', message: error.message }),
+        ({ message, name }: Error) =>
+          this.ended || link.send({ type: 'failed', message, input: name === InputError.name }),
       );
     };
     link.socket.resume();
@@ -89,7 +111,9 @@ class Supervisor {
     const { hold, onReady } = this.options;
     if (hold?.aborted) this.end('asked to');
     hold?.addEventListener('abort', () => this.end('asked to'));
-    this.server.ready.then(() => onReady?.(this.server.endpoints)).catch(() => undefined);
+    this.whenReady()
+      .then(({ endpoints }) => endpoints && onReady?.(endpoints))
+      .catch(() => undefined);
     await this.watch();
 
     if (this.failure) {
@@ -100,6 +124,8 @@ class Supervisor {
       for (const link of this.links) link.send({ type: 'stop' });
       await Promise.all(stopped);
     }
+    this.openPorts.close();
+    (await this.tls.catch(() => undefined))?.close();
     await this.server.stop();
     if (this.failure) throw this.failure;
   }
@@ -115,6 +141,9 @@ class Supervisor {
 
   private async answer(link: Link, message: Message): Promise<Message | undefined> {
     if (this.ended) return void (message.type === 'serve' && !this.failure && link.send({ type: 'stop' }));
+    if ((message.type === 'attach' || message.type === 'serve') && !message.tls && !this.server.endpoints) {
+      return this.turnAway(message);
+    }
     switch (message.type) {
       case 'attach':
         return this.attach(link, message);
@@ -132,9 +161,22 @@ class Supervisor {
     }
   }
 
-  private async attach(link: Link, { cluster, launch, replace, idleSeconds }: Attach): Promise<Message> {
+  /** The first release's processes cannot reach a private server. Its workers' runs go on, in the same environment. */
+  private turnAway(message: Attach | Serve): Message {
+    if (message.type === 'serve' && !this.turnedAway.has(message.pid)) {
+      this.turnedAway.add(message.pid);
+      const launch = { ...describeLaunch(), env: message.launch.env };
+      void this.slot(message.cluster, launch).replace(launch);
+    } else if (message.type === 'attach' && message.cluster !== undefined) {
+      return { type: 'failed', message: 'A later Slipway runs the engine now. Use that one; runs in progress go on.' };
+    }
+    return { type: 'stop' };
+  }
+
+  private async attach(link: Link, { cluster, launch, replace, idleSeconds, open }: Attach): Promise<Message> {
     this.usage.hold(link);
     this.idleSeconds = idleSeconds ?? this.idleSeconds;
+    if (open && !this.server.endpoints) await this.openPorts.hold(link, open);
     if (cluster === undefined || !launch) return this.whenReady();
 
     const slot = this.slot(cluster, launch);
@@ -153,9 +195,17 @@ class Supervisor {
     return this.slot(worker.cluster, worker.launch).admit(link, worker) ? this.whenReady() : { type: 'stop' };
   }
 
-  private async whenReady(): Promise<Message> {
-    await this.server.ready;
-    return { type: 'ready', endpoints: this.server.endpoints };
+  private async whenReady(): Promise<Ready> {
+    const [{ pem }] = await Promise.all([this.tls, this.server.ready]);
+    return { type: 'ready', tls: { address: this.tlsAddress, pem }, endpoints: this.endpoints };
+  }
+
+  private get tlsAddress(): string {
+    return `${LOOPBACK}:${this.tlsPort}`;
+  }
+
+  private get endpoints(): Endpoints | undefined {
+    return this.server.endpoints ?? this.openPorts.endpoints;
   }
 
   private slot(cluster: string, launch: Launch): WorkerSlot {
@@ -168,7 +218,8 @@ class Supervisor {
   private processes(): EngineProcesses {
     const slots = [...this.slots];
     return {
-      ...this.server.endpoints,
+      ...this.endpoints,
+      tlsAddress: this.tlsAddress,
       supervisorPid: process.pid,
       serverPid: this.server.pid,
       workers: Object.fromEntries(slots.flatMap(([cluster, { pid }]) => (pid === undefined ? [] : [[cluster, pid]]))),

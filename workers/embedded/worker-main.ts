@@ -2,7 +2,7 @@
 import { logger } from '../logger.js';
 import { Attachment } from './attachment.js';
 import { describeLaunch } from './launch.js';
-import { clusterQueue } from './protocol.js';
+import { clusterQueue, connectionOptions, sameConnection } from './protocol.js';
 
 const DISMISSAL_MS = 2000;
 
@@ -20,7 +20,7 @@ async function main(stateDir: string, cluster: string): Promise<void> {
     // Activities are safe to cut short, and a command may be waiting for this worker to go.
     setTimeout(() => process.exit(0), DISMISSAL_MS);
   };
-  const { address } = await attachment.ensure();
+  const ready = await attachment.ensure();
 
   // Detaching first has the supervisor start a successor while this one drains.
   const handOver = (): void => {
@@ -28,11 +28,11 @@ async function main(stateDir: string, cluster: string): Promise<void> {
     stop.abort();
   };
   process.on('SIGTERM', handOver).on('SIGINT', handOver);
-  attachment.onRevived = (endpoints) => endpoints.address === address || handOver();
+  attachment.onRevived = (next) => sameConnection(ready, next) || handOver();
 
   await runWorker({
     taskQueue: clusterQueue(cluster),
-    connectionOptions: { address },
+    connectionOptions: connectionOptions(ready),
     allow: 'all',
     signal: stop.signal,
     onReady() {

@@ -1,0 +1,54 @@
+import { createServer } from 'node:net';
+import type { DevServer } from './dev-server.js';
+import { choosePorts, endpointsAt, type Ports, SERVER_PORTS } from './ports.js';
+import type { Endpoints, Link } from './protocol.js';
+import { listen, relay } from './relay.js';
+
+/** Opens a private server to the machine, for as long as some `slipway server` is attached. Runs are not disturbed. */
+export class OpenPorts {
+  endpoints: Endpoints | undefined;
+  private readonly holders = new Set<Link>();
+  private readonly listeners: (() => void)[] = [];
+  /** Openings and closings take turns. */
+  private queue: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    private readonly server: DevServer,
+    private readonly portsFile: string,
+  ) {}
+
+  /** The ports asked for apply only if none are open yet. */
+  hold(link: Link, asked: Partial<Ports>): Promise<void> {
+    this.holders.add(link);
+    void link.closed.then(() => {
+      this.holders.delete(link);
+      return this.inTurn(async () => (this.holders.size === 0 ? this.close() : undefined));
+    });
+    return this.inTurn(async () => (this.endpoints ? undefined : this.open(asked)));
+  }
+
+  close(): void {
+    this.endpoints = undefined;
+    for (const close of this.listeners.splice(0)) close();
+  }
+
+  private async open(asked: Partial<Ports>): Promise<void> {
+    const ports = await choosePorts(this.portsFile, asked);
+    try {
+      for (const name of SERVER_PORTS) {
+        const listener = createServer((socket) => relay(socket, this.server.dial(name)));
+        this.listeners.push(await listen(listener, ports[name]));
+      }
+    } catch (error) {
+      this.close();
+      throw error;
+    }
+    this.endpoints = endpointsAt(ports);
+  }
+
+  private inTurn(work: () => Promise<void>): Promise<void> {
+    const done = this.queue.then(work);
+    this.queue = done.catch(() => undefined);
+    return done;
+  }
+}
