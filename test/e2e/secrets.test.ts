@@ -11,6 +11,7 @@ import { loadClusterFile } from '../../config/index.js';
 import { PROBE_IMAGE } from '../../lab/index.js';
 import { targetsOf, type Scope } from '../../schemas/scope.js';
 import { Command, eventually, inLongRuns, LONG, TestCluster } from '../support/cluster.js';
+import { ownersConnection } from '../support/engine.js';
 import { textOfHistories } from '../support/leaks.js';
 import { receiver } from '../support/webhook.js';
 
@@ -263,7 +264,7 @@ inLongRuns(() => {
 });
 
 test('no part is in any output, report, notice, history or file of the engine', async () => {
-  const connection = await Connection.connect({ address: (await cluster.engine()).address });
+  const connection = await Connection.connect(await ownersConnection(cluster.stateDir));
   const histories = await textOfHistories(new Client({ connection })).finally(() => connection.close());
   const files = readdirSync(cluster.stateDir, { recursive: true, withFileTypes: true }).filter((each) => each.isFile());
   const places = {
