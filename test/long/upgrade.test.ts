@@ -61,8 +61,9 @@ test('a new API server that fails on the second host leaves every host healthy o
   back();
   await cluster.sh('cp2', `rm -r ${dropIn}; systemctl daemon-reload`);
   expect(output).toMatch(
-    /cp1: version done[^]*cp2: control-plane failed: kube-apiserver[^]*no room for 1.33[^]*The cluster is healthy/,
+    /cp1: version done[^]*cp2: control-plane failed: kube-apiserver[^]*slipway logs [^]*The cluster is healthy/,
   );
+  expect((await cluster.run('logs')).stdout).toContain('| no room for 1.33');
   expect(code).toBe(1);
   await expectEverywhere('1.32.3');
   expect(await cluster.planned()).toEqual([]);
