@@ -3,7 +3,7 @@ import type { KubeObject } from '../../render/object.js';
 import type { Context } from '../context.js';
 import type { Remote } from '../ssh/index.js';
 import { apiGroupOf, ask, discover, get, isSuccess, pathTo, type ApiResource } from './api.js';
-import { valueAt } from './fields.js';
+import { pathOf, valueAt } from './fields.js';
 import { idOf } from './objects.js';
 
 const METADATA_ONLY = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json';
@@ -12,11 +12,7 @@ const VOLUME = 'PersistentVolume';
 /** Their specs say what becomes of the data. Of all other kinds the metadata is enough. */
 const READ_WHOLE = [CLAIM, VOLUME];
 
-export const field = (object: KubeObject, path: string): unknown =>
-  valueAt(
-    object,
-    path.split('.').map((name) => `f:${name}`),
-  );
+export const field = (object: KubeObject, dotted: string): unknown => valueAt(object, pathOf(dotted));
 
 /** A claim or a volume that has ever been bound, and so may have been written to. */
 export function holdsData(object: KubeObject): boolean {

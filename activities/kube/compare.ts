@@ -10,7 +10,7 @@ import { keyedDigest } from '../secrets/resolve.js';
 import { applying } from './applying.js';
 import { asFound, changedFields, detailOf, entryFor, objectChange, objectOf, type ObjectChange } from './change.js';
 import { compareNode } from './compare-node.js';
-import { ancestorsOf, copyAt, differAt, holdingsOf, keyOf, valueAt } from './fields.js';
+import { ancestorsOf, copyAt, differAt, holdingsOf, keyOf, valueAt, type Holding } from './fields.js';
 import { find, idOf, isReady, isRolledOut, nodesIn, rollsOut } from './objects.js';
 import { keeperOf, keeperWith, originalOf } from './originals.js';
 import { listingOf, type OwnedObjects } from './owned.js';
@@ -20,6 +20,7 @@ import {
   givenBack,
   isKept,
   isSlipway,
+  KEEP_POLICY,
   MARK_NAMES,
   ORIGIN,
   originOf,
@@ -114,12 +115,13 @@ function presentOriginal(live: KubeObject, seen: Seen): KubeObject | undefined {
 }
 
 function compareObject(object: KubeObject, live: KubeObject | undefined, seen: Seen): ObjectChange[] {
-  requireNotDying(live);
   const digest = object.metadata.annotations?.[DIGEST];
   const started =
     isJob(object) && valueAt(object, ['f:spec', 'f:ttlSecondsAfterFinished']) !== undefined ? digest : undefined;
   const isNoted = seen.inventory.get(idOf(object))?.started === started;
-  if (live ? isBareNamespace(object) : started && isNoted) return [];
+  if (started && isNoted && (!live || live.metadata.deletionTimestamp)) return [];
+  requireNotDying(live);
+  if (live && isBareNamespace(object)) return [];
 
   const listing = listingOf(object, started);
   const awaited = awaitedOf(object, seen);
@@ -183,11 +185,14 @@ function removal(live: KubeObject | undefined, seen: Seen): ObjectChange[] {
 function lettingGo(live: KubeObject, seen: Seen): ObjectChange[] {
   const isTakenOver = originOf(live) === 'taken-over';
   if (live.metadata.deletionTimestamp) return [];
-  if (!isTakenOver && !isKept(live)) return removal(live, seen);
-  const original = isKept(live) ? undefined : presentOriginal(live, seen);
+  // Where the policy is its first owner's, it says nothing of what Slipway added.
+  const isOurs = ({ owner, path }: Holding): boolean => isSlipway(owner) && path.at(-1) === `f:${KEEP_POLICY}`;
+  const stays = isKept(live) && (!isTakenOver || holdingsOf(live).some(isOurs));
+  if (!isTakenOver && !stays) return removal(live, seen);
+  const original = stays ? undefined : presentOriginal(live, seen);
   const target = disowned(original ?? live);
   const fields = listNames(changedFields(contentOf(live), contentOf(target)));
-  const keptFor = isKept(live) ? 'its resource policy is keep' : 'it was taken over, and its original is gone';
+  const keptFor = stays ? 'its resource policy is keep' : 'it was taken over, and its original is gone';
   return [
     objectChange(original ? 'give back' : 'keep', target, {
       live,

@@ -1,5 +1,5 @@
 // What else goes when an object is deleted or changed, and whether a rollback could bring all of it back.
-import { merge } from '../../render/documents.js';
+import { isMapping, merge } from '../../render/documents.js';
 import type { KubeObject } from '../../render/object.js';
 import { LOST } from '../../schemas/actions.js';
 import type { JournalEntry } from '../../schemas/host-state.js';
@@ -17,8 +17,8 @@ const REMADE = ['ReplicaSet', 'Pod', 'ControllerRevision', 'EndpointSlice', 'Job
 /** Kubernetes' own finalizers only hold an object back, or take what the census finds. */
 const KNOWN_FINALIZER = /^(kubernetes|orphan|foregroundDeletion)$|(^|\.)(kubernetes|k8s)\.io(\/|$)/;
 
-function isRemade({ kind, metadata: { name, ownerReferences = [] } }: KubeObject, cause: KubeObject): boolean {
-  if (cause.kind === 'Node') return true;
+export function isRemade({ kind, metadata: { name, ownerReferences = [] } }: KubeObject, cause: KubeObject): boolean {
+  if (cause.kind === 'Node' || kind === 'Lease') return true;
   if (kind === 'Endpoints') return cause.kind !== 'Service' || field(cause, 'spec.selector') !== undefined;
   if (`${kind} ${name}` === 'ServiceAccount default' || `${kind} ${name}` === 'ConfigMap kube-root-ca.crt') return true;
   return REMADE.includes(kind) && ownerReferences.some(({ controller }) => controller);
@@ -36,11 +36,20 @@ function whyFinal(object: KubeObject): string | undefined {
   return object.apiVersion === 'batch/v1' && object.kind === 'Job' ? 'A rollback does not run it again.' : undefined;
 }
 
-function doubtsAbout(object: KubeObject, census: Census): string[] {
-  const finalizers = (object.metadata.finalizers ?? []).filter((name) => !KNOWN_FINALIZER.test(name));
+/** What the object has beside its fields, which it would not have again. */
+function stateOf(object: KubeObject): string[] {
+  const volumes = (field(object, 'spec.template.spec.volumes') ?? field(object, 'spec.volumes')) as unknown;
+  const hasScratch = Array.isArray(volumes) && volumes.some((volume) => isMapping(volume) && 'emptyDir' in volume);
   const isBalanced = object.kind === 'Service' && field(object, 'status.loadBalancer.ingress') !== undefined;
   return [
+    ...(hasScratch ? ['What is in its emptyDir volumes is lost.'] : []),
     ...(isBalanced ? ['Its load balancer and its address are given up.'] : []),
+  ];
+}
+
+function doubtsAbout(object: KubeObject, census: Census): string[] {
+  const finalizers = (object.metadata.finalizers ?? []).filter((name) => !KNOWN_FINALIZER.test(name));
+  return [
     ...(finalizers.length > 0 ? [`Its controller may delete more, for the finalizer ${listNames(finalizers)}.`] : []),
     ...(census.unlisted.length > 0
       ? [`It is not known what goes with it of ${listNames(census.unlisted)}, which cannot be listed.`]
@@ -73,6 +82,8 @@ export function outcomeOf({ live, object, writes }: ObjectChange): KubeObject {
   ) as KubeObject;
 }
 
+export const isDeletion = ({ action, quiet }: ObjectChange): boolean => action === 'remove' && !quiet;
+
 export const isDestructive = (change: ObjectChange): boolean =>
   change.action !== 'remove' && !!change.live && mayDestroy(change.live, outcomeOf(change));
 
@@ -82,29 +93,25 @@ export async function censusFor(
   remote: Remote,
   changes: ObjectChange[],
 ): Promise<Census | undefined> {
-  const reached = changes.filter((change) => !change.quiet && (change.action === 'remove' || isDestructive(change)));
-  return reached.length > 0
-    ? takeCensus(
-        context,
-        remote,
-        reached.map(({ object }) => object),
-      )
-    : undefined;
+  const reached = changes.filter((change) => isDeletion(change) || isDestructive(change));
+  const objects = reached.map(({ object }) => object);
+  return objects.length > 0 ? takeCensus(context, remote, objects) : undefined;
 }
 
-export function withConsequences(changes: ObjectChange[], census: Census | undefined): ObjectChange[] {
+/** Undo is not undone in its turn, so with `isUndo` only what goes beside an object counts. */
+export function withConsequences(changes: ObjectChange[], census: Census | undefined, isUndo = false): ObjectChange[] {
   if (!census) return changes;
-  const isRemoval = ({ action, quiet }: ObjectChange): boolean => action === 'remove' && !quiet;
-  const cascades = census.cascades(changes.filter(isRemoval).map(({ object }) => object));
+  const cascades = census.cascades(changes.filter(isDeletion).map(({ object }) => object));
   return changes.map((change) => {
     const { object, live } = change;
     if (live && isDestructive(change)) {
       const { objects } = census.destroyedBy(live, outcomeOf(change));
       return objects.length > 0 ? { ...losing(change, objects), gate: 'deletion' } : change;
     }
-    if (!isRemoval(change)) return change;
+    if (!isDeletion(change)) return change;
     const dependents = cascades.get(object.metadata.uid) ?? [];
-    const [final, doubts] = [whyFinal(object), doubtsAbout(object, census)];
+    const final = isUndo ? undefined : whyFinal(object);
+    const doubts = [...(isUndo ? [] : stateOf(object)), ...doubtsAbout(object, census)];
     const remade = dependents.filter((each) => isRemade(each, object));
     const told = losing(
       change,

@@ -14,6 +14,8 @@ export interface Holding {
 
 export const keyOf = (path: Path): string => path.join('\n');
 
+export const pathOf = (dotted: string): Path => dotted.split('.').map((name) => `f:${name}`);
+
 function pathsIn(set: FieldSet, above: Path): Path[] {
   return Object.entries(set).flatMap(([element, below]) => {
     if (element === '.') return [above];

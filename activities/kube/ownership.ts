@@ -34,9 +34,11 @@ export function originOf(object: KubeObject): Origin | undefined {
   return stepOf(object) === undefined ? undefined : (object.metadata.annotations?.[ORIGIN] as Origin | undefined);
 }
 
-/** Helm's word for an object that outlives its release. */
+/** Helm's annotation for an object that outlives its release. */
+export const KEEP_POLICY = 'helm.sh/resource-policy';
+
 export const isKept = ({ metadata }: KubeObject): boolean =>
-  metadata.annotations?.['helm.sh/resource-policy']?.trim().toLowerCase() === 'keep';
+  metadata.annotations?.[KEEP_POLICY]?.trim().toLowerCase() === 'keep';
 
 /** The object as it is, less Slipway's marks and its hold on any field. */
 export function disowned(live: KubeObject): KubeObject {

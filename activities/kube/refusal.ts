@@ -1,6 +1,6 @@
 // Why the API server did not take a write, in Slipway's words. Its own may quote any value of the object.
 import { isMapping } from '../../render/documents.js';
-import type { KubeObject } from '../../render/object.js';
+import { isSensitive, type KubeObject } from '../../render/object.js';
 import type { Response } from './api.js';
 import { idOf } from './objects.js';
 import type { ObjectWrite } from './writes.js';
@@ -27,6 +27,8 @@ const CAUSES: Record<string, string> = {
   FieldValueTypeInvalid: 'has the wrong type',
 };
 
+const UNKNOWN_FIELD = 'is no field of its kind';
+
 /** How server-side apply says that an object does not fit its kind's schema. */
 const MISFITS: [RegExp, string][] = [
   [/^expected string/, 'must be text; write it in quotes'],
@@ -34,7 +36,7 @@ const MISFITS: [RegExp, string][] = [
   [/^expected boolean/, 'must be true or false'],
   [/^expected list/, 'must be a list'],
   [/^expected map/, 'must be a mapping'],
-  [/^field not declared/, 'is no field of this kind'],
+  [/^field not declared/, UNKNOWN_FIELD],
   [/^element \d+: associative list/, 'has an item that lacks its key'],
   [/^duplicate entries/, 'has two items with one key'],
 ];
@@ -80,6 +82,11 @@ function knownPart(value: unknown, path: string): [known: string, rest: string] 
 }
 
 function describeField(object: KubeObject, path: string, fault: string): string {
+  // A secret of several lines that a template has not indented turns into fields, so such a name may be part of one.
+  if (fault === UNKNOWN_FIELD && isSensitive(object)) {
+    const [above] = knownPart(object, path.replace(/\.[^.]*$/, ''));
+    return `${above.slice(1) || 'it'} has a field that its kind does not`;
+  }
   const [known, rest] = knownPart(object, path.startsWith('.') ? path : `.${path}`);
   // A field that is missing cannot be found in the object, but it has a name from the kind's schema.
   const missing = fault === CAUSES.FieldValueRequired && /^(\.[a-z][a-zA-Z]*)+$/.test(rest) ? rest : '';

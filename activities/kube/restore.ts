@@ -5,16 +5,14 @@ import { toYaml } from '../../render/documents.js';
 import type { KubeObject } from '../../render/object.js';
 import { listNames } from '../../schemas/outcome.js';
 import { writeFile } from '../host/commit.js';
-import { field, holdsData, type Census } from './census.js';
 import { changedFields, detailOf, objectChange, objectOf, type Before, type ObjectChange } from './change.js';
 import { compareNode } from './compare-node.js';
 import { awaitedOf, requireNotDying, type Seen } from './compare.js';
-import { isDestructive } from './consequences.js';
 import { editsIn, restored, type Versions } from './edits.js';
-import { copyAt, describePath, differAt, haveSameOwners } from './fields.js';
+import { describePath, differAt, haveSameOwners } from './fields.js';
 import { find, idOf } from './objects.js';
 import { listingOf } from './owned.js';
-import { disowned, isKept, stepOf } from './ownership.js';
+import { stepOf } from './ownership.js';
 import { contentOf, deletion, rewrite, setOwners, type ObjectWrite } from './writes.js';
 
 /** The longest name of a file, less its ending. */
@@ -117,72 +115,4 @@ export function undoChanges(befores: Before[], seen: Seen, shelf: Shelf): Object
     if (before.kind === 'node') return live ? compareNode(before, live) : [];
     return before.kind === 'object' ? undoChange(before, live, seen, shelf) : undoCreation(before, live, seen, shelf);
   });
-}
-
-/** A pod's own claim is scratch space, like its emptyDir. */
-const isLasting = (object: KubeObject): boolean =>
-  holdsData(object) && !object.metadata.ownerReferences?.some(({ kind }) => kind === 'Pod');
-
-/** Deletes an object and its dependents one by one, down to the claims, which are set free. */
-function deletionSparingClaims(object: KubeObject, census: Census): ObjectWrite[] {
-  if (isLasting(object)) return [];
-  const below = [...census.cascades([object]).values()].flat();
-  if (!below.some(isLasting)) return [deletion(object)];
-  const dependents = census.dependentsOf(object, new Set());
-  return [deletion(object, true), ...dependents.flatMap((each) => deletionSparingClaims(each, census))];
-}
-
-/** Undo removes no data that the run's services may have written. `left` says what stays for that reason. */
-export function sparingData(changes: ObjectChange[], census: Census): { changes: ObjectChange[]; left: string[] } {
-  const left: string[] = [];
-  const claimsUnder = (object: KubeObject): KubeObject[] =>
-    [...census.cascades([object]).values()]
-      .flat()
-      .filter((each) => each.kind === 'PersistentVolumeClaim' && isLasting(each));
-  const keep = (live: KubeObject, why: string): ObjectChange => {
-    left.push(`${idOf(live)} stays, since ${why}`);
-    return objectChange('keep', disowned(live), { why, writes: rewrite(live, disowned(live)), listing: null });
-  };
-  const placesWithData = new Set(census.objects.filter(isLasting).map(({ metadata }) => metadata.namespace));
-
-  const spared = changes.map((change): ObjectChange => {
-    const { live, object } = change;
-    if (!live || change.quiet) return change;
-    if (change.action === 'remove') {
-      const claims = claimsUnder(live);
-      if (holdsData(live)) return keep(live, 'it may hold data');
-      // Such as the password of a database whose volume stays.
-      if (isKept(live) && live.metadata.namespace && placesWithData.has(live.metadata.namespace))
-        return keep(live, 'its resource policy is keep, and its namespace has a volume');
-      if (claims.length === 0) return change;
-      const names = listNames(claims.map(idOf));
-      if (['Namespace', 'CustomResourceDefinition'].includes(live.kind)) return keep(live, `${names} would go with it`);
-      left.push(`${names} of ${idOf(live)} stays, since it may hold data`);
-      return {
-        ...change,
-        writes: deletionSparingClaims(live, census),
-        details: [...(change.details ?? []), `It leaves ${names}.`],
-      };
-    }
-    const hasGrown = live.kind === 'PersistentVolumeClaim' && differAt(live, object, ['f:spec', 'f:resources']);
-    const { path, objects } = isDestructive(change)
-      ? census.destroyedBy(live, object)
-      : { path: 'spec.resources', objects: [] };
-    if (!hasGrown && objects.length === 0) return change;
-    const target = structuredClone(object);
-    copyAt(
-      live,
-      target,
-      path.split('.').map((name) => `f:${name}`),
-    );
-    const why = hasGrown ? 'a volume cannot shrink' : `going back would delete ${listNames(objects.map(idOf))}`;
-    left.push(`${path} of ${idOf(live)} stays${hasGrown ? '' : ` ${String(field(live, path))}`}, since ${why}`);
-    return {
-      ...change,
-      object: target,
-      writes: rewrite(live, target),
-      details: [...(change.details ?? []), `${path} stays, since ${why}.`],
-    };
-  });
-  return { changes: spared, left };
 }

@@ -13,11 +13,12 @@ import type { Remote } from '../ssh/index.js';
 import { Census } from './census.js';
 import { byAnswers, objectOf, summariseObjects, type Before, type ObjectChange } from './change.js';
 import { commitUndo } from './commit.js';
-import { censusFor, withConsequences } from './consequences.js';
+import { censusFor, isDeletion, withConsequences } from './consequences.js';
 import { find, idOf } from './objects.js';
 import { keeperOf } from './originals.js';
 import { readOwned, type OwnedObjects } from './owned.js';
-import { sparingData, undoChanges } from './restore.js';
+import { undoChanges } from './restore.js';
+import { sparingData } from './spare-data.js';
 
 const MOST_LEFT = 50;
 
@@ -33,8 +34,6 @@ interface ObjectUndo {
   /** What will not be as it was, and why. */
   left: string[];
 }
-
-const isDeletion = ({ action, quiet }: ObjectChange): boolean => action === 'remove' && !quiet;
 
 const bounded = (lines: string[]): string[] =>
   lines.length > MOST_LEFT ? [...lines.slice(0, MOST_LEFT), `and ${lines.length - MOST_LEFT} more`] : lines;
@@ -80,7 +79,7 @@ export async function findObjectUndo(
   });
   const census = await censusFor(context, live.remote, found);
   const { changes, left } = sparingData(found, census ?? new Census([]));
-  const told = withConsequences(changes, census);
+  const told = withConsequences(changes, census, true);
   // A run that fails takes back what it has just made without asking, if nothing else is lost by that.
   const asks = scope.claim?.number !== run || told.some((each) => isDeletion(each) && (each.gate || each.irreversible));
   return {

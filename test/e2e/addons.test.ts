@@ -48,7 +48,7 @@ test('a new cluster keeps its node and its DNS when an add-on is refused', async
   const back = cluster.edit({ addons: { manifests: [{ name: 'refused', source }] } });
   const { code, output } = await cluster.run('apply', '--yes');
   back();
-  expect(output).toMatch(/addons failed: .*\n.*misspelt.*\.date: field not declared/);
+  expect(output).toMatch(/addons failed: .*\n.*misspelt: it has a field that its kind does not/);
   expect(output).toContain('The cluster is healthy.');
   expect(code).toBe(1);
   expect(await names('configmaps')).toEqual(['configmap/kube-root-ca.crt']);
