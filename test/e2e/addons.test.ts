@@ -180,19 +180,20 @@ inLongRuns(() => {
   });
 });
 
-test('a disabled add-on goes, of whatever kind, and a CRD only with approval', async () => {
+test('a disabled add-on goes, of whatever kind, but only with approval', async () => {
   const [near] = (cluster.spec.addons as { charts: object[] }).charts;
   cluster.edit({ addons: { influxdb: { enabled: false }, manifests: null, charts: [{ ...near, enabled: false }] } });
   const apply = cluster.start('apply');
   await apply.says(/remove CustomResourceDefinition greetings.slipway.test/);
   expect((await cluster.run('reject')).code).toBe(0);
   expect((await apply.ended).code).toBe(0);
+  expect(await names('crds')).toHaveLength(1);
+  expect(await names('deployments,quota -n shop')).toEqual(['deployment.apps/near', 'resourcequota/quota']);
 
-  expect(await names('deployments,services,secrets,quota,greetings -n shop')).toEqual([]);
+  await cluster.apply();
+  expect(await names('deployments,services,secrets,quota -n shop')).toEqual([]);
   expect((await names('deployments,services,configmaps,serviceaccounts -A')).join()).not.toMatch(/influxdb|far/);
   expect(await sh('echo /etc/kubernetes/addons/*')).not.toMatch(/influxdb|chart|manifest/);
-  expect(await names('crds')).toHaveLength(1);
-  await cluster.apply();
   expect(await names('crds')).toEqual([]);
   expect(await names('namespace shop')).toHaveLength(1);
 });
