@@ -7,7 +7,7 @@ export const ADDONS = `${KUBERNETES}/addons`;
 /** Where pod networks other than `bridge` put their plugins. */
 export const CNI_PLUGINS = '/opt/cni/bin';
 export const ETCD_DATA = '/var/lib/etcd';
-/** Undo sets the data that a run began aside in `ETCD_DATA`, under this name and the run's number. */
+/** Data that undo has no room to move stays in `ETCD_DATA`, under this name and the run's number. */
 export const UNDONE_DATA = '.slipway-undone-run-';
 export const TOKENS = '/srv/kubernetes/known_tokens.csv';
 export const ABAC_POLICY = '/srv/kubernetes/abac-authz-policy.jsonl';

@@ -74,11 +74,18 @@ function keepAgain(seen: Observation, { path, before, after, givenBack }: Entry<
   return givenBack && isTheirs ? [change('update', INVENTORY, ['keep', path, originalOf(path)])] : [];
 }
 
-/** Out of etcd's sight, so that the host is free for any cluster. A rename needs no free space. */
+/** Out of etcd's sight, so that the host is free for any cluster. First by a rename, which needs no free space. */
 function setAside(seen: Observation, { path }: Entry<'data'>, run: number): Change[] {
   const [data, aside] = [`${path}/member`, `${path}/${UNDONE_DATA}${run}`];
   if (seen.path(data).type === 'absent') return [];
-  return [change('set', `etcd's data aside in ${aside}`, ['set_aside', data, aside])];
+  const kept = `${STATE}-kept/etcd-run-${run}`;
+  const moved = change(
+    'set',
+    `etcd's data aside in ${kept}`,
+    ['set_aside', data, aside],
+    ['move_if_room', aside, kept],
+  );
+  return [{ ...moved, why: `or in ${aside}, if there is no room` }];
 }
 
 /** A directory stays if a service or a person has put something in it. Each must come after what it holds. */

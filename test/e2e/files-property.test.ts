@@ -242,15 +242,17 @@ test("a reset gives back somebody's running service, their directory's mode, and
   await eventually('their service', async () => (await state()) === 'enabled\nsleep 9001\n770\npod', 20);
 });
 
-test("undo sets etcd's data aside, twice over, and the host is then free for any cluster", async () => {
-  for (const text of ['first', 'second']) {
+test("undo sets etcd's data aside, on its own disk if it must, and the host is then free for any cluster", async () => {
+  for (const text of ['first', 'second', 'cramped']) {
     await sh('rm -rf /var/lib/slipway /run/slipway/fence');
+    if (text === 'cramped') await sh('mkdir /var/lib/slipway; mount -t tmpfs -o size=1m tmpfs /var/lib/slipway');
     await trial.apply([{ kind: 'data', path: ETCD_DATA }], 1);
     await sh(`mkdir -p ${ETCD_DATA}/member/wal; echo ${text} >${ETCD_DATA}/member/wal/0.wal`);
     await trial.undo(1);
     await trial.release();
   }
-  expect(await sh(`ls ${ETCD_DATA}; cat ${ETCD_DATA}/.slipway-undone-run-1*/wal/0.wal | sort`)).toBe('first\nsecond');
+  expect(await sh('cat /var/lib/slipway-kept/etcd-run-1*/wal/0.wal | sort')).toBe('first\nsecond');
+  expect(await sh(`cd ${ETCD_DATA}; ls -A; cat .slipway-*/wal/0.wal`)).toBe('.slipway-undone-run-1\ncramped');
   const seen = await trial.observe([], 'preflight');
   const { settings, host } = trial;
   const problems = checkHost({ settings, host, seen, uid: undefined, between: [Date.now(), Date.now()] });

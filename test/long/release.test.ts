@@ -104,15 +104,19 @@ test("an object that the release applied is pruned at a gate, and the operator's
   expect(await cluster.pids()).toEqual(pids);
 });
 
-test("the release's backup outlasts retention, and is restored", async () => {
-  cluster.edit({ backup: { keep: 1 } });
-  await cluster.json('backup');
-  expect(existsSync(archive)).toBe(true);
-
+test("the release's backup is restored", async () => {
   await cluster.kubectl('create configmap later --from-literal text=later');
   setManifest(cluster, configMap('prices', 'first'), SECRET);
   await cluster.json('restore', '--yes', '--from', archive);
   expect([await textOf('later'), await textOf('prices'), await secrets()]).toEqual(['', 'first', 'secret/login']);
   await healthy(cluster);
   expect(await cluster.planned()).toEqual([]);
+});
+
+test("the restored cluster counts the release's archive as its own", async () => {
+  cluster.edit({ backup: { keep: 2 } });
+  await cluster.json('backup');
+  expect(existsSync(archive)).toBe(true);
+  await cluster.json('backup');
+  expect(existsSync(archive)).toBe(false);
 });

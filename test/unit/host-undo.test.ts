@@ -47,7 +47,7 @@ describe('the order of undo', () => {
       'stop app',
       'stop store',
       `remove ${UNIT}`,
-      "set etcd's data aside in /var/lib/etcd/.slipway-undone-run-7",
+      "set etcd's data aside in /var/lib/slipway-kept/etcd-run-7 (or in /var/lib/etcd/.slipway-undone-run-7, if there is no room)",
       'remove /etc/app/app.conf',
       'remove /etc/app/',
       'restore /etc/old.conf',
@@ -154,10 +154,11 @@ describe('what services and people have written', () => {
     expect(undo([wrote('/a', 'old', 'new')], { directories: { '/a': 0o755 } }).lines).toEqual([]);
   });
 
-  test("is renamed, if it is etcd's data, and nothing beside it is touched", () => {
+  test("is set aside, if it is etcd's data, and nothing beside it is touched", () => {
     const directories = { '/etcd': 0o700, '/etcd/member': 0o700, '/etcd/.slipway-before-run-3': 0o700 };
     expect(undo([made('/etcd'), { kind: 'data', path: '/etcd' }], { directories }).operations).toEqual([
       'set_aside /etcd/member /etcd/.slipway-undone-run-7',
+      'move_if_room /etcd/.slipway-undone-run-7 /var/lib/slipway-kept/etcd-run-7',
     ]);
   });
 });

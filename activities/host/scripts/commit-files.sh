@@ -111,6 +111,20 @@ op_set_aside() {
   sync "${2%/*}"
 }
 
+# Moves directory $1 to $2 if that leaves 3 GiB free, more than a new host needs. Otherwise it stays where it is.
+op_move_if_room() {
+  [ -d "$1" ] || return 0
+  room=$(df -k --output=avail "$STATE" | tail -n 1)
+  [ $((room - $(du -sk "$1" | cut -f 1))) -ge 3145728 ] || return 0
+  draft_of "$2"
+  rm -rf "$draft"
+  if install -d -m 700 "${2%/*}" && cp -aT "$1" "$draft" && sync -f "$draft"; then
+    op_set_aside "$draft" "$2"
+    rm -rf --one-file-system "$1"
+  fi
+  rm -rf "$draft"
+}
+
 # Keeps the file at $1 as $2 by a hard link. If $2 is on another file system, the link lies beside the file.
 op_keep() {
   [ -d "${2%/*}" ] || mkdir -p "${2%/*}"
