@@ -58,9 +58,12 @@ export const standIns: Generator = ({ name, args: [first] }) => {
   return makesCertificate(name) ? JSON.stringify({ Cert: 'generated', Key: 'generated' }) : 'generated';
 };
 
-/** New values, each unlike any other, so that they can be traced through the objects. */
-export const tracers: Generator = ({ name, args }) =>
-  isOwnGenerator(name) ? derive(name, args, randomUUID()) : undefined;
+/** New values, each unlike any other, to be traced through the objects. They have no sign that a template might escape. */
+export const tracers: Generator = ({ name, args }) => {
+  if (!isOwnGenerator(name)) return undefined;
+  const value = derive(name === 'randAscii' ? 'randAlphaNum' : name, args, randomUUID());
+  return name === 'randBytes' ? value.replace(/[+/]/g, 'A') : value;
+};
 
 const callId = ({ name, args }: Call): string => sha256(JSON.stringify([name, args]));
 
@@ -131,6 +134,7 @@ const LIKENESSES: ((a: Trace, b: Trace) => boolean)[] = [
   (a, b) => a.places.some((place) => b.places.includes(place)),
   (a, b) => a.places.some((place) => b.places.map(fieldOf).includes(fieldOf(place))),
   (a, b) => isUnplaced(a, b) && a.name === b.name && a.site === b.site,
+  (a, b) => (isUnplaced(a) || isUnplaced(b)) && a.name === b.name && a.site === b.site,
   (a, b) => isUnplaced(a, b) && a.name === b.name,
 ];
 

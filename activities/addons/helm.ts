@@ -43,7 +43,11 @@ async function run(program: string, args: string[], stdin = '', env = process.en
 
 async function fromConda(prefix: string): Promise<string> {
   const options = ['--yes', '--quiet', '--no-deps', '--override-channels', '--channel', 'conda-forge'];
-  await run('micromamba', ['create', '--prefix', prefix, ...options, `kubernetes-helm==${VERSION}`]);
+  await run('micromamba', ['create', '--prefix', prefix, ...options, `kubernetes-helm==${VERSION}`]).catch(
+    (error: SlipwayError) => {
+      throw new SlipwayError(`cannot install Helm: ${error.withheld ?? error.message}\n${ADVICE}`);
+    },
+  );
   return join(prefix, 'bin', 'helm');
 }
 

@@ -178,7 +178,9 @@ export function inTurns(changes: ObjectChange[], charts: LiveChart[], gone: Stor
     const owner = owners.get(change.subject);
     const release = owner && releaseOf(owner.chart);
     // A gate must not open again for a key that each rendering makes anew until one is stored.
-    placeFor(change).push(release?.isVolatile ? { ...change, fingerprint: release.record.inputs } : change);
+    const steady =
+      release?.isVolatile && JSON.stringify([release.record.inputs, change.live?.metadata.uid, change.details]);
+    placeFor(change).push(steady ? { ...change, fingerprint: steady } : change);
   }
   return plan;
 }

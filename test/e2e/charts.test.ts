@@ -70,7 +70,11 @@ test('an upgrade passes its gate, outlives its worker, runs each hook once, and 
   expect(await apply.ended).toMatchObject({ code: 0 });
   ungated();
   expect(await ran()).toBe('prepare 2,announce 2,sale');
-  expect(await dataOf('secret store')).toEqual({ ...secret, motto: btoa('sale') });
+  expect(await dataOf('secret store')).toEqual({
+    ...secret,
+    motto: btoa('sale'),
+    hash: expect.not.stringContaining(secret.hash!),
+  });
 });
 
 test('a failed hook fails the run without its log, and the release is as it was', async () => {

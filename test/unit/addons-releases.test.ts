@@ -132,7 +132,7 @@ describe('generated values', () => {
   });
 
   test("are the same for one cluster with no record, and not for another's", async () => {
-    const chart = holding('password: {{ randAlphaNum 16 }}');
+    const chart = holding('password: {{ randAlphaNum 16 }}', 'url: {{ randAscii 9 | urlquery | quote }}');
     const [first, again, other] = await Promise.all([render(chart), render(chart), render(chart, { keys })]);
     expect(data(again)).toEqual(data(first));
     expect(data(other)).not.toEqual(data(first));
