@@ -93,15 +93,14 @@ export class HookRun {
     const due = hooks.filter((hook) => isDeleted(hook, policyFor(hook)) || ttlOf(hook) !== undefined);
     if (due.length === 0) return [];
     const { objects } = await readObjects(context, scope, due);
-    const changes = due.toReversed().flatMap((hook) => {
+    const writes = due.toReversed().flatMap((hook): ObjectWrite[] => {
       const live = find(objects, hook);
       if (!live || !madeFor(live)?.endsWith(` ${this.plan.event}`) || this.plan.shared.has(idOf(hook))) return [];
       const patch = [{ op: 'add', path: '/spec/ttlSecondsAfterFinished', value: ttlOf(hook) }];
-      return unjournalled(hook, [
-        isDeleted(hook, policyFor(hook)) ? deletion(live) : { verb: 'patch', object: hook, patch },
-      ]);
+      return [isDeleted(hook, policyFor(hook)) ? deletion(live) : { verb: 'patch', object: hook, patch }];
     });
-    return this.courier.commit(changes);
+    // As one change, so that they go in this order.
+    return writes[0] ? this.courier.commit([unjournalled(writes[0].object, writes)]) : [];
   }
 
   private async start(hook: KubeObject, live: KubeObject | undefined): Promise<void> {
