@@ -7,11 +7,15 @@ import type { Context } from '../context.js';
 import { ask, get, isSuccess, silence } from '../kube/api.js';
 import { asFound, entryFor, objectChange, type ObjectChange } from '../kube/change.js';
 import { idOf } from '../kube/objects.js';
+import { listingOf } from '../kube/owned.js';
+import { OWNER_LABEL } from '../kube/ownership.js';
 import { deletion } from '../kube/writes.js';
 import type { Remote } from '../ssh/index.js';
 
 const LABEL = 'slipway/release';
 const NAMESPACE = 'kube-system';
+/** What the inventory lists a record under. It is no step, so no step prunes one. */
+export const RECORDS = 'releases';
 
 export interface Stored {
   secret: KubeObject;
@@ -51,7 +55,11 @@ function secretWith(record: ReleaseRecord): KubeObject {
   return {
     apiVersion: 'v1',
     kind: 'Secret',
-    metadata: { name: `slipway-release-${record.addon}`, namespace: NAMESPACE, labels: { [LABEL]: record.step } },
+    metadata: {
+      name: `slipway-release-${record.addon}`,
+      namespace: NAMESPACE,
+      labels: { [LABEL]: record.step, [OWNER_LABEL]: RECORDS },
+    },
     data: { record: gzipSync(JSON.stringify(record)).toString('base64') },
   };
 }
@@ -61,6 +69,7 @@ export function recording(record: ReleaseRecord, found: KubeObject | undefined, 
   const secret = secretWith(record);
   return objectChange('note', secret, {
     writes: [forget ? deletion(secret) : { verb: 'apply', object: secret }],
+    listing: forget ? null : listingOf(secret),
     undo: [entryFor(secret, { ...asFound(secret, found), quiet: true })],
   });
 }

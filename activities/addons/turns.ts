@@ -56,6 +56,8 @@ export interface Sight {
   /** The IDs of the step's ordinary objects. */
   shared: Set<string>;
   obstacles: ObjectChange[];
+  /** The run only puts back what was there, and nobody may be watching it. */
+  isRepair: boolean;
 }
 
 export const releaseOf = ({ release }: LiveChart): Release | undefined =>
@@ -105,6 +107,11 @@ function planEvent(record: ReleaseRecord, all: KubeObject[], event: HookEvent, s
   return { event, hooks, shared: sight.shared, removals: shown.filter(({ action }) => action === 'remove'), shown };
 }
 
+const runsOf = ({ pre, post }: Pick<Transition, 'pre' | 'post'>): string[] =>
+  [...pre.shown, ...post.shown].flatMap(({ action, subject, why }) =>
+    action === 'run' ? `runs ${subject} (${why})` : [],
+  );
+
 function transition(
   record: ReleaseRecord,
   found: KubeObject | undefined,
@@ -122,12 +129,8 @@ function transition(
     why: action === 'delete' ? 'it has left the file' : `${action}, revision ${record.revision}`,
     fingerprint: record.inputs,
   };
-  if (action === 'delete' && hooks.length > 0) {
-    const details = [...pre.shown, ...post.shown].flatMap(({ action, subject, why }) =>
-      action === 'run' ? `runs ${subject} (${why})` : [],
-    );
-    Object.assign(headline, { action: 'remove', gate: 'deletion', irreversible: true, details });
-  }
+  if (action === 'delete' && hooks.length > 0)
+    Object.assign(headline, { action: 'remove', gate: 'deletion', irreversible: true, details: runsOf({ pre, post }) });
   return { record, found, headline, pre, post };
 }
 
@@ -143,9 +146,17 @@ function turnOf(chart: LiveChart, sight: Sight): Turn {
     };
   }
   const { record, hooks } = release;
-  return record.settled
-    ? turn
-    : { ...turn, transition: transition(record, stored?.secret, hooks, actionOf(record), sight) };
+  const isOurs = (object: KubeObject): boolean => stepOf(find(sight.objects, object) ?? object) === sight.step;
+  // Hooks for an install may take the application to be new, and seed or wipe its data.
+  const isRunning = !stored && release.objects.some((each) => each.kind !== 'Namespace' && isOurs(each));
+  if (record.settled || (isRunning && sight.isRepair)) return turn;
+  const next = transition(record, stored?.secret, hooks, actionOf(record), sight);
+  const runs = runsOf(next);
+  if (isRunning && runs.length > 0) {
+    const details = ['It is running already, and there is no record that its hooks have run.', ...runs];
+    Object.assign(next.headline, { gate: 'overwrite', details });
+  }
+  return { ...turn, transition: next };
 }
 
 /** Shares out the step's changes. `gone` are the releases that have left the file. */

@@ -10,7 +10,7 @@ import { OBJECT_STEPS, type ObjectStep } from '../../schemas/steps.js';
 import type { ServedKind } from '../addons/apis.js';
 import { expandAddons, faultOf, markedSources } from '../addons/expand.js';
 import { renderCharts, servedKinds, type LiveChart, type WantedChart } from '../addons/live-charts.js';
-import { readRecords, type Stored } from '../addons/release-store.js';
+import { readRecords, RECORDS, type Stored } from '../addons/release-store.js';
 import { UnmetNeed } from '../addons/template.js';
 import { changesOfTurn, dueHooks, inTurns, obstaclesTo, releaseOf, type StepPlan } from '../addons/turns.js';
 import { remembered } from '../cluster/state.js';
@@ -133,6 +133,7 @@ async function planStep(
     shared,
     keys: desired.keys,
     served: all.served,
+    isRepair: !!scope.noDeletions,
     objects: live?.objects ?? new Map<string, KubeObject>(),
   };
   const found = obstaclesTo(hooksDue({ ...all, charts, gone }), sight);
@@ -176,15 +177,18 @@ export async function planSteps(
     const gone = stored.filter(({ record }) => !all.some(({ source }) => source.addon === record.addon));
     return { charts, served, gone: gone.filter(({ record }) => steps.includes(record.step as ObjectStep)) };
   };
-  const asks = !assumeEmpty && steps.some((step) => STEPS_WITH_CHARTS.includes(step));
-  const releases = await (asks ? onAnyControlPlane(context, scope, render) : render());
-
-  const desired = {
-    keys,
-    steps: renderObjects(withObjects(view, releases.charts, (chart) => releaseOf(chart)?.objects ?? [])),
+  const look = async (asks: boolean): Promise<{ releases: Releases; desired: Desired; live?: OwnedObjects }> => {
+    const releases = await (asks ? onAnyControlPlane(context, scope, render) : render());
+    const rendered = renderObjects(withObjects(view, releases.charts, (chart) => releaseOf(chart)?.objects ?? []));
+    const named = [...steps.flatMap((step) => rendered[step]).map(objectOf), ...hooksDue(releases)];
+    const live = assumeEmpty ? undefined : await readOwned(context, scope, named, steps);
+    return { releases, desired: { keys, steps: rendered }, live };
   };
-  const named = [...steps.flatMap((step) => desired.steps[step]).map(objectOf), ...hooksDue(releases)];
-  const live = assumeEmpty ? undefined : await readOwned(context, scope, named, steps);
+  // Where the file has no chart, the records are worth a read only if the inventory lists one that is left.
+  const first = await look(!assumeEmpty && wanted.length > 0);
+  const mayBeLeft = wanted.length === 0 && steps.some((step) => STEPS_WITH_CHARTS.includes(step));
+  const isLeft = mayBeLeft && first.live?.stored.some(({ step }) => step === RECORDS);
+  const { releases, desired, live } = isLeft ? await look(true) : first;
   const plans = new Map<ObjectStep, StepPlan>();
   for (const step of steps) plans.set(step, await planStep(context, scope, step, desired, releases, live));
   requireRenderable(plans.values());

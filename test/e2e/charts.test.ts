@@ -2,6 +2,7 @@ import { resolve } from 'node:path';
 import { afterAll, beforeAll, expect, jest, test } from '@jest/globals';
 import { PROBE_IMAGE } from '../../lab/index.js';
 import { eventually, inLongRuns, LONG, TestCluster } from '../support/cluster.js';
+import { answer } from '../support/objects.js';
 
 jest.setTimeout(LONG);
 
@@ -113,12 +114,16 @@ inLongRuns(() => {
     expect((await cluster.planned()).filter((line) => line.startsWith('cluster'))).toEqual([]);
   });
 
-  test('a chart that has no record gets its install hooks, and the password that it had', async () => {
+  test('a chart that has no record gets its install hooks, at a gate and never from a repair, and the password that it had', async () => {
     await cluster.kubectl('delete configmap licence');
     const stored = await cluster.kubectl('-n kube-system get secret slipway-release-chart-store -o name');
     await cluster.kubectl(`-n kube-system delete ${stored}`);
     expect(await cluster.planned()).toContain('cluster: run Job default/prepare');
-    await cluster.apply();
+    await cluster.json('drift', '--repair', '--yes');
+    expect(await ran()).toBe('');
+    const apply = cluster.start('apply');
+    expect(await answer(cluster, apply, 'approve')).toMatch(/It is running already[^]*runs Job default\/prepare/);
+    expect((await apply.ended).code).toBe(0);
     expect(await ran()).toBe('prepare 1,announce 1,sale');
     expect((await dataOf('secret store')).password).toBe(secret.password);
   });
