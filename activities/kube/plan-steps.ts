@@ -1,5 +1,6 @@
 // What the steps would change in the API server, from one look at it.
 import { assignMembers } from '../../render/addresses.js';
+import type { Expansion } from '../../render/addons/addon.js';
 import { renderAddons } from '../../render/addons/index.js';
 import type { ClusterView, KubeObject, ObjectResource } from '../../render/object.js';
 import { renderObjects } from '../../render/objects.js';
@@ -96,7 +97,7 @@ function withObjects<Chart extends WantedChart>(
   charts: Chart[],
   of: (chart: Chart) => KubeObject[] = () => [],
 ): ClusterView {
-  const replaced = charts.map((chart) => [chart.source.addon, { objects: of(chart), yaml: '' }] as const);
+  const replaced = charts.map((chart): [string, Expansion] => [chart.source.addon, { objects: of(chart), yaml: '' }]);
   return { ...view, expansions: new Map([...(view.expansions ?? []), ...replaced]) };
 }
 

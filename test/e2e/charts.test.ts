@@ -115,12 +115,12 @@ inLongRuns(() => {
   });
 
   test('a chart that has no record gets its install hooks, at a gate and never from a repair, and the password that it had', async () => {
-    await cluster.kubectl('delete configmap licence');
     const stored = await cluster.kubectl('-n kube-system get secret slipway-release-chart-store -o name');
     await cluster.kubectl(`-n kube-system delete ${stored}`);
-    expect(await cluster.planned()).toContain('cluster: run Job default/prepare');
     await cluster.json('drift', '--repair', '--yes');
     expect(await ran()).toBe('');
+    await cluster.kubectl('delete configmap licence');
+    expect(await cluster.planned()).toContain('cluster: run Job default/prepare');
     const apply = cluster.start('apply');
     expect(await answer(cluster, apply, 'approve')).toMatch(/It is running already[^]*runs Job default\/prepare/);
     expect((await apply.ended).code).toBe(0);
