@@ -67,16 +67,28 @@ export function objectOf(resource: ObjectResource): KubeObject {
     : resource.object;
 }
 
-/** The fields that differ, without their values. */
-export function changedFields(before: unknown, after: unknown, path = ''): string[] {
+const nameOf = (item: unknown): unknown => (isMapping(item) ? item.name : undefined);
+
+/** What `other` has for an item of a list: the item of the same name where names tell them apart, or in the same place. */
+export function counterpart(list: unknown[], index: number, other: unknown[]): unknown {
+  const isNamed = (items: unknown[]): boolean => new Set(items.map(nameOf).filter(Boolean)).size === items.length;
+  return isNamed(list) && isNamed(other) ? other.find((item) => nameOf(item) === nameOf(list[index])) : other[index];
+}
+
+/** The fields that differ, without their values. With `set`, the items of a list that only `before` has do not count. */
+export function changedFields(before: unknown, after: unknown, which: 'all' | 'set' = 'all', path = ''): string[] {
   if (isDeepStrictEqual(before, after) || /^\.metadata\.\w+\.slipway\//.test(path)) return [];
-  if (Array.isArray(before) && Array.isArray(after) && before.length === after.length) {
-    return after.flatMap((item, index) => changedFields(before[index], item, `${path}[${index}]`));
+  if (Array.isArray(before) && Array.isArray(after)) {
+    const inItems = after.flatMap((item, index) => {
+      const old = counterpart(after, index, before);
+      return old === undefined ? [`${path.slice(1)}[${index}]`] : changedFields(old, item, which, `${path}[${index}]`);
+    });
+    const isShorter = before.some((_, index) => counterpart(before, index, after) === undefined);
+    return inItems.length === 0 || (isShorter && which === 'all') ? [path.slice(1)] : inItems;
   }
   const [old, now] = [before ?? {}, after ?? {}];
   if (!isMapping(old) || !isMapping(now)) return [path.slice(1)];
-  const keys = Object.keys({ ...old, ...now });
-  return keys.length > 0 ? keys.flatMap((key) => changedFields(old[key], now[key], `${path}.${key}`)) : [];
+  return Object.keys({ ...old, ...now }).flatMap((key) => changedFields(old[key], now[key], which, `${path}.${key}`));
 }
 
 /** How `to` differs from `from`, with no value that may be secret. */

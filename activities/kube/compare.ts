@@ -8,7 +8,16 @@ import type { JournalEntry } from '../../schemas/host-state.js';
 import { listNames } from '../../schemas/outcome.js';
 import { keyedDigest } from '../secrets/resolve.js';
 import { applying } from './applying.js';
-import { asFound, changedFields, detailOf, entryFor, objectChange, objectOf, type ObjectChange } from './change.js';
+import {
+  asFound,
+  changedFields,
+  counterpart,
+  detailOf,
+  entryFor,
+  objectChange,
+  objectOf,
+  type ObjectChange,
+} from './change.js';
 import { compareNode } from './compare-node.js';
 import { ancestorsOf, copyAt, differAt, holdingsOf, keyOf, valueAt, type Holding } from './fields.js';
 import { find, idOf, isReady, isRolledOut, nodesIn, rollsOut } from './objects.js';
@@ -33,7 +42,8 @@ export type Seen = Pick<OwnedObjects, 'objects' | 'inventory'>;
 
 /** The part of a live value that the desired one speaks of. The server adds defaults, and leaves out what is empty. */
 function narrowed(live: unknown, desired: unknown): unknown {
-  if (Array.isArray(live) && Array.isArray(desired)) return live.map((item, index) => narrowed(item, desired[index]));
+  if (Array.isArray(live) && Array.isArray(desired))
+    return live.map((item, index) => narrowed(item, counterpart(live, index, desired)));
   if (isMapping(live) && isMapping(desired)) {
     return Object.fromEntries(Object.entries(desired).map(([key, value]) => [key, narrowed(live[key], value)]));
   }
@@ -154,7 +164,7 @@ function compareObject(object: KubeObject, live: KubeObject | undefined, seen: S
   const managers = new Set(
     live.metadata.managedFields?.filter((each) => !each.subresource).map(({ manager }) => manager),
   );
-  const fields = changedFields(actual, object);
+  const fields = changedFields(actual, object, 'set');
   const details = [
     `Slipway did not make it.${managers.size > 0 ? ` Its fields were set by ${listNames([...managers].sort())}.` : ''}`,
     'Its other fields stay, and it is given back when it leaves the file.',

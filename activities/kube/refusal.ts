@@ -52,6 +52,9 @@ const REASONS: [RegExp, string, Refusal['cure']?][] = [
   [/exceeded quota|failed quota/, "it does not fit its namespace's quota"],
   [/because it is being terminated/, 'its namespace is being deleted'],
   [/^namespaces "[^"]*" not found/, 'its namespace does not exist'],
+  [/illegal base64 data/, 'a value that must be in base64 is not'],
+  [/quantities must match|unable to parse quantity/, 'a quantity, such as of memory, is not valid'],
+  [/request is too large|larger than max/, 'it is too large'],
   [/strict decoding error/, 'it has a field that its kind does not'],
   // A controller gave the Node a range since it was read. The next attempt keeps that.
   [/node updates may not change podCIDR/, 'it was given a pod range meanwhile', 'reread'],
@@ -120,7 +123,9 @@ export function refusalOf({ verb, object }: ObjectWrite, { status, body }: Respo
   if (reason) return refusal(reason, cure);
   const fields = [...new Set(faultyFields(object, answer))];
   if (fields.length > 0) return refusal(fields.slice(0, 3).join('; '));
-  if (message.startsWith('failed to create typed patch object')) return refusal("it does not fit its kind's schema");
+  // These come with the status of a fault in the server, which a retry might cure.
+  if (/^failed to (create typed patch|convert|prune)|cannot unmarshal|unable to convert/.test(message))
+    return refusal("it does not fit its kind's schema");
   // A patch whose test fails is refused with no cause.
   if (status === 409 || (verb === 'patch' && [404, 422].includes(status)))
     return refusal('someone changed it meanwhile', 'reread');

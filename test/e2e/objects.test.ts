@@ -339,11 +339,12 @@ describe('what kubectl apply takes', () => {
 
   inLongRuns(() => {
     test('a pod in a new namespace, and a ConfigMap made immutable and rolled back', async () => {
+      const fresh = object('v1', 'Namespace', 'fresh');
       const pod = object('v1', 'Pod', 'early', { metadata: { namespace: 'fresh' }, spec: podOf() });
-      declare(cluster, pod, configMap('frozen', { a: '1' }));
+      declare(cluster, fresh, pod, configMap('frozen', { a: '1' }));
       await cluster.apply();
       const found = steady(await get('configmap frozen'));
-      declare(cluster, pod, configMap('frozen', { a: '2' }, { immutable: true }));
+      declare(cluster, fresh, pod, configMap('frozen', { a: '2' }, { immutable: true }));
       await cluster.apply();
       await cluster.json('rollback');
       expect(steady(await get('configmap frozen'))).toEqual(found);

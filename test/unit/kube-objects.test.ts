@@ -67,6 +67,13 @@ test("someone else's namespace is changed only for labels that are asked for", (
   ]);
 });
 
+test("a takeover names the items of a list that it sets, wherever the others' items stand", () => {
+  const withEnv = (...env: object[]) => object('v1', 'Pod', { spec: { containers: [{ name: 'main', env }] } });
+  const live = withEnv({ name: 'THEIRS', value: '1' }, { name: 'BOTH', value: '1' });
+  const [change] = compare([withEnv({ name: 'BOTH', value: '2' }, { name: 'OURS', value: '2' })], [live]);
+  expect(change!.why).toBe('sets spec.containers[0].env[0].value, spec.containers[0].env[1]');
+});
+
 test('a value that was secret is not shown when it stops being so', () => {
   const metadata = { name: 'a', namespace: 'shop', annotations: { [SENSITIVE]: 'true' } };
   const live = applied(object('v1', 'ConfigMap', { metadata, data: { key: 'hunter2' } }));

@@ -20,6 +20,11 @@ const invalid = (reason: string, field: string, message = PASSWORD) =>
 const MAIN = '.spec.template.spec.containers[name="main"]';
 
 test.each([
+  [refusal(500, { message: 'illegal base64 data at input byte 3' }), 'a value that must be in base64 is not'],
+  [
+    refusal(500, { message: `failed to convert new object to proper version: ${PASSWORD}` }),
+    "it does not fit its kind's schema",
+  ],
   [
     misfit(`${MAIN}.env[name="P"].value: expected string, got &value.valueUnstructured{Value:${PASSWORD}}`),
     'spec.template.spec.containers[1].env[0].value must be text; write it in quotes',
