@@ -75,20 +75,20 @@ export function counterpart(list: unknown[], index: number, other: unknown[]): u
   return isNamed(list) && isNamed(other) ? other.find((item) => nameOf(item) === nameOf(list[index])) : other[index];
 }
 
-/** The fields that differ, without their values. With `set`, the items of a list that only `before` has do not count. */
-export function changedFields(before: unknown, after: unknown, which: 'all' | 'set' = 'all', path = ''): string[] {
+/** The fields that differ, without their values. */
+export function changedFields(before: unknown, after: unknown, path = ''): string[] {
   if (isDeepStrictEqual(before, after) || /^\.metadata\.\w+\.slipway\//.test(path)) return [];
   if (Array.isArray(before) && Array.isArray(after)) {
     const inItems = after.flatMap((item, index) => {
       const old = counterpart(after, index, before);
-      return old === undefined ? [`${path.slice(1)}[${index}]`] : changedFields(old, item, which, `${path}[${index}]`);
+      return old === undefined ? [`${path.slice(1)}[${index}]`] : changedFields(old, item, `${path}[${index}]`);
     });
     const isShorter = before.some((_, index) => counterpart(before, index, after) === undefined);
-    return inItems.length === 0 || (isShorter && which === 'all') ? [path.slice(1)] : inItems;
+    return inItems.length === 0 || isShorter ? [path.slice(1)] : inItems;
   }
   const [old, now] = [before ?? {}, after ?? {}];
   if (!isMapping(old) || !isMapping(now)) return [path.slice(1)];
-  return Object.keys({ ...old, ...now }).flatMap((key) => changedFields(old[key], now[key], which, `${path}.${key}`));
+  return Object.keys({ ...old, ...now }).flatMap((key) => changedFields(old[key], now[key], `${path}.${key}`));
 }
 
 /** How `to` differs from `from`, with no value that may be secret. */

@@ -19,7 +19,7 @@ import {
   type ObjectChange,
 } from './change.js';
 import { compareNode } from './compare-node.js';
-import { ancestorsOf, copyAt, differAt, holdingsOf, keyOf, valueAt, type Holding } from './fields.js';
+import { ancestorsOf, copyAt, differAt, holdingsOf, keyOf, removeAt, valueAt, type Holding } from './fields.js';
 import { find, idOf, isReady, isRolledOut, nodesIn, rollsOut } from './objects.js';
 import { keeperOf, keeperWith, originalOf } from './originals.js';
 import { listingOf, type OwnedObjects } from './owned.js';
@@ -49,6 +49,15 @@ function narrowed(live: unknown, desired: unknown): unknown {
   }
   const isEmpty = !desired || (typeof desired === 'object' && Object.keys(desired).length === 0);
   return live === undefined && isEmpty ? desired : live;
+}
+
+/** An apply leaves the items that others have added to a keyed list, such as a variable, so no plan shows them. */
+function withoutTheirItems(live: KubeObject, object: KubeObject): KubeObject {
+  const items = holdingsOf(live).filter(({ path }) => /^[kv]:/.test(path.at(-1) ?? '') && path[0] !== 'f:status');
+  const theirs = items.filter(({ owner, path }) => !isSlipway(owner) && valueAt(object, path) === undefined);
+  const rest = theirs.length > 0 ? structuredClone(live) : live;
+  for (const { path } of theirs) removeAt(rest, path, object);
+  return rest;
 }
 
 /** The desired object, with what `source` has in the fields that Slipway applied before and no longer wants. */
@@ -140,10 +149,11 @@ function compareObject(object: KubeObject, live: KubeObject | undefined, seen: S
     rest.push(objectChange('wait for', object, { why: 'not rolled out', awaited }));
   if (live && !isNoted) rest.push(objectChange('note', object, { why: 'it has been started', listing }));
   const isTheirs = !!live && stepOf(live) === undefined;
-  if (!isTheirs && isDeepStrictEqual(live && narrowed(live, object), object)) return rest;
+  const ours = live && withoutTheirItems(live, object);
+  if (!isTheirs && isDeepStrictEqual(ours && narrowed(ours, object), object)) return rest;
 
   const original = live && presentOriginal(live, seen);
-  const actual = live && (narrowed(live, withDropped(object, live, live)) as KubeObject);
+  const actual = live && (narrowed(ours, withDropped(object, live, live)) as KubeObject);
   const final = whyFinal(object, live);
   const change = objectChange(live ? 'update' : 'create', object, {
     ...detailOf(actual, live ? withDropped(object, live, original) : object, live),
@@ -164,7 +174,7 @@ function compareObject(object: KubeObject, live: KubeObject | undefined, seen: S
   const managers = new Set(
     live.metadata.managedFields?.filter((each) => !each.subresource).map(({ manager }) => manager),
   );
-  const fields = changedFields(actual, object, 'set');
+  const fields = changedFields(actual, object);
   const details = [
     `Slipway did not make it.${managers.size > 0 ? ` Its fields were set by ${listNames([...managers].sort())}.` : ''}`,
     'Its other fields stay, and it is given back when it leaves the file.',

@@ -70,6 +70,11 @@ test("someone else's namespace is changed only for labels that are asked for", (
 test("a takeover names the items of a list that it sets, wherever the others' items stand", () => {
   const withEnv = (...env: object[]) => object('v1', 'Pod', { spec: { containers: [{ name: 'main', env }] } });
   const live = withEnv({ name: 'THEIRS', value: '1' }, { name: 'BOTH', value: '1' });
+  const env = { 'k:{"name":"THEIRS"}': { '.': {}, 'f:value': {} }, 'k:{"name":"BOTH"}': { '.': {}, 'f:value': {} } };
+  const fieldsV1 = { 'f:spec': { 'f:containers': { 'k:{"name":"main"}': { '.': {}, 'f:env': env } } } };
+  live.metadata.managedFields = [
+    { manager: 'kubectl', operation: 'Update', apiVersion: 'v1', fieldsType: 'FieldsV1', fieldsV1 },
+  ];
   const [change] = compare([withEnv({ name: 'BOTH', value: '2' }, { name: 'OURS', value: '2' })], [live]);
   expect(change!.why).toBe('sets spec.containers[0].env[0].value, spec.containers[0].env[1]');
 });
