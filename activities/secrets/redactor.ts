@@ -49,11 +49,16 @@ export class Redactor {
     return longestFirst.reduce((rest, secret) => rest.replaceAll(secret, HIDDEN), text).replace(PRIVATE_KEY, HIDDEN);
   }
 
-  /** Redacts the prose in a value. Single words are names and digests, which must survive a password that spells one. */
+  /**
+   * Redacts the prose in a value. Single words are names and digests, which must survive a password that spells one. So
+   * must a cluster's `spec`, which is data that goes back to the hosts, and has references in place of secrets.
+   */
   value<T>(value: T): T {
     if (value === undefined) return value;
-    return JSON.parse(JSON.stringify(value), (_, item: unknown) =>
+    const { spec } = Object(value) as { spec?: unknown };
+    const redacted = JSON.parse(JSON.stringify(value), (_, item: unknown) =>
       typeof item === 'string' && /\s/.test(item) ? this.text(item) : item,
     ) as T;
+    return spec === undefined ? redacted : { ...redacted, spec };
   }
 }

@@ -55,6 +55,11 @@ test('redacts prose at any depth of a result, and keeps a name that a password h
   expect(knowing('kubelet').value(undefined)).toBeUndefined();
 });
 
+test("a recorded spec is left as it is, or a repair would write the redaction into hosts' files", () => {
+  const spec = { files: [{ content: 'user: kubernetes-admin' }] };
+  expect(knowing('admin').value({ spec, holder: 'run 3 by admin' })).toEqual({ spec, holder: 'run 3 by [hidden]' });
+});
+
 test('the password in a URL is hidden by itself too, encoded or not', () => {
   const redactor = new Redactor();
   redactor.add('http://ops:hunter%402@proxy:3128');
