@@ -205,6 +205,7 @@ describe('restore', () => {
     expect(await nodes()).toEqual(['cp1', 'cp3', 'cp4', 'w2']);
     await expectWhole(['cp1', 'cp3', 'cp4']);
     await proveCluster(cluster.lab, ['cp4', 'w2']);
+    await cluster.kubectl('delete pod client server');
   });
 });
 
@@ -215,6 +216,6 @@ test('two of three control planes go only when their gate is named, in spite of 
   const [, gate] = await apply.says(/a majority[^]*--gate (\S+)\n/);
   expect(await etcdMembers(cluster)).toEqual(['cp1', 'cp3', 'cp4']);
   await cluster.json('approve', '--gate', gate!);
-  expect((await apply.ended).code).toBe(0);
+  expect(await apply.ended).toMatchObject({ code: 0 });
   await expectWhole(['cp1']);
 });

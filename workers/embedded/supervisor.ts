@@ -1,4 +1,4 @@
-import { statSync } from 'node:fs';
+import { stat } from 'node:fs/promises';
 import type { Server } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { InputError } from '../../schemas/failure.js';
@@ -231,12 +231,14 @@ class Supervisor {
   }
 
   private async watch(): Promise<void> {
-    const socketInode = (): number | undefined => statSync(this.paths.socket, { throwIfNoEntry: false })?.ino;
-    const own = socketInode();
+    // After a statSync of a socket, Node.js stops following links when it resolves an import, as pnpm's layout needs.
+    const socketInode = async (): Promise<number | undefined> =>
+      (await stat(this.paths.socket).catch(() => undefined))?.ino;
+    const own = await socketInode();
     while (!this.ended) {
       const pause = Math.min(Math.max(this.idleSeconds * 250, 250), 2000);
       await sleep(pause, undefined, { signal: this.ending.signal }).catch(() => undefined);
-      if (socketInode() !== own) this.end('the state directory was removed');
+      if ((await socketInode()) !== own) this.end('the state directory was removed');
       if (this.ended) return;
       // A server that cannot say whether anything is running is not taken to be idle.
       await this.retireIdle().catch((error: unknown) => logger.warn({ error }, 'Cannot list the running workflows'));
