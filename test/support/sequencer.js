@@ -1,7 +1,7 @@
 import Sequencer from '@jest/test-sequencer';
 
 /** The longest files start first, so that none is left to run alone at the end. */
-const LONGEST = ['day-two', 'durability', 'bootstrap', 'addons', 'faults', 'networks'];
+const LONGEST = ['day-two', 'objects', 'durability', 'bootstrap', 'addons', 'faults', 'networks', 'charts', 'teams'];
 
 function rank({ path }) {
   const index = LONGEST.findIndex((name) => path.endsWith(`/e2e/${name}.test.ts`));
