@@ -15,7 +15,7 @@ const TOOL_LINES = 8;
 const LAST_WORDS = [
   /^[EF]\d{4} [\d:.]+ +\d+ \w+\.go:\d+\] ("command failed" err=.*)/,
   /^((?:Error|containerd): .*)/,
-  /^\{"level":"(?:warn|fatal)",.*?"msg":"(?:failed to verify flags|discovery failed)","error":"((?:[^"\\]|\\.)*)"/,
+  /^\{"level":"(?:warn|fatal)",.*?"msg":"(?:failed to verify flags|(?:discovery|listener) failed)","error":"((?:[^"\\]|\\.)*)"/,
 ];
 
 /** A failed commit. `quotable` is not in the message, since only the caller knows what the commit was given. */

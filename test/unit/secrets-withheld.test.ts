@@ -56,8 +56,8 @@ describe("a daemon's log", () => {
     });
   });
 
-  test("gives the error of etcd's line", async () => {
-    const line = '{"level":"warn","ts":"1","caller":"a.go:1","msg":"failed to verify flags","error":"--a is too low"}';
+  test.each(['failed to verify flags', 'listener failed'])("gives the error of etcd's line: %s", async (what) => {
+    const line = `{"level":"warn","ts":"1","caller":"a.go:1","msg":"${what}","error":"--a is too low"}`;
     expect((await failure('', 'etcd exited 3 times', line, EXITED)).message).toBe(
       'etcd exited 3 times\n  --a is too low',
     );
