@@ -1,11 +1,11 @@
 import { Context as Activity } from '@temporalio/activity';
 import { WorkflowNotFoundError } from '@temporalio/client';
 import { ApplicationFailure } from '@temporalio/common';
-import type { Scope } from '../schemas/scope.js';
+import type { Scope } from '../schemas/protocol/scope.js';
 import { swapEtcdData, unpackSnapshot } from './backup/restore.js';
 import { takeBackup } from './backup/take.js';
 import { openCluster, readRecord } from './cluster/open.js';
-import { beginHop, claimCluster, finishRun, markCommitPoint } from './cluster/record.js';
+import { findReset } from './cluster/reset.js';
 import { findRollback } from './cluster/rollback.js';
 import { confirmVersions, planUpgrade, saveSnapshot, tryBinaries } from './cluster/upgrade.js';
 import { Tools, type Context } from './context.js';
@@ -19,21 +19,22 @@ import {
   undoEtcdJoins,
 } from './etcd/members.js';
 import { applyHost, applyHostSteps, planHost } from './host/converge.js';
-import { explained } from './host/explain.js';
 import { rebootHost, runCommand } from './host/maintain.js';
 import { checkReachability } from './host/reachability.js';
-import { findReset, resetHost } from './host/reset.js';
+import { resetHost } from './host/reset.js';
 import { planHostUndo, releaseHost, undoHost } from './host/roll-back.js';
 import { pendingOnHost, surveyHost } from './host/survey.js';
-import { applyObjects, planObjects, surveyObjects } from './kube/converge.js';
 import { awaitNode, deleteNodes, drainNode, uncordonNodes } from './kube/nodes.js';
-import { planObjectUndo, undoObjects } from './kube/roll-back.js';
 import { awaitReady, checkHealth } from './kube/wait.js';
 import { postNotice } from './notify.js';
+import { applyObjects, planObjects, surveyObjects } from './objects/converge.js';
+import { planObjectUndo, undoObjects } from './objects/roll-back.js';
 import { bounded, told, understood } from './problems.js';
-import { withTextKept, type Whereabouts } from './secrets/keep.js';
+import { explained } from './remote/explain.js';
+import { withTextKept, type Whereabouts } from './remote/keep-withheld.js';
+import { forgetWithheld } from './remote/withheld.js';
 import type { AllowList } from './secrets/references.js';
-import { forgetWithheld } from './secrets/withheld.js';
+import { beginHop, claimCluster, finishRun, markCommitPoint } from './store/record.js';
 
 /** For work that starts daemons with the run's own settings. An undo starts them with others, which are not known here. */
 function explaining<Input extends { scope: Scope }, Result>(

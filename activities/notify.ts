@@ -1,6 +1,6 @@
-import { isWebhookUrl } from '../schemas/cluster-run.js';
+import { isWebhookUrl } from '../schemas/cluster/run.js';
 import { SlipwayError } from '../schemas/failure.js';
-import type { Delivery } from '../schemas/notice.js';
+import type { Delivery } from '../schemas/protocol/notice.js';
 import type { Context } from './context.js';
 
 const ANSWER_SECONDS = 10;

@@ -1,5 +1,5 @@
 import { SlipwayError } from '../schemas/failure.js';
-import type { Problem } from '../schemas/scope.js';
+import type { Problem } from '../schemas/protocol/scope.js';
 import type { Context } from './context.js';
 
 /** Preflight is quick to give up on a host, so that the operator hears soon. */

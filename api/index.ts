@@ -1,6 +1,6 @@
 // The package's main export. What this folder exports is promised to every later release; nothing else is.
 import { ClusterRuns, ClusterSchedules } from '../client/index.js';
-import type { ClusterSpec } from '../schemas/cluster.js';
+import type { ClusterSpec } from '../schemas/cluster/index.js';
 import { openEngine } from '../workers/engine.js';
 
 export { ClusterRuns, ClusterSchedules, type RunStatus, type ScheduleStatus } from '../client/index.js';

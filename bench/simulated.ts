@@ -2,9 +2,9 @@
 // as a new host's real ones.
 import { randomBytes } from 'node:crypto';
 import type { Activities } from '../activities/index.js';
-import type { ClusterSpec } from '../schemas/cluster.js';
-import { versionsOf } from '../schemas/record.js';
-import type { ChangeSummary, HostWork, Target } from '../schemas/scope.js';
+import type { ClusterSpec } from '../schemas/cluster/index.js';
+import { versionsOf } from '../schemas/stored/record.js';
+import type { ChangeSummary, HostWork, Target } from '../schemas/protocol/scope.js';
 import { HOST_STEPS, OBJECT_STEPS, type StepName } from '../schemas/steps.js';
 import { OLD } from './hosts.js';
 

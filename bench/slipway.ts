@@ -10,7 +10,7 @@ import { LABS } from '../lab/machine.js';
 import { run } from '../lab/run.js';
 import { merge } from '../render/documents.js';
 import { SlipwayError } from '../schemas/failure.js';
-import type { RunSummary } from '../schemas/run.js';
+import type { RunSummary } from '../schemas/protocol/run.js';
 import { stopEngine } from '../workers/engine.js';
 import { built } from '../workers/paths.js';
 import type { Hosts } from './hosts.js';

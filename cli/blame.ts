@@ -1,6 +1,6 @@
 import type { ClusterFile } from '../config/index.js';
-import { flagsIn } from '../schemas/cluster-flags.js';
-import type { Failure } from '../schemas/run.js';
+import { flagsIn } from '../schemas/cluster/flags.js';
+import type { Failure } from '../schemas/protocol/run.js';
 
 /** Where the file sets the flags of each daemon. */
 const FLAGS: Record<string, string[]> = {

@@ -1,9 +1,9 @@
 import { resolve } from 'node:path';
-import { makeBundle, type BundledFile } from '../activities/artifacts/bundle.js';
+import { makeBundle, type BundledFile } from '../activities/bundle/bundle.js';
 import { directly } from '../activities/direct.js';
 import { InputError } from '../schemas/failure.js';
-import { imageName } from '../schemas/names.js';
-import { kubernetesVersion } from '../schemas/versions.js';
+import { imageName } from '../schemas/cluster/names.js';
+import { kubernetesVersion } from '../schemas/cluster/versions.js';
 import type { Action } from './commands.js';
 import { counted, mebibytes, Printer } from './output.js';
 

@@ -1,4 +1,4 @@
-import { listCertificates } from '../activities/cluster/certificates.js';
+import { listCertificates } from '../activities/inspect/certificates.js';
 import { directly } from '../activities/direct.js';
 import { InputError } from '../schemas/failure.js';
 import type { Action } from './commands.js';

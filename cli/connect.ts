@@ -1,6 +1,6 @@
 import { hostname, userInfo } from 'node:os';
 import type { ClusterRuns } from '../client/index.js';
-import type { ClusterSpec } from '../schemas/cluster.js';
+import type { ClusterSpec } from '../schemas/cluster/index.js';
 import { embeddedDatabaseExists, openEngine, type Engine, type WorkerMode } from '../workers/engine.js';
 import type { Flags } from './commands.js';
 

@@ -1,8 +1,8 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { ClusterRuns, RunStatus } from '../client/index.js';
-import type { ClusterSpec } from '../schemas/cluster.js';
+import type { ClusterSpec } from '../schemas/cluster/index.js';
 import { InputError, SlipwayError } from '../schemas/failure.js';
-import { signalInput, type RunSummary, type SignalName } from '../schemas/run.js';
+import { signalInput, type RunSummary, type SignalName } from '../schemas/protocol/run.js';
 import type { Action, Flags } from './commands.js';
 import { whoAmI, withRuns } from './connect.js';
 import { follow } from './follow.js';

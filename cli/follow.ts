@@ -1,7 +1,7 @@
 import { quote } from 'shell-quote';
 import type { RunStatus } from '../client/index.js';
 import type { ClusterFile } from '../config/index.js';
-import { describeOutcome } from '../schemas/outcome.js';
+import { describeOutcome } from '../policy/outcome.js';
 import { blame } from './blame.js';
 import type { Flags } from './commands.js';
 import type { Connection } from './connect.js';

@@ -1,6 +1,6 @@
-import { pastRuns, type PastRun } from '../activities/cluster/status.js';
+import { pastRuns, type PastRun } from '../activities/inspect/status.js';
 import { directly } from '../activities/direct.js';
-import type { Decision } from '../schemas/record.js';
+import type { Decision } from '../schemas/stored/record.js';
 import type { Action } from './commands.js';
 import { commandOf, lasting, moment, Printer, table, type Colour } from './output.js';
 

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { userInfo } from 'node:os';
-import { issueKubeconfig } from '../activities/cluster/kubeconfig.js';
-import { LOOPBACK, openTunnel } from '../activities/cluster/tunnel.js';
+import { issueKubeconfig } from '../activities/inspect/kubeconfig.js';
+import { LOOPBACK, openTunnel } from '../activities/inspect/tunnel.js';
 import { directly } from '../activities/direct.js';
 import { httpsUrl } from '../render/addresses.js';
 import { ADMIN_GROUP } from '../render/objects.js';

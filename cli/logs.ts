@@ -4,7 +4,7 @@ import { directly } from '../activities/direct.js';
 import { planWorkflow } from '../activities/plans/index.js';
 import { told, understood } from '../activities/problems.js';
 import { referencesIn } from '../activities/secrets/resolve.js';
-import { clipped, readWithheld, type WithheldEntry } from '../activities/secrets/withheld.js';
+import { clipped, readWithheld, type WithheldEntry } from '../activities/remote/withheld.js';
 import type { ClusterFile } from '../config/index.js';
 import { isControlPlane } from '../render/view.js';
 import { InputError, SlipwayError } from '../schemas/failure.js';

@@ -2,7 +2,7 @@ import { needsUpgrade } from '../activities/cluster/upgrade.js';
 import { directly } from '../activities/direct.js';
 import { planWorkflow, type Plan, type PlannedWorkflow } from '../activities/plans/index.js';
 import type { ClusterFile } from '../config/index.js';
-import { describeFindings } from '../schemas/outcome.js';
+import { describeFindings } from '../policy/outcome.js';
 import type { Action, Flags } from './commands.js';
 import { Printer } from './output.js';
 import { printPlan } from './print-plan.js';

@@ -1,8 +1,8 @@
 import { createLogUpdate } from 'log-update';
 import { quote } from 'shell-quote';
 import type { RunStatus } from '../client/index.js';
-import { listNames } from '../schemas/outcome.js';
-import type { HostState, Progress, RunSummary, StepProgress } from '../schemas/run.js';
+import { listNames } from '../policy/outcome.js';
+import type { HostState, Progress, RunSummary, StepProgress } from '../schemas/protocol/run.js';
 import { lasting, type Printer } from './output.js';
 
 const MARKS = { done: ['green', '✓'], failed: ['red', '✗'], running: ['yellow', '…'], waiting: ['dim', '·'] } as const;

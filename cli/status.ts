@@ -1,8 +1,8 @@
-import { clusterStatus, type ClusterStatus, type HostStatus } from '../activities/cluster/status.js';
-import { byExpiry } from '../activities/cluster/certificates.js';
+import { clusterStatus, type ClusterStatus, type HostStatus } from '../activities/inspect/status.js';
+import { byExpiry } from '../activities/inspect/certificates.js';
 import { directly } from '../activities/direct.js';
 import type { RunStatus } from '../client/index.js';
-import type { ClusterSpec } from '../schemas/cluster.js';
+import type { ClusterSpec } from '../schemas/cluster/index.js';
 import { SlipwayError } from '../schemas/failure.js';
 import type { Action } from './commands.js';
 import { hasTemporal, withRuns } from './connect.js';

@@ -8,7 +8,7 @@ import {
 } from '@temporalio/client';
 import { defaultPayloadConverter } from '@temporalio/common';
 import { SlipwayError } from '../schemas/failure.js';
-import type { GivenInput, WorkflowName } from '../schemas/inputs.js';
+import type { GivenInput, WorkflowName } from '../schemas/protocol/inputs.js';
 import {
   PROGRESS_QUERY,
   SUMMARY_MEMO,
@@ -16,7 +16,7 @@ import {
   type RunSummary,
   type SignalInput,
   type SignalName,
-} from '../schemas/run.js';
+} from '../schemas/protocol/run.js';
 
 export { ClusterSchedules, type ScheduleStatus } from './schedules.js';
 

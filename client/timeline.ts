@@ -2,7 +2,7 @@
 import { WorkflowNotFoundError, type WorkflowClient, type WorkflowHandle } from '@temporalio/client';
 import { defaultPayloadConverter } from '@temporalio/common';
 import pLimit from 'p-limit';
-import { SUMMARY_MEMO, type Gate, type RunSummary } from '../schemas/run.js';
+import { SUMMARY_MEMO, type Gate, type RunSummary } from '../schemas/protocol/run.js';
 
 type Event = NonNullable<Awaited<ReturnType<WorkflowHandle['fetchHistory']>>['events']>[number];
 type Payload = Parameters<typeof defaultPayloadConverter.fromPayload>[0];

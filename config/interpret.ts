@@ -2,7 +2,7 @@
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { z } from 'zod';
-import { absolutePath, readings } from '../schemas/fields.js';
+import { absolutePath, readings } from '../schemas/cluster/fields.js';
 import type { Scalar, Tree } from './tree.js';
 
 type Schema = z.core.$ZodType;

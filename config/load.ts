@@ -1,6 +1,6 @@
 import { dirname, resolve } from 'node:path';
-import { clusterWarnings } from '../schemas/cluster-warnings.js';
-import { clusterSpec, type ClusterSpec } from '../schemas/cluster.js';
+import { clusterWarnings } from '../schemas/cluster/warnings.js';
+import { clusterSpec, type ClusterSpec } from '../schemas/cluster/index.js';
 import { fault, fieldName, problemsOf, type FieldPath, type Problem } from '../schemas/issues.js';
 import { interpret } from './interpret.js';
 import { ClusterFileError, formatProblem, refusal, START, type FileProblem } from './problem.js';

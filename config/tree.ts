@@ -1,9 +1,9 @@
 // YAML as a tree of untyped text with positions. What a scalar means is decided later, by its field.
 import { isAlias, isMap, isScalar, isSeq, visit } from 'yaml';
 import type { Alias, Node, ParsedNode, YAMLMap } from 'yaml';
-import { NO_CHARACTER } from '../schemas/fields.js';
+import { NO_CHARACTER } from '../schemas/cluster/fields.js';
 import { fault, fieldName, type Fault, type FieldPath } from '../schemas/issues.js';
-import { LIMITS } from '../schemas/limits.js';
+import { LIMITS } from '../schemas/cluster/limits.js';
 import { ClusterFileError, refusal, START, type FileProblem, type Position } from './problem.js';
 import { parseYaml, TOO_DEEP } from './syntax.js';
 

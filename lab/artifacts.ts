@@ -1,7 +1,7 @@
 import { copyFile, readdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { InputError, SlipwayError } from '../schemas/failure.js';
-import { compareVersions } from '../schemas/versions.js';
+import { compareVersions } from '../schemas/cluster/versions.js';
 import { buildOnce, CACHE, type Recipe, removeTree } from './cache.js';
 import { unpackedPackages } from './debian.js';
 import { sha256OfFile, writeImage } from './image.js';

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { stringify } from 'yaml';
 import type { z } from 'zod';
-import type { clusterSpec } from '../schemas/cluster.js';
+import type { clusterSpec } from '../schemas/cluster/index.js';
 import { COREDNS_IMAGE } from './artifacts.js';
 import { labDirectory, type LabState, privateKeyFile } from './state.js';
 

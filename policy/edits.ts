@@ -1,5 +1,5 @@
 // What differs between two cluster files, and how much of that the record keeps for each run.
-import type { ClusterRecord, Contents, Edit, Place, RunEntry } from '../schemas/record.js';
+import type { ClusterRecord, Contents, Edit, Place, RunEntry } from '../schemas/stored/record.js';
 import { fieldsOf, FOLLOWS, keyOf, type Fields } from './fields.js';
 
 /** The record is read by every command, so it may not grow with the hosts times the runs. */

@@ -1,6 +1,6 @@
 // Whether a file is older than what other people have applied.
-import { listNames } from '../schemas/outcome.js';
-import type { Edit, RunEntry } from '../schemas/record.js';
+import { listNames } from './outcome.js';
+import type { Edit, RunEntry } from '../schemas/stored/record.js';
 import { editsBetween, namesOf } from './edits.js';
 import { keyOf, type Fields } from './fields.js';
 

@@ -1,7 +1,7 @@
 // Which removals of members are too grave to be approved in advance.
-import { describeRemoval } from '../schemas/actions.js';
-import type { ClusterSpec } from '../schemas/cluster.js';
-import type { Leaver } from '../schemas/scope.js';
+import { describeRemoval } from './wording.js';
+import type { ClusterSpec } from '../schemas/cluster/index.js';
+import type { Leaver } from '../schemas/protocol/scope.js';
 
 /** How many members a run's removals leave. */
 export interface Staying {

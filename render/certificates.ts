@@ -1,4 +1,4 @@
-import type { Authority, CertificateSpec } from '../schemas/certificate.js';
+import type { Authority, CertificateSpec } from '../schemas/stored/keys.js';
 import { apiServiceAddress, nodeAddressesOf } from './addresses.js';
 import { CA_CHAIN, caPath, SERVICE_ACCOUNT, SERVING_PEM, SSL, USER_SERVING } from './paths.js';
 import { file, SECRET_MODE, type Resource } from './resource.js';

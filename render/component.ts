@@ -1,6 +1,6 @@
 // A control-plane component with the settings that all three share, and its two forms: a unit and a static pod.
 import type { Container, Pod } from 'kubernetes-types/core/v1.js';
-import { DEFAULT_PROBE, type ExtraVolume, type LivenessProbe } from '../schemas/cluster-components.js';
+import { DEFAULT_PROBE, type ExtraVolume, type LivenessProbe } from '../schemas/cluster/components.js';
 import { kubernetesBinary } from './binaries.js';
 import { toYaml } from './documents.js';
 import { literal, toArguments, type Flags } from './flags.js';

@@ -1,5 +1,5 @@
-import type { Target } from '../schemas/scope.js';
-import { minorOf } from '../schemas/versions.js';
+import type { Target } from '../schemas/protocol/scope.js';
+import { minorOf } from '../schemas/cluster/versions.js';
 import { httpsUrl } from './addresses.js';
 import { pairOf } from './certificates.js';
 import { toArguments, type Flags } from './flags.js';

@@ -1,4 +1,4 @@
-import { COMPONENT_FIELDS } from '../schemas/cluster-components.js';
+import { COMPONENT_FIELDS } from '../schemas/cluster/components.js';
 import { httpsUrl } from './addresses.js';
 import { authFiles } from './auth.js';
 import { LOGS } from './binaries.js';

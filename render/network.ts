@@ -1,4 +1,4 @@
-import { rangesIn } from '../schemas/ip.js';
+import { rangesIn } from '../schemas/cluster/ip.js';
 import { familiesOf, isIPv6 } from './addresses.js';
 import { CNI_DIRECTORY } from './packages.js';
 import { CNI_PLUGINS, KUBERNETES } from './paths.js';

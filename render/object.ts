@@ -1,4 +1,4 @@
-import type { Taint } from '../schemas/cluster.js';
+import type { Taint } from '../schemas/cluster/index.js';
 import type { AddonView } from './addons/addon.js';
 import type { HostView } from './view.js';
 

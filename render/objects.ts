@@ -1,4 +1,4 @@
-import type { Taint } from '../schemas/cluster.js';
+import type { Taint } from '../schemas/cluster/index.js';
 import type { ObjectStep } from '../schemas/steps.js';
 import { access } from './access.js';
 import { familiesOf } from './addresses.js';

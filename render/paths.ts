@@ -1,4 +1,4 @@
-import type { Authority } from '../schemas/certificate.js';
+import type { Authority } from '../schemas/stored/keys.js';
 
 export const KUBERNETES = '/etc/kubernetes';
 export const SSL = `${KUBERNETES}/ssl`;

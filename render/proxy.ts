@@ -1,4 +1,4 @@
-import { rangesIn } from '../schemas/ip.js';
+import { rangesIn } from '../schemas/cluster/ip.js';
 import { escapeInFile } from './flags.js';
 import { PROXY_SETTINGS } from './paths.js';
 import { file, lines, type Resource } from './resource.js';

@@ -1,4 +1,4 @@
-import type { CertificateSpec } from '../schemas/certificate.js';
+import type { CertificateSpec } from '../schemas/stored/keys.js';
 
 /** A file that only root may read is secret: no plan shows its text. */
 export const SECRET_MODE = 0o600;

@@ -1,5 +1,5 @@
 import { stringify } from 'smol-toml';
-import { rangesIn } from '../schemas/ip.js';
+import { rangesIn } from '../schemas/cluster/ip.js';
 import { isIPv6 } from './addresses.js';
 import { CNI_DIRECTORY } from './packages.js';
 import { CNI_PLUGINS, PROXY_SETTINGS, unitPath } from './paths.js';

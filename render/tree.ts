@@ -1,6 +1,6 @@
-import type { ClusterSpec } from '../schemas/cluster.js';
-import { isDualStack } from '../schemas/ip.js';
-import { literalNodeAddress } from '../schemas/scope.js';
+import type { ClusterSpec } from '../schemas/cluster/index.js';
+import { isDualStack } from '../schemas/cluster/ip.js';
+import { literalNodeAddress } from '../schemas/protocol/scope.js';
 import { assignMembers } from './addresses.js';
 import { toYaml } from './documents.js';
 import { renderHost } from './host.js';

@@ -1,4 +1,4 @@
-import { minorOf } from '../schemas/versions.js';
+import { minorOf } from '../schemas/cluster/versions.js';
 
 interface VersionFacts {
   pause: string;

@@ -1,8 +1,8 @@
-import type { KeyBundle, KeyPair } from '../schemas/certificate.js';
+import type { KeyBundle, KeyPair } from '../schemas/stored/keys.js';
 import type { HostFacts } from '../schemas/facts.js';
-import type { Member } from '../schemas/record.js';
-import type { Resolved } from '../schemas/reference.js';
-import type { Settings, Target } from '../schemas/scope.js';
+import type { Member } from '../schemas/stored/record.js';
+import type { Resolved } from '../schemas/cluster/reference.js';
+import type { Settings, Target } from '../schemas/protocol/scope.js';
 import type { Expansions } from './addons/addon.js';
 
 /** The settings that shape a cluster, with references replaced by their text. */

@@ -1,6 +1,6 @@
 // The cluster file's JSON Schema, for editors.
 import { z } from 'zod';
-import { clusterFields } from '../schemas/cluster.js';
+import { clusterFields } from '../schemas/cluster/index.js';
 
 /** As much of JSON Schema as zod makes of the cluster file. */
 export interface Schema {

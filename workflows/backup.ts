@@ -1,6 +1,6 @@
-import { describeRestore } from '../schemas/actions.js';
-import { INPUTS } from '../schemas/inputs.js';
-import type { RunSummary } from '../schemas/run.js';
+import { describeRestore } from '../policy/wording.js';
+import { INPUTS } from '../schemas/protocol/inputs.js';
+import type { RunSummary } from '../schemas/protocol/run.js';
 import { furnish, prepareHosts, startControlPlane, startNodes } from './bootstrap.js';
 import { durableRun } from './durable.js';
 import { Run } from './run.js';

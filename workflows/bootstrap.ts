@@ -1,6 +1,6 @@
-import { NETWORK_ADDONS } from '../schemas/addons/network.js';
-import { INPUTS } from '../schemas/inputs.js';
-import type { RunSummary } from '../schemas/run.js';
+import { NETWORK_ADDONS } from '../schemas/cluster/addons/network.js';
+import { INPUTS } from '../schemas/protocol/inputs.js';
+import type { RunSummary } from '../schemas/protocol/run.js';
 import type { HostStep } from '../schemas/steps.js';
 import { durableRun } from './durable.js';
 import { runEtcd } from './etcd.js';

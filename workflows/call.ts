@@ -8,7 +8,7 @@ import {
   type ActivityOptions,
 } from '@temporalio/workflow';
 import type { Activities } from '../activities/index.js';
-import type { Failure } from '../schemas/run.js';
+import type { Failure } from '../schemas/protocol/run.js';
 
 export type ActivityName = keyof Activities;
 export type InputOf<Name extends ActivityName> = Parameters<Activities[Name]>[0];

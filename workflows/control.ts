@@ -7,9 +7,9 @@ import {
   setHandler,
   upsertMemo,
 } from '@temporalio/workflow';
-import { describeFailure } from '../schemas/outcome.js';
-import type { Notice } from '../schemas/notice.js';
-import type { Decision } from '../schemas/record.js';
+import { describeFailure } from '../policy/outcome.js';
+import type { Notice } from '../schemas/protocol/notice.js';
+import type { Decision } from '../schemas/stored/record.js';
 import {
   PROGRESS_QUERY,
   signalInput,
@@ -20,7 +20,7 @@ import {
   type Progress,
   type RunSummary,
   type SignalName,
-} from '../schemas/run.js';
+} from '../schemas/protocol/run.js';
 import type { Fault } from './call.js';
 
 export const progressQuery = defineQuery<Progress>(PROGRESS_QUERY);

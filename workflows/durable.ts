@@ -1,9 +1,9 @@
 import { ApplicationFailure, CancellationScope, isCancellation, workflowInfo } from '@temporalio/workflow';
 import type { z } from 'zod';
-import type { RunInput } from '../schemas/inputs.js';
+import type { RunInput } from '../schemas/protocol/inputs.js';
 import { describeIssues } from '../schemas/issues.js';
-import { describeOutcome } from '../schemas/outcome.js';
-import type { RunSummary } from '../schemas/run.js';
+import { describeOutcome } from '../policy/outcome.js';
+import type { RunSummary } from '../schemas/protocol/run.js';
 import { faultOf, RunFailure } from './call.js';
 import { announce } from './notify.js';
 import { Session } from './session.js';

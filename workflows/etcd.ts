@@ -1,5 +1,5 @@
 import { patched } from '@temporalio/workflow';
-import type { Target } from '../schemas/scope.js';
+import type { Target } from '../schemas/protocol/scope.js';
 import type { HostStep } from '../schemas/steps.js';
 import type { Run } from './run.js';
 import type { Proposal } from './session.js';

@@ -7,9 +7,9 @@ import {
   uuid4,
   workflowInfo,
 } from '@temporalio/workflow';
-import { batchSize } from '../schemas/batches.js';
-import type { HostState } from '../schemas/run.js';
-import type { Settings, Target } from '../schemas/scope.js';
+import { batchSize } from '../schemas/cluster/run.js';
+import type { HostState } from '../schemas/protocol/run.js';
+import type { Settings, Target } from '../schemas/protocol/scope.js';
 import { call, faultOf, type ActivityName, type Fault, type InputOf, type ResultOf } from './call.js';
 import { withLines, withoutLines, type SharedLines } from './shared-lines.js';
 

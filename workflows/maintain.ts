@@ -1,7 +1,7 @@
-import { INPUTS } from '../schemas/inputs.js';
-import { listNames } from '../schemas/outcome.js';
-import type { RunSummary } from '../schemas/run.js';
-import type { Target } from '../schemas/scope.js';
+import { INPUTS } from '../schemas/protocol/inputs.js';
+import { listNames } from '../policy/outcome.js';
+import type { RunSummary } from '../schemas/protocol/run.js';
+import type { Target } from '../schemas/protocol/scope.js';
 import { durableRun } from './durable.js';
 import { inDrainedBatches } from './nodes.js';
 import { Run } from './run.js';

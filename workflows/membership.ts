@@ -1,6 +1,6 @@
 import { judgeRemoval } from '../policy/removals.js';
-import { describeRemoval } from '../schemas/actions.js';
-import type { Leaver } from '../schemas/scope.js';
+import { describeRemoval } from '../policy/wording.js';
+import type { Leaver } from '../schemas/protocol/scope.js';
 import { drain } from './nodes.js';
 import type { Run } from './run.js';
 import { CLUSTER } from './session.js';

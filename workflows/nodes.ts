@@ -1,5 +1,5 @@
-import { listNames } from '../schemas/outcome.js';
-import type { Target } from '../schemas/scope.js';
+import { listNames } from '../policy/outcome.js';
+import type { Target } from '../schemas/protocol/scope.js';
 import type { Run } from './run.js';
 import { act, actOnHosts, gate, notLeftOut, requireApproval, stated } from './step.js';
 

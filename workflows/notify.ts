@@ -9,9 +9,9 @@ import {
 } from '@temporalio/workflow';
 import type { Activities } from '../activities/index.js';
 import { describeIssues } from '../schemas/issues.js';
-import { delivery, type Delivery, type Notice } from '../schemas/notice.js';
-import { describeOutcome } from '../schemas/outcome.js';
-import type { RunSummary } from '../schemas/run.js';
+import { delivery, type Delivery, type Notice } from '../schemas/protocol/notice.js';
+import { describeOutcome } from '../policy/outcome.js';
+import type { RunSummary } from '../schemas/protocol/run.js';
 
 const { postNotice } = proxyActivities<Activities>({
   startToCloseTimeout: '30s',

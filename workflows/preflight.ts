@@ -1,9 +1,9 @@
 import type { Intent, Opening } from '../activities/cluster/open.js';
 import type { Survey } from '../activities/host/survey.js';
-import { clusterWarnings } from '../schemas/cluster-warnings.js';
+import { clusterWarnings } from '../schemas/cluster/warnings.js';
 import { describeProblem } from '../schemas/issues.js';
-import { triage } from '../schemas/outcome.js';
-import { reachOf, type Problem, type Target } from '../schemas/scope.js';
+import { triage } from '../policy/outcome.js';
+import { reachOf, type Problem, type Target } from '../schemas/protocol/scope.js';
 import { RunFailure } from './call.js';
 import type { Session } from './session.js';
 

@@ -1,5 +1,5 @@
 // The gates of changes to objects: one for what overwrites somebody else's, and one for deletions.
-import type { Answers, ObjectOutcome } from '../schemas/scope.js';
+import type { Answers, ObjectOutcome } from '../schemas/protocol/scope.js';
 import type { Proposal, Session } from './session.js';
 
 const KINDS = ['overwrite', 'deletion'] as const;

@@ -1,8 +1,8 @@
 // The workflows that bring a cluster back to its own record. They change no version and no member, and delete nothing.
-import { describeFileDrift, describeUnchecked } from '../schemas/actions.js';
-import { INPUTS } from '../schemas/inputs.js';
-import { listNames } from '../schemas/outcome.js';
-import type { RunSummary } from '../schemas/run.js';
+import { describeFileDrift, describeUnchecked } from '../policy/wording.js';
+import { INPUTS } from '../schemas/protocol/inputs.js';
+import { listNames } from '../policy/outcome.js';
+import type { RunSummary } from '../schemas/protocol/run.js';
 import { HOST_STEPS } from '../schemas/steps.js';
 import { converge } from './bootstrap.js';
 import { durableRun } from './durable.js';

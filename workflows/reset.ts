@@ -1,6 +1,6 @@
-import { describeReset } from '../schemas/actions.js';
-import { INPUTS } from '../schemas/inputs.js';
-import type { RunSummary } from '../schemas/run.js';
+import { describeReset } from '../policy/wording.js';
+import { INPUTS } from '../schemas/protocol/inputs.js';
+import type { RunSummary } from '../schemas/protocol/run.js';
 import { RunFailure } from './call.js';
 import { durableRun } from './durable.js';
 import { actOnHosts, requireApproval, stated } from './step.js';

@@ -1,6 +1,6 @@
 import { CancellationScope } from '@temporalio/workflow';
-import { INPUTS } from '../schemas/inputs.js';
-import type { RunSummary } from '../schemas/run.js';
+import { INPUTS } from '../schemas/protocol/inputs.js';
+import type { RunSummary } from '../schemas/protocol/run.js';
 import { RunFailure } from './call.js';
 import { durableRun } from './durable.js';
 import { approveOverwrites } from './step.js';

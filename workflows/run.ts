@@ -1,9 +1,9 @@
 import { CancellationScope } from '@temporalio/workflow';
 import type { Intent, Opening } from '../activities/cluster/open.js';
-import type { Milestone } from '../activities/cluster/record.js';
+import type { Milestone } from '../activities/store/record.js';
 import type { StepOptions } from '../activities/host/converge.js';
-import type { ObjectSurvey, ObjectsRequest } from '../activities/kube/converge.js';
-import { upstreamsOf, type HostWork, type Target, type Upstreams, type Write } from '../schemas/scope.js';
+import type { ObjectSurvey, ObjectsRequest } from '../activities/objects/converge.js';
+import { upstreamsOf, type HostWork, type Target, type Upstreams, type Write } from '../schemas/protocol/scope.js';
 import type { HostStep, ObjectStep } from '../schemas/steps.js';
 import { call, RunFailure } from './call.js';
 import { turns } from './fleet.js';

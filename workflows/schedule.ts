@@ -1,6 +1,6 @@
 import { ApplicationFailure, executeChild, ParentClosePolicy } from '@temporalio/workflow';
-import { INPUTS } from '../schemas/inputs.js';
-import type { RunSummary } from '../schemas/run.js';
+import { INPUTS } from '../schemas/protocol/inputs.js';
+import type { RunSummary } from '../schemas/protocol/run.js';
 import { call, faultOf } from './call.js';
 import { parseInput } from './durable.js';
 import { announce } from './notify.js';

@@ -1,6 +1,6 @@
 // A plan's lines on their way from a child workflow to its parent. For a thousand hosts they would be megabytes, of
 // which a gate shows the first few.
-import type { ChangeSummary } from '../schemas/scope.js';
+import type { ChangeSummary } from '../schemas/protocol/scope.js';
 
 export const MOST_GATE_LINES = 80;
 export const MORE_LINES = 'and more; slipway plan shows all';

@@ -1,7 +1,7 @@
 // What every step goes through: its boundary, its gate, and what a failure of it means.
 import { shortDigest } from '../schemas/digest.js';
-import type { Decision } from '../schemas/record.js';
-import type { Target } from '../schemas/scope.js';
+import type { Decision } from '../schemas/stored/record.js';
+import type { Target } from '../schemas/protocol/scope.js';
 import { call, faultOf, RunFailure, type ActivityName, type Fault, type InputOf, type ResultOf } from './call.js';
 import type { FleetWork, HostActivity } from './fleet.js';
 import { CLUSTER, type GateKind, type Proposal, type Session } from './session.js';

@@ -1,8 +1,8 @@
 // Steps of a new cluster that share one look at each host and one commit.
 import { patched } from '@temporalio/workflow';
 import type { StepOptions } from '../activities/host/converge.js';
-import type { HostState } from '../schemas/run.js';
-import type { Target } from '../schemas/scope.js';
+import type { HostState } from '../schemas/protocol/run.js';
+import type { Target } from '../schemas/protocol/scope.js';
 import type { HostStep } from '../schemas/steps.js';
 import type { Run } from './run.js';
 import { notLeftOut, persist } from './step.js';

@@ -1,6 +1,5 @@
-import type { UndoRange } from '../activities/host/roll-back.js';
-import type { RollbackReport } from '../schemas/run.js';
-import type { ObjectOutcome, Target } from '../schemas/scope.js';
+import type { RollbackReport } from '../schemas/protocol/run.js';
+import type { ObjectOutcome, Target, UndoRange } from '../schemas/protocol/scope.js';
 import { call, faultOf, type Fault } from './call.js';
 import { turns } from './fleet.js';
 import { withAnswers } from './questions.js';

@@ -1,10 +1,10 @@
-import { describeEtcdMinor } from '../schemas/actions.js';
-import { INPUTS, isWithin, type InputOfWorkflow } from '../schemas/inputs.js';
-import { listNames } from '../schemas/outcome.js';
-import { atVersions, versionsOf, type Versions } from '../schemas/record.js';
-import type { RunSummary } from '../schemas/run.js';
-import type { Target } from '../schemas/scope.js';
-import { minorOf } from '../schemas/versions.js';
+import { describeEtcdMinor } from '../policy/wording.js';
+import { INPUTS, isWithin, type InputOfWorkflow } from '../schemas/protocol/inputs.js';
+import { listNames } from '../policy/outcome.js';
+import { atVersions, versionsOf, type Versions } from '../schemas/stored/record.js';
+import type { RunSummary } from '../schemas/protocol/run.js';
+import type { Target } from '../schemas/protocol/scope.js';
+import { minorOf } from '../schemas/cluster/versions.js';
 import { converge } from './bootstrap.js';
 import { durableRun } from './durable.js';
 import { removeHosts } from './membership.js';

@@ -4,7 +4,7 @@ import { isMapping } from '../../render/documents.js';
 import { SENSITIVE, type KubeObject } from '../../render/object.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import { idOf } from '../kube/objects.js';
-import { documentsIn } from './yaml.js';
+import { documentsIn } from '../yaml.js';
 
 const CLUSTER_WIDE =
   /^(Namespace|Node|PersistentVolume|ClusterRole(Binding)?|CustomResourceDefinition|APIService|(Storage|Priority|Runtime|Ingress)Class|CSIDriver|\w+WebhookConfiguration|\w+AdmissionPolicy(Binding)?)$/;

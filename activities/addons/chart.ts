@@ -4,15 +4,15 @@ import { join } from 'node:path';
 import type { ChartRequest, Source } from '../../render/addons/addon.js';
 import { isMapping } from '../../render/documents.js';
 import type { Cluster } from '../../render/view.js';
-import type { ChartSource } from '../../schemas/addons/sources.js';
+import type { ChartSource } from '../../schemas/cluster/addons/sources.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import { withScratch } from '../artifacts/files.js';
 import { verifiedFile } from '../artifacts/local.js';
 import type { Context } from '../context.js';
-import { sha256 } from '../host/commit.js';
+import { sha256 } from '../remote/commit.js';
 import { withChartCopy, type ChartCopy } from './chart-copy.js';
 import { helm, helmCache, helmIn, installHelm } from './helm.js';
-import { documentsIn } from './yaml.js';
+import { documentsIn } from '../yaml.js';
 
 /** Where the cache, or a bundle, has a chart from a repository. */
 export function chartIn(directory: string, { repository = '', name, version }: ChartSource): string {

@@ -2,8 +2,8 @@
 import { createHmac, hkdfSync, randomUUID, X509Certificate } from 'node:crypto';
 import { isMapping } from '../../render/documents.js';
 import type { KubeObject } from '../../render/object.js';
-import type { Generated } from '../../schemas/addons/release.js';
-import { sha256 } from '../host/commit.js';
+import type { Generated } from '../../schemas/cluster/addons/release.js';
+import { sha256 } from '../remote/commit.js';
 import { idOf } from '../kube/objects.js';
 import { isOwnGenerator, JOB_NAME, makesCertificate, type OwnGenerator } from './rewrite.js';
 

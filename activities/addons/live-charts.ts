@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { ChartRequest, Source } from '../../render/addons/addon.js';
 import type { KubeObject } from '../../render/object.js';
 import type { Cluster } from '../../render/view.js';
-import type { KeyBundle } from '../../schemas/certificate.js';
+import type { KeyBundle } from '../../schemas/stored/keys.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { Context } from '../context.js';
 import { ask, discover, get, isSuccess, pathTo } from '../kube/api.js';

@@ -1,8 +1,8 @@
 // Where a release's record is kept: a Secret for each, so that any worker finds it and etcd's backup has it.
 import { gunzipSync, gzipSync } from 'node:zlib';
 import type { KubeObject } from '../../render/object.js';
-import { releaseRecord, type ReleaseRecord } from '../../schemas/addons/release.js';
-import { parseStored } from '../../schemas/stored.js';
+import { releaseRecord, type ReleaseRecord } from '../../schemas/cluster/addons/release.js';
+import { parseStored } from '../../schemas/stored/parse.js';
 import type { Context } from '../context.js';
 import { ask, get, isSuccess, silence } from '../kube/api.js';
 import { asFound, entryFor, objectChange, type ObjectChange } from '../kube/change.js';

@@ -1,11 +1,11 @@
 // What a chart's release should be on the live cluster: the revision that is there, or a new one.
 import { hooksFor } from '../../render/addons/hooks.js';
 import type { KubeObject } from '../../render/object.js';
-import type { ReleaseRecord } from '../../schemas/addons/release.js';
-import type { KeyBundle } from '../../schemas/certificate.js';
+import type { ReleaseRecord } from '../../schemas/cluster/addons/release.js';
+import type { KeyBundle } from '../../schemas/stored/keys.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { Context } from '../context.js';
-import { sha256 } from '../host/commit.js';
+import { sha256 } from '../remote/commit.js';
 import { customGroupOf, idOf } from '../kube/objects.js';
 import { keyedDigest } from '../secrets/resolve.js';
 import { kindId, kindsDefinedBy } from './apis.js';

@@ -4,7 +4,7 @@ import { isHook, mayRun } from '../../render/addons/hooks.js';
 import type { KubeObject } from '../../render/object.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { Context } from '../context.js';
-import { sha256 } from '../host/commit.js';
+import { sha256 } from '../remote/commit.js';
 import { objectsOf } from './adopt.js';
 import { assumedKind, kindId, kindsDefinedBy, type ServedKind } from './apis.js';
 import type { OpenChart } from './chart.js';

@@ -1,8 +1,8 @@
 // The order of a step that has charts: what comes before them, each chart's turn, and what is left for the end.
 import { hooksFor, isPermanent, type HookEvent, type ReleaseAction } from '../../render/addons/hooks.js';
 import type { KubeObject } from '../../render/object.js';
-import type { ReleaseRecord } from '../../schemas/addons/release.js';
-import type { KeyBundle } from '../../schemas/certificate.js';
+import type { ReleaseRecord } from '../../schemas/cluster/addons/release.js';
+import type { KeyBundle } from '../../schemas/stored/keys.js';
 import { objectChange, type ObjectChange } from '../kube/change.js';
 import { compareStep } from '../kube/compare.js';
 import { find, idOf, type Live } from '../kube/objects.js';

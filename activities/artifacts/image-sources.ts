@@ -3,7 +3,7 @@ import { readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { z } from 'zod';
-import type { Settings } from '../../schemas/scope.js';
+import type { Settings } from '../../schemas/protocol/scope.js';
 import type { Context } from '../context.js';
 import { ifPresent } from './files.js';
 import { isLocal } from './http.js';

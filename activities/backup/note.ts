@@ -1,9 +1,9 @@
 // The note of the last backup. A backup claims nothing, so it may not write the record, and has a file of its own.
 import { z } from 'zod';
-import { parseStored } from '../../schemas/stored.js';
+import { parseStored } from '../../schemas/stored/parse.js';
 import type { Context } from '../context.js';
-import { sha256 } from '../host/commit.js';
-import { read, script, STATE, type Output } from '../host/script.js';
+import { sha256 } from '../remote/commit.js';
+import { read, script, STATE, type Output } from '../remote/script.js';
 import type { Remote } from '../ssh/index.js';
 
 const PATH = `${STATE}/last-backup.json`;

@@ -1,12 +1,12 @@
 import { peerUrlOf } from '../../render/etcd.js';
-import type { Source } from '../../schemas/inputs.js';
-import type { Target, Write } from '../../schemas/scope.js';
-import { claimOf, commitTo, tokenOf } from '../cluster/record.js';
+import type { Source } from '../../schemas/protocol/inputs.js';
+import type { Target, Write } from '../../schemas/protocol/scope.js';
+import { claimOf, commitTo, tokenOf } from '../store/record.js';
 import type { Context } from '../context.js';
-import { stage, type Operation } from '../host/commit.js';
-import { STATE } from '../host/script.js';
-import { snapshotIn } from './archive.js';
-import { checkedArchive, passphraseOf, UPGRADE_SNAPSHOT } from './source.js';
+import { stage, type Operation } from '../remote/commit.js';
+import { STATE } from '../remote/script.js';
+import { snapshotIn } from '../store/archive.js';
+import { checkedArchive, passphraseOf, UPGRADE_SNAPSHOT } from '../store/saved.js';
 
 type HostWrite = Write & { host: Target };
 

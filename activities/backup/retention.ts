@@ -1,11 +1,11 @@
 // Which archives in a directory are this cluster's. A name cannot say, since any number of clusters may have it.
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { ClusterSpec } from '../../schemas/cluster.js';
+import type { ClusterSpec } from '../../schemas/cluster/index.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { Context } from '../context.js';
-import { isEncrypted, uidIn } from './archive.js';
-import { passphraseOf } from './source.js';
+import { isEncrypted, uidIn } from '../store/archive.js';
+import { passphraseOf } from '../store/saved.js';
 
 /** The time, and then the start of the cluster's UID and the time's milliseconds, which older archives lack. */
 const AFTER_NAME = /^-(\d{8}T\d{6})Z(?:-(\w{1,8})-(\d{3}))?\.tar(?:\.age)?$/;

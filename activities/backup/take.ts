@@ -1,17 +1,17 @@
 import { createHash } from 'node:crypto';
 import { mkdir, rm, stat } from 'node:fs/promises';
 import { hostname } from 'node:os';
-import type { ClusterSpec } from '../../schemas/cluster.js';
+import type { ClusterSpec } from '../../schemas/cluster/index.js';
 import { SlipwayError } from '../../schemas/failure.js';
-import type { RunSummary } from '../../schemas/run.js';
-import { builtState } from '../cluster/open.js';
+import type { RunSummary } from '../../schemas/protocol/run.js';
 import type { Context } from '../context.js';
-import { read } from '../host/script.js';
+import { read } from '../remote/script.js';
 import type { Remote } from '../ssh/index.js';
-import { writeArchive, type Snapshot } from './archive.js';
+import { writeArchive, type Snapshot } from '../store/archive.js';
+import { SNAPSHOT_SCRIPT } from '../store/saved.js';
+import { builtState } from '../store/state.js';
 import { noteBackup } from './note.js';
 import { directoryOf, placeArchive } from './retention.js';
-import { SNAPSHOT_SCRIPT } from './source.js';
 
 const PIECE_BYTES = 8 * 2 ** 20;
 

@@ -1,13 +1,13 @@
 // Finds the node addresses that the cluster file leaves out.
 import ipaddr from 'ipaddr.js';
 import { isIPv6 } from '../../render/addresses.js';
-import type { ClusterSpec, HostSpec } from '../../schemas/cluster.js';
+import type { ClusterSpec, HostSpec } from '../../schemas/cluster/index.js';
 import { SlipwayError } from '../../schemas/failure.js';
-import { isDualStack, rangesIn } from '../../schemas/ip.js';
-import type { Member } from '../../schemas/record.js';
-import { literalNodeAddress, type Target } from '../../schemas/scope.js';
+import { isDualStack, rangesIn } from '../../schemas/cluster/ip.js';
+import type { Member } from '../../schemas/stored/record.js';
+import { literalNodeAddress, type Target } from '../../schemas/protocol/scope.js';
 import type { Context } from '../context.js';
-import { read, script } from '../host/script.js';
+import { read, script } from '../remote/script.js';
 
 const READ_ADDRESSES = script('read-addresses');
 

@@ -1,29 +1,16 @@
 import { X509Certificate } from 'node:crypto';
-import type { Cluster, HostView } from '../../render/view.js';
-import type { KeyBundle } from '../../schemas/certificate.js';
-import { COMPONENT_FIELDS } from '../../schemas/cluster-components.js';
-import { checkProxyUrl } from '../../schemas/cluster-proxy.js';
+import type { Cluster } from '../../render/view.js';
+import type { KeyBundle } from '../../schemas/stored/keys.js';
+import { COMPONENT_FIELDS } from '../../schemas/cluster/components.js';
+import { checkProxyUrl } from '../../schemas/cluster/proxy.js';
 import { SlipwayError } from '../../schemas/failure.js';
-import { checkPlain } from '../../schemas/fields.js';
+import { checkPlain } from '../../schemas/cluster/fields.js';
 import { describeProblem, type Fault, type FieldPath } from '../../schemas/issues.js';
-import type { Problem, Settings } from '../../schemas/scope.js';
+import type { Problem, Settings } from '../../schemas/protocol/scope.js';
 import { addonProblems } from '../addons/expand.js';
 import type { Context } from '../context.js';
-import { isIssuedBy, readAuthority, readServingPair } from '../pki/index.js';
+import { readAuthority, readServingPair } from '../pki/index.js';
 import { referencesIn, resolveCluster } from '../secrets/resolve.js';
-
-/** `pki.server`, checked. */
-export function servingPair({ pki }: Cluster, keys: KeyBundle | undefined): HostView['serving'] {
-  if (!pki.server) return undefined;
-  const { cert, key, names, issuers } = readServingPair(pki.server);
-  const ca = pki.ca ? readAuthority(pki.ca).cert : keys?.authorities.cluster.cert;
-  return {
-    cert: cert.includes(issuers) ? cert : cert + issuers,
-    key,
-    names,
-    signedByCluster: !!ca?.startsWith('-') && isIssuedBy(cert, ca),
-  };
-}
 
 function tokenProblems({ auth }: Cluster): string[] {
   return auth.tokens.flatMap(({ user, token }, index) => {

@@ -3,21 +3,34 @@ import pLimit from 'p-limit';
 import type { Staying } from '../../policy/removals.js';
 import { assignMembers, nodeAddressesOf } from '../../render/addresses.js';
 import { isControlPlane } from '../../render/view.js';
-import type { ClusterSpec, HostSpec } from '../../schemas/cluster.js';
-import { SlipwayError } from '../../schemas/failure.js';
-import { isWithin, type Source } from '../../schemas/inputs.js';
-import { atVersions, type ClusterRecord, type Member, type Versions } from '../../schemas/record.js';
-import { literalNodeAddress, type Leaver, type Problem, type Purpose, type Target } from '../../schemas/scope.js';
-import { asRestored } from '../backup/source.js';
+import type { ClusterSpec } from '../../schemas/cluster/index.js';
+import { isWithin, type Source } from '../../schemas/protocol/inputs.js';
+import {
+  literalNodeAddress,
+  type Leaver,
+  type Problem,
+  type Purpose,
+  type Target,
+} from '../../schemas/protocol/scope.js';
+import { atVersions, type Versions } from '../../schemas/stored/record.js';
 import type { Context } from '../context.js';
 import { asProblem } from '../problems.js';
+import { compareFile, undoneBy, type Comparison } from '../store/compare.js';
+import { contentsOf } from '../store/contents.js';
+import { earlyKey } from '../store/keys.js';
+import { asRestored } from '../store/saved.js';
+import {
+  absentMembers,
+  builtState,
+  holderOf,
+  membersOf,
+  readState,
+  remember,
+  type ClusterState,
+} from '../store/state.js';
 import { withAddresses } from './addresses.js';
-import { compareFile, undoneBy, type Comparison } from './compare.js';
-import { contentsOf } from './contents.js';
 import { inputProblems } from './inputs.js';
-import { earlyKey } from './keys.js';
-import { isEstablished, safeguards } from './safeguards.js';
-import { readState, remember, requireAnswers, type ClusterState } from './state.js';
+import { safeguards } from './safeguards.js';
 
 /** What a run means to do. */
 export interface Intent {
@@ -65,27 +78,6 @@ export interface Opening {
   /** Of a restore: what it restores, for people, and the host that has it already. */
   origin?: string;
   holderOfData?: string | undefined;
-}
-
-export async function holderOf(context: Context, record: ClusterRecord | undefined): Promise<string | undefined> {
-  const last = record?.runs.at(-1);
-  if (!record || last?.outcome !== 'running' || last.runId === context.runId) return undefined;
-  if (await context.hasEnded(record.name, last.runId)) return undefined;
-  return `run ${last.number} (${last.workflow}), started by ${last.by} at ${last.startedAt}`;
-}
-
-export const membersOf = (state: ClusterState): Member[] => (isEstablished(state) ? (state.record?.members ?? []) : []);
-
-/** The members that `hosts` lacks, as the record last described them. */
-export function absentMembers(state: ClusterState, hosts: HostSpec[]): { host: HostSpec; member: Member }[] {
-  const listed = new Set(hosts.map(({ name }) => name));
-  const absent = new Map(
-    membersOf(state).flatMap((member) => (listed.has(member.name) ? [] : [[member.name, member]])),
-  );
-  return (state.record?.spec.hosts ?? []).flatMap((host) => {
-    const member = absent.get(host.name);
-    return member ? [{ host, member }] : [];
-  });
 }
 
 /** Another host may have taken the address, so one is alive only if it says that it is who it was. */
@@ -179,18 +171,6 @@ export async function openCluster(context: Context, request: OpenRequest): Promi
     origin: restored?.origin,
     holderOfData: restored?.host,
   };
-}
-
-/** The record of a cluster that has been built, from whichever control-plane hosts answer. */
-export async function builtState(
-  context: Context,
-  spec: ClusterSpec,
-): Promise<ClusterState & { record: ClusterRecord }> {
-  const state = await readState(context, spec, spec.hosts.filter(isControlPlane));
-  requireAnswers(state, 0);
-  const { record } = state;
-  if (!record?.founded) throw new SlipwayError(`${spec.name} has not been built yet. Run slipway apply first.`);
-  return { ...state, record };
 }
 
 export async function readRecord(

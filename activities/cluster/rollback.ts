@@ -1,13 +1,11 @@
 import { editsOf, namesOf, restoredContents } from '../../policy/edits.js';
 import { describeOverwrite } from '../../policy/overwrites.js';
 import { isControlPlane } from '../../render/view.js';
-import type { ClusterSpec } from '../../schemas/cluster.js';
+import type { ClusterSpec } from '../../schemas/cluster/index.js';
 import { SlipwayError } from '../../schemas/failure.js';
-import type { Target } from '../../schemas/scope.js';
+import type { Target, UndoRange } from '../../schemas/protocol/scope.js';
 import type { Context } from '../context.js';
-import type { UndoRange } from '../host/roll-back.js';
-import { holderOf } from './open.js';
-import { readState, requireAnswers } from './state.js';
+import { holderOf, readState, requireAnswers } from '../store/state.js';
 
 /** What `rollback` would undo. */
 export interface RollbackTarget extends UndoRange {

@@ -1,11 +1,11 @@
 import { familiesOf, nodeAddressesOf } from '../../render/addresses.js';
 import { isControlPlane } from '../../render/view.js';
-import type { ClusterSpec } from '../../schemas/cluster.js';
-import { isWithin } from '../../schemas/inputs.js';
-import type { ClusterRecord } from '../../schemas/record.js';
-import type { Leaver, Problem, Target } from '../../schemas/scope.js';
+import type { ClusterSpec } from '../../schemas/cluster/index.js';
+import { isWithin } from '../../schemas/protocol/inputs.js';
+import type { Leaver, Problem, Target } from '../../schemas/protocol/scope.js';
+import type { ClusterRecord } from '../../schemas/stored/record.js';
+import { isEstablished, type ClusterState, type Copy } from '../store/state.js';
 import type { OpenRequest } from './open.js';
-import type { ClusterState, Copy } from './state.js';
 
 const IMMUTABLE: Record<string, (spec: ClusterSpec) => string> = {
   'network.podCidr': ({ network }) => network.podCidr,
@@ -14,11 +14,6 @@ const IMMUTABLE: Record<string, (spec: ClusterSpec) => string> = {
   'network.plugin': ({ network }) => network.plugin,
   etcd: ({ etcd }) => (etcd.external ? 'external' : 'managed'),
 };
-
-/** Whether a cluster has got far enough that its shape is fixed. */
-export function isEstablished({ record, copies }: ClusterState): boolean {
-  return record !== undefined && (record.founded || copies.some((copy) => copy.hasEtcdData));
-}
 
 function specProblems({ spec: before, unfinished }: ClusterRecord, { spec, purpose }: OpenRequest): string[] {
   const fixed = Object.entries(IMMUTABLE)

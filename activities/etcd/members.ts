@@ -1,17 +1,16 @@
+import { describeRejoin } from '../../policy/wording.js';
 import { peerUrlOf } from '../../render/etcd.js';
-import { describeRejoin } from '../../schemas/actions.js';
 import { SlipwayError } from '../../schemas/failure.js';
-import type { ChangeSummary, Scope, Target, Write } from '../../schemas/scope.js';
-import { commitTo, tokenOf } from '../cluster/record.js';
-import { readCopy } from '../cluster/state.js';
+import type { ChangeSummary, Scope, Target, UndoRange, Write } from '../../schemas/protocol/scope.js';
 import type { Context } from '../context.js';
-import { commit } from '../host/commit.js';
-import { readJournals } from '../host/journal.js';
-import type { UndoRange } from '../host/roll-back.js';
-import { failureOf } from '../host/said.js';
-import { runScript, script } from '../host/script.js';
 import { onAnyControlPlane } from '../kube/objects.js';
+import { commit } from '../remote/commit.js';
+import { readJournals } from '../remote/journal.js';
+import { failureOf } from '../remote/said.js';
+import { runScript, script } from '../remote/script.js';
 import type { Remote } from '../ssh/index.js';
+import { commitTo, tokenOf } from '../store/record.js';
+import { readCopy } from '../store/state.js';
 
 const READ_ETCD = script('read-etcd');
 /** An election takes a second or two. With no quorum for longer than these attempts take, a person must look. */

@@ -4,11 +4,11 @@ import { isIPv6, nodeAddressesOf } from '../../render/addresses.js';
 import { COMPONENTS } from '../../render/binaries.js';
 import { manifestPath, PORTS, UNDONE_DATA } from '../../render/paths.js';
 import { isControlPlane } from '../../render/view.js';
-import type { Problem, Settings, Target } from '../../schemas/scope.js';
+import type { Problem, Settings, Target } from '../../schemas/protocol/scope.js';
 import type { CheckName } from '../../schemas/steps.js';
 import { architectureOf, controllersOf, familyOf, osRelease } from './facts.js';
 import type { Observation } from './observe.js';
-import type { Output } from './script.js';
+import type { Output } from '../remote/script.js';
 
 /** Certificates are backdated by an hour; tokens and leases are less forgiving. */
 const MOST_SKEW_SECONDS = 300;

@@ -1,7 +1,7 @@
 import { defaultsPath, manifestPath, unitPath } from '../../render/paths.js';
 import type { PodResource, Resource, ServiceResource } from '../../render/resource.js';
-import type { Change } from './change.js';
-import { escaped } from './commit.js';
+import type { Change } from '../remote/change.js';
+import { escaped } from '../remote/commit.js';
 import type { Observation } from './observe.js';
 
 type DigestOf = (path: string) => string | undefined;

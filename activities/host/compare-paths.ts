@@ -1,13 +1,13 @@
 import { parse } from 'csv-parse/sync';
-import { structuredPatch } from 'diff';
 import { TOKENS } from '../../render/paths.js';
 import type { FileResource } from '../../render/resource.js';
 import { SlipwayError } from '../../schemas/failure.js';
-import type { PathState } from '../../schemas/host-state.js';
+import type { PathState } from '../../schemas/stored/host.js';
 import type { Artifact } from '../artifacts/index.js';
-import type { Change } from './change.js';
-import { escaped, sha256, writeFile, type Operation } from './commit.js';
+import type { Change } from '../remote/change.js';
+import { escaped, sha256, writeFile, type Operation } from '../remote/commit.js';
 import type { Observation } from './observe.js';
+import { unifiedDiff, entryChanges } from '../remote/diff.js';
 
 const ROOT = '0:0';
 const octal = (mode = 0): string => mode.toString(8);
@@ -17,21 +17,6 @@ export function satisfies(actual: PathState, wanted: PathState): boolean {
   return (['type', 'mode', 'owner', 'digest'] as const).every(
     (key) => wanted[key] === undefined || actual[key] === wanted[key],
   );
-}
-
-export function unifiedDiff(before: string, after: string): string {
-  const { hunks } = structuredPatch('', '', before, after, '', '', { context: 2 });
-  return hunks
-    .flatMap((hunk) => [`@@ -${hunk.oldStart},${hunk.oldLines} +${hunk.newStart},${hunk.newLines} @@`, ...hunk.lines])
-    .join('\n');
-}
-
-/** Names the entries that differ, and never their values. */
-export function entryChanges(before: Map<string, unknown>, after: Map<string, unknown>): string {
-  return [...new Set([...before.keys(), ...after.keys()])]
-    .filter((name) => before.get(name) !== after.get(name))
-    .map((name) => `${name} ${before.has(name) ? (after.has(name) ? 'changed' : 'removed') : 'added'}`)
-    .join(', ');
 }
 
 export function tokenRows(text = ''): string[][] {

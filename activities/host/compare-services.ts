@@ -1,8 +1,8 @@
 import { manifestPath } from '../../render/paths.js';
 import { file, type PodResource, type ServiceResource } from '../../render/resource.js';
-import type { JournalEntry } from '../../schemas/host-state.js';
-import type { Change } from './change.js';
-import type { Operation } from './commit.js';
+import type { JournalEntry } from '../../schemas/stored/host.js';
+import type { Change } from '../remote/change.js';
+import type { Operation } from '../remote/commit.js';
 import { compareAbsent, compareFile } from './compare-paths.js';
 import type { Observation } from './observe.js';
 

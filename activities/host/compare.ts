@@ -1,14 +1,14 @@
 import { LOGS } from '../../render/binaries.js';
 import { manifestPath, PROXY_SETTINGS } from '../../render/paths.js';
 import { file, SECRET_MODE, type FileResource, type Resource } from '../../render/resource.js';
-import type { KeyBundle, KeyPair } from '../../schemas/certificate.js';
+import type { KeyBundle, KeyPair } from '../../schemas/stored/keys.js';
 import type { HostFacts } from '../../schemas/facts.js';
 import type { HostStep } from '../../schemas/steps.js';
 import type { Artifacts } from '../artifacts/index.js';
 import { issue, wasIssuedBefore, whyReissue } from '../pki/index.js';
 import { keyedDigest } from '../secrets/resolve.js';
-import type { Change } from './change.js';
-import { sha256 } from './commit.js';
+import type { Change } from '../remote/change.js';
+import { sha256 } from '../remote/commit.js';
 import { flagChecks } from './compare-flags.js';
 import {
   compareAbsent,
@@ -27,7 +27,7 @@ import {
 } from './compare-services.js';
 import { ancestorsOf, INVENTORY, type Observation } from './observe.js';
 import { giveBack } from './originals.js';
-import { STATE } from './script.js';
+import { STATE } from '../remote/script.js';
 
 type Of<Kind extends Resource['kind']> = Extract<Resource, { kind: Kind }>;
 

@@ -1,16 +1,17 @@
 import { firstStartSettings, type FirstStart } from '../../render/etcd.js';
 import { SlipwayError } from '../../schemas/failure.js';
-import type { ChangeSummary, Write } from '../../schemas/scope.js';
+import type { ChangeSummary, Write } from '../../schemas/protocol/scope.js';
 import type { HostStep } from '../../schemas/steps.js';
 import type { Artifact } from '../artifacts/index.js';
-import { commitTo, tokenOf } from '../cluster/record.js';
 import type { Context } from '../context.js';
 import { checkQuorum } from '../etcd/members.js';
+import { summarise } from '../remote/change.js';
+import { escaped, upload, type Operation } from '../remote/commit.js';
+import { journalled } from '../remote/journal.js';
 import type { Remote } from '../ssh/index.js';
-import { summarise } from './change.js';
-import { escaped, upload, type Operation } from './commit.js';
+import { commitTo, tokenOf } from '../store/record.js';
 import { examine, type HostRequest } from './examine.js';
-import { journalled, withInventory } from './journal.js';
+import { withInventory } from './inventory.js';
 import { inOneCommit } from './one-commit.js';
 import type { StepChanges } from './survey.js';
 

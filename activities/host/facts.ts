@@ -1,7 +1,7 @@
 import { parseEnv } from 'node:util';
 import ipaddr from 'ipaddr.js';
 import type { HostFacts } from '../../schemas/facts.js';
-import type { Output } from './script.js';
+import type { Output } from '../remote/script.js';
 
 const CAP_SYS_RESOURCE = 1n << 24n;
 const ARCHITECTURES: Record<string, HostFacts['arch']> = { x86_64: 'amd64', aarch64: 'arm64', arm64: 'arm64' };

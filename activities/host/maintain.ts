@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SlipwayError } from '../../schemas/failure.js';
-import type { Target, Write } from '../../schemas/scope.js';
-import { claimOf, commitTo } from '../cluster/record.js';
+import type { Target, Write } from '../../schemas/protocol/scope.js';
+import { claimOf, commitTo } from '../store/record.js';
 import type { Context } from '../context.js';
-import { escaped, type Operation } from './commit.js';
+import { escaped, type Operation } from '../remote/commit.js';
 
 /** In the order in which they come up. */
 const AWAITED = ['etcd', 'kubelet', 'kube-apiserver', 'kube-api-proxy', 'kube-proxy'];

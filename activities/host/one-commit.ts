@@ -1,6 +1,6 @@
 import type { HostStep } from '../../schemas/steps.js';
-import type { Change } from './change.js';
-import type { Operation } from './commit.js';
+import type { Change } from '../remote/change.js';
+import type { Operation } from '../remote/commit.js';
 import type { StepChanges } from './survey.js';
 
 interface Placed {

@@ -1,11 +1,11 @@
 // Somebody's file that Slipway replaces is kept, by a hard link, until Slipway lets go of its path.
-import { journal } from '../../schemas/host-state.js';
-import { parseStored } from '../../schemas/stored.js';
+import { journal } from '../../schemas/stored/host.js';
+import { parseStored } from '../../schemas/stored/parse.js';
 import type { Context } from '../context.js';
 import type { Remote } from '../ssh/index.js';
-import type { Change } from './change.js';
+import type { Change } from '../remote/change.js';
 import { originalOf, type Observation, type Question } from './observe.js';
-import { read, script, STATE } from './script.js';
+import { read, script, STATE } from '../remote/script.js';
 
 const READ_REMOVALS = script('read-removals');
 

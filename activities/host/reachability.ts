@@ -2,9 +2,9 @@ import pLimit from 'p-limit';
 import { hostPort } from '../../render/addresses.js';
 import { PORTS } from '../../render/paths.js';
 import { isControlPlane } from '../../render/view.js';
-import type { Problem, Scope, Target } from '../../schemas/scope.js';
+import type { Problem, Scope, Target } from '../../schemas/protocol/scope.js';
 import type { Context } from '../context.js';
-import { read, script, type Output } from './script.js';
+import { read, script, type Output } from '../remote/script.js';
 
 const PORTS_SCRIPT = script('ports');
 

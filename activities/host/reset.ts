@@ -1,64 +1,14 @@
 import { dirname } from 'node:path';
-import pLimit from 'p-limit';
 import { CNI_PLUGINS, ETCD_DATA, ROOT_KUBECONFIG, unitPath } from '../../render/paths.js';
-import { isControlPlane } from '../../render/view.js';
-import type { ClusterSpec } from '../../schemas/cluster.js';
-import { SlipwayError } from '../../schemas/failure.js';
-import { literalNodeAddress, type Settings, type Target, type Write } from '../../schemas/scope.js';
-import { absentMembers, holderOf } from '../cluster/open.js';
-import { commitTo } from '../cluster/record.js';
-import { readCopy, readState } from '../cluster/state.js';
+import type { Settings, Target, Write } from '../../schemas/protocol/scope.js';
+import { commitTo } from '../store/record.js';
 import type { Context } from '../context.js';
-import type { Change } from './change.js';
-import { runOfToken, type Operation } from './commit.js';
+import type { Change } from '../remote/change.js';
+import type { Operation } from '../remote/commit.js';
 import { tidy } from './compare-services.js';
 import { observe, originalOf, type Observation, type Question } from './observe.js';
 import { findOrphans } from './originals.js';
-import { STATE } from './script.js';
-
-export interface ResetTarget {
-  /** Unset if no host that answers has anything of the cluster. */
-  uid: string | undefined;
-  /** Those that say that they are the cluster's. */
-  hosts: Target[];
-  revision: number | undefined;
-  highestSeen: number;
-  holder: string | undefined;
-  unreachable: { host: string; message: string }[];
-}
-
-export async function findReset(context: Context, { spec }: { spec: ClusterSpec }): Promise<ResetTarget> {
-  const state = await readState(context, spec, spec.hosts.filter(isControlPlane));
-  const { record } = state;
-  const unreachable: ResetTarget['unreachable'] = [];
-  const listed = [...spec.hosts, ...absentMembers(state, spec.hosts).map(({ host }) => host)];
-  const read = await pLimit(spec.run.concurrency).map(listed, async (host) => {
-    try {
-      return [{ host, ...(await readCopy(context, spec, host)) }];
-    } catch (error) {
-      if (!(error instanceof SlipwayError)) throw error;
-      unreachable.push({ host: host.name, message: error.message });
-      return [];
-    }
-  });
-  const named = read
-    .flat()
-    .filter(({ host, identity }) => identity?.cluster === spec.name && identity.host === host.name);
-  const uid = record?.uid ?? named[0]?.identity?.uid;
-  const ours = named.filter(({ identity }) => identity?.uid === uid);
-  return {
-    uid,
-    hosts: ours.map(({ host, remote }) => ({
-      ...host,
-      nodeAddress: literalNodeAddress(host) ?? host.address,
-      hostKey: remote.hostKey,
-    })),
-    revision: record?.revision,
-    highestSeen: Math.max(0, ...ours.map(({ fence }) => runOfToken(fence))),
-    holder: await holderOf(context, record),
-    unreachable,
-  };
-}
+import { STATE } from '../remote/script.js';
 
 /** What a network add-on's own pods write, and what would get in the way of the next cluster's network. */
 const LEFT_BY_PODS: Record<string, string[]> = {

@@ -1,20 +1,14 @@
 import { PLACEHOLDER_KEYS } from '../../render/view.js';
-import type { ChangeSummary, Scope, Target, Write } from '../../schemas/scope.js';
-import { tokenOf } from '../cluster/record.js';
-import { remembered } from '../cluster/state.js';
+import type { ChangeSummary, Scope, Target, UndoRange, Write } from '../../schemas/protocol/scope.js';
 import type { Context } from '../context.js';
+import { headline, summarise, type Change } from '../remote/change.js';
+import { commit, type Operation } from '../remote/commit.js';
+import { isAboutObjects, readJournals, type Journal } from '../remote/journal.js';
 import type { Remote } from '../ssh/index.js';
-import { headline, summarise, type Change } from './change.js';
-import { commit, type Operation } from './commit.js';
-import { isAboutObjects, readJournals, type Journal } from './journal.js';
+import { tokenOf } from '../store/record.js';
+import { remembered } from '../store/state.js';
 import { INVENTORY, observe } from './observe.js';
 import { undoChanges, undoQuestions } from './undo.js';
-
-/** The commits of run `run` with a sequence above `after`. */
-export interface UndoRange {
-  run: number;
-  after: number;
-}
 
 export interface UndoRequest extends UndoRange {
   scope: Scope;

@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SlipwayError } from '../../schemas/failure.js';
-import type { HostWork, Problem } from '../../schemas/scope.js';
+import type { HostWork, Problem } from '../../schemas/protocol/scope.js';
 import { HOST_STEPS, type HostStep } from '../../schemas/steps.js';
 import type { Context } from '../context.js';
 import { asProblem } from '../problems.js';
 import { StuckLogin } from '../ssh/index.js';
-import type { Change } from './change.js';
+import type { Change } from '../remote/change.js';
 import { checkHost, portsOf } from './checks.js';
-import { runOfToken } from './commit.js';
+import { runOfToken } from '../remote/commit.js';
 import { examine, type Examination, type HostRequest } from './examine.js';
 import { observe, type Observation, type Question } from './observe.js';
 

@@ -1,12 +1,13 @@
 import { LOGS } from '../../render/binaries.js';
 import { UNDONE_DATA } from '../../render/paths.js';
-import type { JournalEntry, PathState } from '../../schemas/host-state.js';
-import type { Change } from './change.js';
-import type { Operation } from './commit.js';
+import type { JournalEntry, PathState } from '../../schemas/stored/host.js';
+import type { Change } from '../remote/change.js';
+import type { Operation } from '../remote/commit.js';
 import { satisfies } from './compare-paths.js';
 import { tidy } from './compare-services.js';
 import { INVENTORY, originalOf, type Observation, type Question } from './observe.js';
-import { STATE } from './script.js';
+import { STATE } from '../remote/script.js';
+import { firstRecords } from '../remote/journal.js';
 
 type Entry<Kind extends JournalEntry['kind']> = Extract<JournalEntry, { kind: Kind }>;
 
@@ -16,15 +17,6 @@ const HEALTH_SECONDS = 90;
 /** These exit when they cannot renew their lease, and systemd starts them again. */
 const LEASEHOLDERS = ['kube-controller-manager', 'kube-scheduler'];
 const NEED_API = [...LEASEHOLDERS, 'kube-api-proxy', 'kube-proxy'];
-
-const idOf = (entry: JournalEntry): string =>
-  `${entry.kind} ${'path' in entry ? entry.path : 'name' in entry ? entry.name : entry.id}`;
-
-/** A retry journals again, having seen its own work. Only the first record says how things were. */
-export function firstRecords(entries: JournalEntry[]): JournalEntry[] {
-  const seen = new Set<string>();
-  return entries.filter((entry) => !seen.has(idOf(entry)) && seen.add(idOf(entry)));
-}
 
 export function undoQuestions(entries: JournalEntry[]): Question[] {
   const asked = entries.flatMap((entry): Question[] => {

@@ -3,8 +3,8 @@ import { gunzipSync } from 'node:zlib';
 import type { KubeObject } from '../../render/object.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { Context } from '../context.js';
-import { escaped, type Operation } from '../host/commit.js';
-import { read, script, type Output } from '../host/script.js';
+import { escaped, type Operation } from '../remote/commit.js';
+import { read, script, type Output } from '../remote/script.js';
 import type { Remote } from '../ssh/index.js';
 
 const ASK_API = script('api', 'ask-api');

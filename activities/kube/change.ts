@@ -1,14 +1,14 @@
 // A change to one object: how it is told, asked about and journalled.
 import { isDeepStrictEqual } from 'node:util';
+import { listNames } from '../../policy/outcome.js';
 import { isMapping, toYaml } from '../../render/documents.js';
 import { isSensitive, type KubeObject, type ObjectResource } from '../../render/object.js';
-import type { KeyBundle } from '../../schemas/certificate.js';
-import type { JournalEntry } from '../../schemas/host-state.js';
-import { listNames } from '../../schemas/outcome.js';
-import type { Answers, ChangeSummary, Question } from '../../schemas/scope.js';
-import type { Listing } from '../../schemas/stored-objects.js';
-import { headline, summarise, type Change } from '../host/change.js';
-import { entryChanges, unifiedDiff } from '../host/compare-paths.js';
+import type { Answers, ChangeSummary, Question } from '../../schemas/protocol/scope.js';
+import type { JournalEntry } from '../../schemas/stored/host.js';
+import type { KeyBundle } from '../../schemas/stored/keys.js';
+import type { Listing } from '../../schemas/stored/objects.js';
+import { headline, summarise, type Change } from '../remote/change.js';
+import { entryChanges, unifiedDiff } from '../remote/diff.js';
 import { keyedDigest } from '../secrets/resolve.js';
 import { idOf, nameOnly } from './objects.js';
 import { DIGEST, ORIGIN } from './ownership.js';

@@ -2,10 +2,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeObject } from '../../render/object.js';
 import { SlipwayError } from '../../schemas/failure.js';
-import type { Scope } from '../../schemas/scope.js';
-import type { Listing } from '../../schemas/stored-objects.js';
+import type { Scope } from '../../schemas/protocol/scope.js';
+import type { Listing } from '../../schemas/stored/objects.js';
 import type { Context } from '../context.js';
-import type { Operation } from '../host/commit.js';
+import type { Operation } from '../remote/commit.js';
 import { apiGroupOf } from './api.js';
 import type { ObjectChange } from './change.js';
 import { customGroupOf, idOf, isReady, nodesIn } from './objects.js';

@@ -1,9 +1,9 @@
 // A Node is shared: Slipway keeps its own labels and taints there, among other people's.
 import type { KubeObject, NodeMarks, ObjectResource } from '../../render/object.js';
 import { taintId } from '../../render/objects.js';
-import type { Taint } from '../../schemas/cluster.js';
-import { sha256 } from '../host/commit.js';
-import { unifiedDiff } from '../host/compare-paths.js';
+import type { Taint } from '../../schemas/cluster/index.js';
+import { sha256 } from '../remote/commit.js';
+import { unifiedDiff } from '../remote/diff.js';
 import { asFound, entryFor, objectChange, objectOf, type ObjectChange } from './change.js';
 import type { ObjectWrite } from './writes.js';
 

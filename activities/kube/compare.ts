@@ -2,10 +2,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isMapping } from '../../render/documents.js';
 import type { KubeObject, ObjectResource } from '../../render/object.js';
-import type { KeyBundle } from '../../schemas/certificate.js';
+import type { KeyBundle } from '../../schemas/stored/keys.js';
 import { SlipwayError } from '../../schemas/failure.js';
-import type { JournalEntry } from '../../schemas/host-state.js';
-import { listNames } from '../../schemas/outcome.js';
+import type { JournalEntry } from '../../schemas/stored/host.js';
+import { listNames } from '../../policy/outcome.js';
 import { keyedDigest } from '../secrets/resolve.js';
 import { applying } from './applying.js';
 import {

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Context } from '../context.js';
-import { runScript, script } from '../host/script.js';
+import { runScript, script } from '../remote/script.js';
 import type { ObjectChange } from './change.js';
 import { asStream, find, objectsPrinted, type LiveObjects } from './objects.js';
 import { contentOf } from './writes.js';

@@ -1,11 +1,11 @@
 import { SlipwayError } from '../../schemas/failure.js';
-import type { Scope, Settings, Target, Write } from '../../schemas/scope.js';
-import { reportsVersion } from '../../schemas/versions.js';
-import { tokenOf } from '../cluster/record.js';
+import type { Scope, Settings, Target, Write } from '../../schemas/protocol/scope.js';
+import { reportsVersion } from '../../schemas/cluster/versions.js';
+import { tokenOf } from '../store/record.js';
 import type { Context } from '../context.js';
-import { escaped, commit, type Operation } from '../host/commit.js';
-import { failureOf } from '../host/said.js';
-import { read, runScript, script, type Output } from '../host/script.js';
+import { escaped, commit, type Operation } from '../remote/commit.js';
+import { failureOf } from '../remote/said.js';
+import { read, runScript, script, type Output } from '../remote/script.js';
 import { retryUnlessRefused } from './commit.js';
 import { asStream, onAnyControlPlane } from './objects.js';
 

@@ -1,9 +1,9 @@
 import type { KubeObject } from '../../render/object.js';
 import { SlipwayError } from '../../schemas/failure.js';
-import type { Scope } from '../../schemas/scope.js';
+import type { Scope } from '../../schemas/protocol/scope.js';
 import type { Context } from '../context.js';
-import { failureOf } from '../host/said.js';
-import { runScript, script, type Output } from '../host/script.js';
+import { failureOf } from '../remote/said.js';
+import { runScript, script, type Output } from '../remote/script.js';
 import type { Remote } from '../ssh/index.js';
 
 const READ_OBJECTS = script('read-objects');

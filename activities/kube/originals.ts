@@ -2,9 +2,9 @@
 // that it is in every backup.
 import { gunzipSync, gzipSync } from 'node:zlib';
 import type { KubeObject } from '../../render/object.js';
-import { storedOriginal } from '../../schemas/stored-objects.js';
-import { parseStored } from '../../schemas/stored.js';
-import { sha256 } from '../host/commit.js';
+import { storedOriginal } from '../../schemas/stored/objects.js';
+import { parseStored } from '../../schemas/stored/parse.js';
+import { sha256 } from '../remote/commit.js';
 import { find, idOf, type Live } from './objects.js';
 
 const KEY = 'original.json.gz';

@@ -1,8 +1,8 @@
 // Which objects are Slipway's. A label alone cannot say, since no request lists every kind.
 import type { KubeObject } from '../../render/object.js';
-import type { Scope } from '../../schemas/scope.js';
-import { objectInventory, type Listing } from '../../schemas/stored-objects.js';
-import { parseStored } from '../../schemas/stored.js';
+import type { Scope } from '../../schemas/protocol/scope.js';
+import { objectInventory, type Listing } from '../../schemas/stored/objects.js';
+import { parseStored } from '../../schemas/stored/parse.js';
 import type { Context } from '../context.js';
 import {
   find,

@@ -1,9 +1,9 @@
 // Why a workload's pods do not run. A pod's log, its termination message and its events may all quote a Secret.
 import type { KubeObject } from '../../render/object.js';
 import { SlipwayError } from '../../schemas/failure.js';
-import type { Scope } from '../../schemas/scope.js';
+import type { Scope } from '../../schemas/protocol/scope.js';
 import type { Context } from '../context.js';
-import { read, script } from '../host/script.js';
+import { read, script } from '../remote/script.js';
 import { onAnyControlPlane } from './objects.js';
 
 const READ_PODS = script('read-pods');

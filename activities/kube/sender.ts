@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeObject } from '../../render/object.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { Context } from '../context.js';
-import { commit, type Operation } from '../host/commit.js';
+import { commit, type Operation } from '../remote/commit.js';
 import type { Remote } from '../ssh/index.js';
 import {
   apiGroupOf,

@@ -1,9 +1,9 @@
 import type { KubeObject } from '../../render/object.js';
 import { SlipwayError } from '../../schemas/failure.js';
-import type { Scope, Target } from '../../schemas/scope.js';
+import type { Scope, Target } from '../../schemas/protocol/scope.js';
 import type { Context } from '../context.js';
-import { failureOf, listed, saidIn } from '../host/said.js';
-import { read, runScript, script, type Output } from '../host/script.js';
+import { failureOf, listed, saidIn } from '../remote/said.js';
+import { read, runScript, script, type Output } from '../remote/script.js';
 import { told, understood } from '../problems.js';
 import { idOf, isReady, onAnyControlPlane, readObjects } from './objects.js';
 import { podFailure } from './pods.js';

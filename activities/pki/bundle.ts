@@ -1,6 +1,6 @@
 import { generateKeyPair, randomBytes } from 'node:crypto';
 import { promisify } from 'node:util';
-import type { KeyBundle, KeyPair } from '../../schemas/certificate.js';
+import type { KeyBundle, KeyPair } from '../../schemas/stored/keys.js';
 import { createAuthority } from './issue.js';
 import { readAuthority } from './read.js';
 

@@ -1,5 +1,5 @@
 import { createHash, createPrivateKey, X509Certificate } from 'node:crypto';
-import type { CertificateSpec, KeyBundle, KeyPair } from '../../schemas/certificate.js';
+import type { CertificateSpec, KeyBundle, KeyPair } from '../../schemas/stored/keys.js';
 import { alternativeNames, canonicalName, notAfter, signedBy, USAGE_OIDS } from './fields.js';
 
 const DAY_MS = 24 * 3600 * 1000;

@@ -1,5 +1,5 @@
 import { createPrivateKey, type KeyObject, X509Certificate } from 'node:crypto';
-import type { KeyBundle, KeyPair } from '../../schemas/certificate.js';
+import type { KeyBundle, KeyPair } from '../../schemas/stored/keys.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import { alternativeNames, CURVES, notAfter, signedBy } from './fields.js';
 

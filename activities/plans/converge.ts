@@ -2,15 +2,15 @@ import pLimit from 'p-limit';
 import { judgeRemoval } from '../../policy/removals.js';
 import { assignMembers } from '../../render/addresses.js';
 import { isControlPlane } from '../../render/view.js';
-import { describeRejoin, describeRestore } from '../../schemas/actions.js';
-import type { ClusterSpec } from '../../schemas/cluster.js';
-import { triage } from '../../schemas/outcome.js';
-import { reachOf, upstreamsOf, type Problem, type Scope } from '../../schemas/scope.js';
+import { describeRejoin, describeRestore } from '../../policy/wording.js';
+import type { ClusterSpec } from '../../schemas/cluster/index.js';
+import { triage } from '../../policy/outcome.js';
+import { reachOf, upstreamsOf, type Problem, type Scope } from '../../schemas/protocol/scope.js';
 import { openCluster, type Intent, type Opening, type OpenRequest } from '../cluster/open.js';
-import { remembered } from '../cluster/state.js';
+import { remembered } from '../store/state.js';
 import type { Context } from '../context.js';
 import { surveyInFull } from '../host/survey.js';
-import { surveyObjectsInFull } from '../kube/converge.js';
+import { surveyObjectsInFull } from '../objects/converge.js';
 import { deed, planned, unlessDown, UNSEEN, type Plan, type PlannedChange } from './planned.js';
 
 export function overwriting(lines: string[] = []): PlannedChange[] {

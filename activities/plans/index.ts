@@ -1,20 +1,21 @@
 // What each workflow would do. Plans read straight from the hosts, and write nothing.
 import pLimit from 'p-limit';
+import { describeEtcdMinor, describeFileDrift, describeReset, describeUnchecked } from '../../policy/wording.js';
 import { isControlPlane } from '../../render/view.js';
-import { describeEtcdMinor, describeFileDrift, describeReset, describeUnchecked } from '../../schemas/actions.js';
-import type { ClusterSpec } from '../../schemas/cluster.js';
-import { isWithin, type InputOfWorkflow, type WorkflowName } from '../../schemas/inputs.js';
-import { asRecorded, atVersions, versionsOf, type Versions } from '../../schemas/record.js';
-import { minorOf } from '../../schemas/versions.js';
-import { planBackup } from '../backup/plan.js';
+import type { ClusterSpec } from '../../schemas/cluster/index.js';
+import { minorOf } from '../../schemas/cluster/versions.js';
+import { isWithin, type InputOfWorkflow, type WorkflowName } from '../../schemas/protocol/inputs.js';
+import { asRecorded, atVersions, versionsOf, type Versions } from '../../schemas/stored/record.js';
 import { readRecord } from '../cluster/open.js';
+import { findReset } from '../cluster/reset.js';
 import { findRollback } from '../cluster/rollback.js';
 import { planUpgrade } from '../cluster/upgrade.js';
 import type { Context } from '../context.js';
-import { findReset, planHostReset } from '../host/reset.js';
+import { planHostReset } from '../host/reset.js';
 import { findUndo, isVisible } from '../host/roll-back.js';
 import { shownOf } from '../kube/change.js';
-import { findObjectUndo } from '../kube/roll-back.js';
+import { findObjectUndo } from '../objects/roll-back.js';
+import { planBackup } from './backup.js';
 import { overwriting, planConvergence } from './converge.js';
 import { deed, planned, planOf, unlessDown, type Plan, type PlannedChange } from './planned.js';
 

@@ -1,7 +1,7 @@
 import { SlipwayError } from '../../schemas/failure.js';
-import type { Problem } from '../../schemas/scope.js';
+import type { Problem } from '../../schemas/protocol/scope.js';
 import type { Context } from '../context.js';
-import type { Change } from '../host/change.js';
+import type { Change } from '../remote/change.js';
 
 /** A change as people see it. */
 export interface PlannedChange extends Pick<Change, 'subject' | 'why' | 'diff' | 'details'> {

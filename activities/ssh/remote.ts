@@ -1,6 +1,6 @@
 import type { Duplex, Readable } from 'node:stream';
-import type { SshSettings } from '../../schemas/cluster.js';
-import type { Resolved } from '../../schemas/reference.js';
+import type { SshSettings } from '../../schemas/cluster/index.js';
+import type { Resolved } from '../../schemas/cluster/reference.js';
 
 export interface SshTarget {
   name: string;

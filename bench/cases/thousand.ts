@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Client, Connection } from '@temporalio/client';
 import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import { ClusterRuns } from '../../client/index.js';
-import { clusterSpec, type ClusterSpec } from '../../schemas/cluster.js';
+import { clusterSpec, type ClusterSpec } from '../../schemas/cluster/index.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import { WORKFLOW_BUNDLE } from '../../workers/paths.js';
 import { NEW } from '../hosts.js';

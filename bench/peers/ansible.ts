@@ -9,7 +9,7 @@ import type { Lab } from '../../lab/index.js';
 import { isInstalled } from '../../lab/machine.js';
 import { run } from '../../lab/run.js';
 import { SlipwayError } from '../../schemas/failure.js';
-import { inventory } from '../../schemas/host-state.js';
+import { inventory } from '../../schemas/stored/host.js';
 import { sh } from '../hosts.js';
 import { sshOptions } from '../ssh.js';
 

@@ -1,6 +1,6 @@
 // The timeline's rows: one for each step and wait, then one for each host.
 import type { Span, Timeline } from '../../client/timeline.js';
-import { listNames } from '../../schemas/outcome.js';
+import { listNames } from '../../policy/outcome.js';
 import { grouped } from '../group.js';
 import { counted, lasting } from '../output.js';
 import { Scale, type Period } from './scale.js';

@@ -1,6 +1,6 @@
 import { writeFile } from 'node:fs/promises';
 import type { Timeline } from '../../client/timeline.js';
-import type { ClusterSpec } from '../../schemas/cluster.js';
+import type { ClusterSpec } from '../../schemas/cluster/index.js';
 import { InputError, SlipwayError } from '../../schemas/failure.js';
 import type { Action } from '../commands.js';
 import { hasTemporal, withRuns } from '../connect.js';
@@ -17,7 +17,7 @@ async function timelineOf(spec: ClusterSpec, runId: string | undefined): Promise
 /** Only the cluster's record knows which of Temporal's runs has that number. */
 async function numbered(spec: ClusterSpec, number: number): Promise<Timeline> {
   const { directly } = await import('../../activities/direct.js');
-  const { pastRuns } = await import('../../activities/cluster/status.js');
+  const { pastRuns } = await import('../../activities/inspect/status.js');
   const run = (await directly((context) => pastRuns(context, spec))).find((each) => each.number === number);
   if (!run) throw new InputError(`${spec.name} remembers no run ${number}. slipway history lists its runs.`);
   const timeline = await timelineOf(spec, run.runId);

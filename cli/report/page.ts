@@ -1,6 +1,6 @@
 import Mustache from 'mustache';
 import type { Span, Timeline } from '../../client/timeline.js';
-import { describeOutcome, listNames } from '../../schemas/outcome.js';
+import { describeOutcome, listNames } from '../../policy/outcome.js';
 import { grouped, placesOf, shared } from '../group.js';
 import { commandOf, counted, harmless, lasting, moment } from '../output.js';
 import { chartOf, hostsIn, retriesIn } from './chart.js';

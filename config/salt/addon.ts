@@ -1,5 +1,5 @@
 // What the add-ons' translations share.
-import { compareVersions } from '../../schemas/versions.js';
+import { compareVersions } from '../../schemas/cluster/versions.js';
 import type { Context } from './context.js';
 import type { Key } from './key.js';
 

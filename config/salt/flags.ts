@@ -1,6 +1,6 @@
 // Extra flags of the old daemons. Those that now have a field go there, and those that are gone are reported.
 import { parse } from 'shell-quote';
-import { replacementOf } from '../../schemas/cluster-flags.js';
+import { replacementOf } from '../../schemas/cluster/flags.js';
 import { importCloudProvider } from './cloud.js';
 import type { Context } from './context.js';
 import type { Key, Value } from './key.js';

@@ -1,5 +1,5 @@
 // The formula has no list of machines, so this gathers one from the minions and from etcd's members.
-import { parseIp } from '../../schemas/ip.js';
+import { parseIp } from '../../schemas/cluster/ip.js';
 import { kubernetesName, type Context } from './context.js';
 import type { Key } from './key.js';
 import type { Minion } from './minions.js';

@@ -1,6 +1,6 @@
 // Puts the files together into one pillar for each machine, as Salt and reclass would.
 import { InputError } from '../../schemas/failure.js';
-import { LIMITS } from '../../schemas/limits.js';
+import { LIMITS } from '../../schemas/cluster/limits.js';
 import { leavesOf, merge, type Entry, type Mapping } from './entry.js';
 import { Interpolation } from './interpolate.js';
 import { Key } from './key.js';

@@ -1,6 +1,6 @@
 // Address ranges, cluster DNS and the pod network.
-import { DEFAULT_SERVICE_CIDR } from '../../schemas/addons/network.js';
-import { addressIn, parseCidr, parseIp, rangesIn } from '../../schemas/ip.js';
+import { DEFAULT_SERVICE_CIDR } from '../../schemas/cluster/addons/network.js';
+import { addressIn, parseCidr, parseIp, rangesIn } from '../../schemas/cluster/ip.js';
 import { importImage, type AddonAt } from './addon.js';
 import type { Context } from './context.js';
 import { flagsOfMapping } from './flags.js';

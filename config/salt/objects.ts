@@ -1,5 +1,5 @@
 // The formula's namespaces and registry secrets.
-import { SYSTEM_NAMESPACES } from '../../schemas/cluster-rules.js';
+import { SYSTEM_NAMESPACES } from '../../schemas/cluster/rules.js';
 import type { Context } from './context.js';
 import type { Key } from './key.js';
 

@@ -1,6 +1,6 @@
-import type { ChartSource } from '../../schemas/addons/sources.js';
-import type { Member } from '../../schemas/record.js';
-import type { Upstreams } from '../../schemas/scope.js';
+import type { ChartSource } from '../../schemas/cluster/addons/sources.js';
+import type { Member } from '../../schemas/stored/record.js';
+import type { Upstreams } from '../../schemas/protocol/scope.js';
 import type { KubeObject } from '../object.js';
 import type { Cluster } from '../view.js';
 

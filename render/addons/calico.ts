@@ -1,5 +1,5 @@
-import { calico as schema } from '../../schemas/addons/network.js';
-import { rangesIn } from '../../schemas/ip.js';
+import { calico as schema } from '../../schemas/cluster/addons/network.js';
+import { rangesIn } from '../../schemas/cluster/ip.js';
 import { isIPv6 } from '../addresses.js';
 import type { Cluster } from '../view.js';
 import type { Module, Source } from './addon.js';

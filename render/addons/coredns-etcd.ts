@@ -1,4 +1,4 @@
-import { addressIn, rangesIn } from '../../schemas/ip.js';
+import { addressIn, rangesIn } from '../../schemas/cluster/ip.js';
 import { hostPort } from '../addresses.js';
 import type { Cluster } from '../view.js';
 import type { Module } from './addon.js';

@@ -1,6 +1,6 @@
 import type { Container } from 'kubernetes-types/core/v1.js';
-import { flannel as schema } from '../../schemas/addons/network.js';
-import { rangesIn } from '../../schemas/ip.js';
+import { flannel as schema } from '../../schemas/cluster/addons/network.js';
+import { rangesIn } from '../../schemas/cluster/ip.js';
 import { isIPv6 } from '../addresses.js';
 import { CNI_PLUGINS } from '../paths.js';
 import type { Module } from './addon.js';

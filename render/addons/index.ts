@@ -1,5 +1,5 @@
-import { SYSTEM_NAMESPACES } from '../../schemas/cluster-rules.js';
-import { upstreamsOf } from '../../schemas/scope.js';
+import { SYSTEM_NAMESPACES } from '../../schemas/cluster/rules.js';
+import { upstreamsOf } from '../../schemas/protocol/scope.js';
 import type { AddonStep } from '../../schemas/steps.js';
 import { toYamlDocuments } from '../documents.js';
 import { isSensitive, type KubeObject } from '../object.js';

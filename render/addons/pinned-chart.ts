@@ -1,4 +1,4 @@
-import type { ChartSource } from '../../schemas/addons/sources.js';
+import type { ChartSource } from '../../schemas/cluster/addons/sources.js';
 import type { ChartRequest } from './addon.js';
 
 /** A chart that Slipway pins, with the user's source and values over its own. */

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
 import { afterAll, beforeAll, describe, expect, jest, test } from '@jest/globals';
 import { parse } from 'yaml';
-import type { ClusterStatus, PastRun } from '../../activities/cluster/status.js';
+import type { ClusterStatus, PastRun } from '../../activities/inspect/status.js';
 import { proveCluster } from '../../lab/proof.js';
 import { Command, eventually, inLongRuns, LONG, TestCluster } from '../support/cluster.js';
 import { attended, ESCAPE, onTerminal } from '../support/terminal.js';

@@ -3,8 +3,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, jest, test } from '@jest/globals';
 import fc from 'fast-check';
-import type { ClusterStatus } from '../../activities/cluster/status.js';
-import type { RunSummary } from '../../schemas/run.js';
+import type { ClusterStatus } from '../../activities/inspect/status.js';
+import type { RunSummary } from '../../schemas/protocol/run.js';
 import { type Command, eventually, LONG, TestCluster } from '../support/cluster.js';
 import { installPackages, snapshotOf, Traps, wipeOntoSmallDisks } from '../support/faults.js';
 import { connectionCount } from '../support/ssh-hosts.js';

@@ -3,9 +3,10 @@ import { afterAll, beforeAll, beforeEach, describe, expect, test } from '@jest/g
 import fc from 'fast-check';
 import { quote } from 'shell-quote';
 import { checkHost } from '../../activities/host/checks.js';
-import { base64, sha256, writeToken } from '../../activities/host/commit.js';
 import { compareAbsent } from '../../activities/host/compare-paths.js';
-import { journalled, withInventory } from '../../activities/host/journal.js';
+import { withInventory } from '../../activities/host/inventory.js';
+import { base64, sha256, writeToken } from '../../activities/remote/commit.js';
+import { journalled } from '../../activities/remote/journal.js';
 import { ETCD_DATA, manifestPath, unitPath } from '../../render/paths.js';
 import { file, type Resource } from '../../render/resource.js';
 import { eventually, inLongRuns, LONG } from '../support/cluster.js';

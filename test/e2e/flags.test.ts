@@ -6,7 +6,7 @@ import { RETIRED_GATES } from '../../config/salt/retired.js';
 import { ensureArtifacts } from '../../lab/index.js';
 import { architecture } from '../../lab/machine.js';
 import { renderHost } from '../../render/host.js';
-import { replacementOf, RETIRED_FLAGS } from '../../schemas/cluster-flags.js';
+import { replacementOf, RETIRED_FLAGS } from '../../schemas/cluster/flags.js';
 import { everything, viewOf } from '../fixtures/render/view.js';
 import { LONG } from '../support/cluster.js';
 

@@ -3,14 +3,14 @@
 import { randomUUID } from 'node:crypto';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { builtState } from '../../activities/cluster/open.js';
 import { Tools, type Context } from '../../activities/context.js';
-import { applyObjects, planObjects } from '../../activities/kube/converge.js';
-import { planObjectUndo, undoObjects } from '../../activities/kube/roll-back.js';
+import { applyObjects, planObjects } from '../../activities/objects/converge.js';
+import { planObjectUndo, undoObjects } from '../../activities/objects/roll-back.js';
 import { pinReferences } from '../../activities/secrets/resolve.js';
+import { builtState } from '../../activities/store/state.js';
 import { loadClusterFile } from '../../config/index.js';
 import type { KubeObject } from '../../render/object.js';
-import { targetsOf, type ChangeSummary } from '../../schemas/scope.js';
+import { targetsOf, type ChangeSummary } from '../../schemas/protocol/scope.js';
 import { LONG, TestCluster } from '../support/cluster.js';
 import { configMap, declare, kubectlWith, object, read, secret, steady, workload } from '../support/objects.js';
 

@@ -9,7 +9,7 @@ import { directly } from '../../activities/direct.js';
 import { awaitCompletion, awaitReady } from '../../activities/kube/wait.js';
 import { loadClusterFile } from '../../config/index.js';
 import { PROBE_IMAGE } from '../../lab/index.js';
-import { targetsOf, type Scope } from '../../schemas/scope.js';
+import { targetsOf, type Scope } from '../../schemas/protocol/scope.js';
 import { Command, eventually, inLongRuns, LONG, TestCluster } from '../support/cluster.js';
 import { ownersConnection } from '../support/engine.js';
 import { textOfHistories } from '../support/leaks.js';

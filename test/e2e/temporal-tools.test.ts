@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, describe, expect, jest, test } from '@jest/globals';
 import type { Browser, Page } from 'playwright-core';
-import type { Progress } from '../../schemas/run.js';
+import type { Progress } from '../../schemas/protocol/run.js';
 import { temporalBinary } from '../../workers/temporal-cli.js';
 import { openBrowser } from '../support/browser.js';
 import { Command, eventually, LONG, TestCluster } from '../support/cluster.js';

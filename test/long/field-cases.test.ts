@@ -11,7 +11,7 @@ import { parse } from 'yaml';
 import { addressesOf, GATEWAY } from '../../lab/addresses.js';
 import { architecture } from '../../lab/machine.js';
 import { proveCluster } from '../../lab/proof.js';
-import type { RunSummary } from '../../schemas/run.js';
+import type { RunSummary } from '../../schemas/protocol/run.js';
 import {
   CRI_OFF,
   holdDpkgLock,

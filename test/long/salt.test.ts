@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, expect, jest, test } from '@jest/globals';
 import { parse } from 'yaml';
 import { createBundle, issue } from '../../activities/pki/index.js';
-import type { Authority, KeyBundle } from '../../schemas/certificate.js';
+import type { Authority, KeyBundle } from '../../schemas/stored/keys.js';
 import { Command, eventually, LONG, TestCluster } from '../support/cluster.js';
 
 jest.setTimeout(LONG);

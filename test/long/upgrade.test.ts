@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, jest, test } from '@jest/globals';
-import type { ListedCertificate } from '../../activities/cluster/certificates.js';
+import type { ListedCertificate } from '../../activities/inspect/certificates.js';
 import { LONG, TestCluster } from '../support/cluster.js';
 import { deployWeb, etcdMembers, healthy, probeApi, probeService, runningVersions } from '../support/workload.js';
 

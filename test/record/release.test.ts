@@ -3,7 +3,7 @@ import { copyFileSync, existsSync, mkdirSync, symlinkSync, writeFileSync } from 
 import { basename, join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { afterAll, beforeAll, expect, jest, test } from '@jest/globals';
-import type { RunSummary } from '../../schemas/run.js';
+import type { RunSummary } from '../../schemas/protocol/run.js';
 import { LONG, TestCluster, type Command } from '../support/cluster.js';
 import {
   askEngine,

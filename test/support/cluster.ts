@@ -7,7 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { parse, stringify } from 'yaml';
 import { merge } from '../../render/documents.js';
 import { type Lab, labDown, type LabOptions, labUp } from '../../lab/index.js';
-import type { RunSummary } from '../../schemas/run.js';
+import type { RunSummary } from '../../schemas/protocol/run.js';
 import { engineProcesses, stopEngine } from '../../workers/engine.js';
 import { built } from '../../workers/paths.js';
 

@@ -1,7 +1,7 @@
-import { sha256 } from '../../activities/host/commit.js';
+import { sha256 } from '../../activities/remote/commit.js';
 import { INVENTORY, Observation, originalOf } from '../../activities/host/observe.js';
-import { Output } from '../../activities/host/script.js';
-import type { Inventory } from '../../schemas/host-state.js';
+import { Output } from '../../activities/remote/script.js';
+import type { Inventory } from '../../schemas/stored/host.js';
 
 type Texts = Record<string, string | undefined>;
 

@@ -2,9 +2,9 @@ import { assignMembers } from '../../render/addresses.js';
 import { renderHost } from '../../render/host.js';
 import { renderObjects } from '../../render/objects.js';
 import { ASSUMED_FACTS, PLACEHOLDER_KEYS, type Cluster } from '../../render/view.js';
-import { clusterSpec, type ClusterSpec } from '../../schemas/cluster.js';
-import { mapReferences } from '../../schemas/map-references.js';
-import { targetsOf } from '../../schemas/scope.js';
+import { clusterSpec, type ClusterSpec } from '../../schemas/cluster/index.js';
+import { mapReferences } from '../../schemas/cluster/map-references.js';
+import { targetsOf } from '../../schemas/protocol/scope.js';
 
 /** Hosts cp1, cp2… and w1, w2…, at addresses reserved for documentation. */
 export function hostsOf(controlPlanes: number, workers: number) {

@@ -1,7 +1,7 @@
 import { abridged, compacted, editsOf, type Goal } from '../../policy/edits.js';
 import { fieldsOf } from '../../policy/fields.js';
 import { overwrites } from '../../policy/overwrites.js';
-import type { RunEntry } from '../../schemas/record.js';
+import type { RunEntry } from '../../schemas/stored/record.js';
 
 export function runOf(number: number, by: string, more: Partial<RunEntry> = {}): RunEntry {
   const startedAt = '2030-01-02T03:04:05.678Z';

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { connect, constants, createSecureServer, type Http2Session } from 'node:http2';
 import type { AddressInfo } from 'node:net';
-import type { KeyPair } from '../../schemas/certificate.js';
+import type { KeyPair } from '../../schemas/stored/keys.js';
 
 const UNAUTHENTICATED = '16';
 const ignore = () => undefined;

@@ -1,18 +1,19 @@
 import { Tools, type Context } from '../../activities/context.js';
-import { commit, guards, writeToken, type Operation } from '../../activities/host/commit.js';
 import { HostComparison } from '../../activities/host/compare.js';
-import { journalled, withInventory } from '../../activities/host/journal.js';
+import { withInventory } from '../../activities/host/inventory.js';
 import { observe, questionsAbout, type Depth, type Question } from '../../activities/host/observe.js';
 import { inOneCommit } from '../../activities/host/one-commit.js';
 import { findOrphans, questionsToGiveBack } from '../../activities/host/originals.js';
 import { resetHost } from '../../activities/host/reset.js';
 import { releaseHost, undoHost } from '../../activities/host/roll-back.js';
 import type { StepChanges } from '../../activities/host/survey.js';
+import { commit, guards, writeToken, type Operation } from '../../activities/remote/commit.js';
+import { journalled } from '../../activities/remote/journal.js';
 import { loadClusterFile } from '../../config/index.js';
 import { labDown, labUp, type Lab } from '../../lab/index.js';
 import type { Resource } from '../../render/resource.js';
 import { ASSUMED_FACTS, PLACEHOLDER_KEYS } from '../../render/view.js';
-import type { Settings, Target } from '../../schemas/scope.js';
+import type { Settings, Target } from '../../schemas/protocol/scope.js';
 import { targetsIn } from './spec.js';
 import { onHost } from './ssh-hosts.js';
 

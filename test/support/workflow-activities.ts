@@ -1,8 +1,8 @@
 import { ApplicationFailure } from '@temporalio/common';
 import type { Activities } from '../../activities/index.js';
-import type { ClusterSpec } from '../../schemas/cluster.js';
-import type { Versions } from '../../schemas/record.js';
-import type { ChangeSummary, Pending, Problem } from '../../schemas/scope.js';
+import type { ClusterSpec } from '../../schemas/cluster/index.js';
+import type { Versions } from '../../schemas/stored/record.js';
+import type { ChangeSummary, Pending, Problem } from '../../schemas/protocol/scope.js';
 import { targetsIn } from './spec.js';
 
 type Name = keyof Activities;

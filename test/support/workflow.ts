@@ -10,7 +10,7 @@ import { historyToJSON } from '@temporalio/common/lib/proto-utils';
 import { TestWorkflowEnvironment } from '@temporalio/testing';
 import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
 import type { Activities } from '../../activities/index.js';
-import { PROGRESS_QUERY, SUMMARY_MEMO, type Progress, type RunSummary } from '../../schemas/run.js';
+import { PROGRESS_QUERY, SUMMARY_MEMO, type Progress, type RunSummary } from '../../schemas/protocol/run.js';
 import { temporalBinary } from '../../workers/temporal-cli.js';
 import { specOf } from './spec.js';
 import { fakeActivities, type World } from './workflow-activities.js';

@@ -1,7 +1,7 @@
 import { request } from 'node:https';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parse } from 'yaml';
-import type { ClusterStatus } from '../../activities/cluster/status.js';
+import type { ClusterStatus } from '../../activities/inspect/status.js';
 import { PROBE_IMAGE } from '../../lab/index.js';
 import { eventually, type TestCluster } from './cluster.js';
 

@@ -7,7 +7,7 @@ import { splitImage } from '../../render/addons/images.js';
 import { objectsIn } from '../../render/addons/index.js';
 import { merge } from '../../render/documents.js';
 import type { KubeObject } from '../../render/object.js';
-import { addons as schema } from '../../schemas/addons/index.js';
+import { addons as schema } from '../../schemas/cluster/addons/index.js';
 import { addonsOf, EVERY_ADDON } from '../fixtures/addons/every.js';
 import { objectsOf, resourcesOf, specOf } from '../support/spec.js';
 

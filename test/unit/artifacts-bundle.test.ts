@@ -9,7 +9,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream';
 import { afterEach, beforeEach, describe, expect, test } from '@jest/globals';
-import type { BundledFile } from '../../activities/artifacts/bundle.js';
+import type { BundledFile } from '../../activities/bundle/bundle.js';
 import { parseImageName } from '../../activities/artifacts/image-name.js';
 import { Artifacts } from '../../activities/artifacts/index.js';
 import { Command } from '../support/cluster.js';

@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { Tools, type Context } from '../../activities/context.js';
-import { summarise, type Change } from '../../activities/host/change.js';
+import { summarise, type Change } from '../../activities/remote/change.js';
 import { deed, planned, planOf, type PlannedChange } from '../../activities/plans/planned.js';
 import { Printer } from '../../cli/output.js';
 import { printPlan } from '../../cli/print-plan.js';

@@ -3,12 +3,12 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { afterAll, describe, expect, test } from '@jest/globals';
 import { create } from 'tar';
-import { compareFile } from '../../activities/cluster/compare.js';
-import { contentsOf } from '../../activities/cluster/contents.js';
+import { compareFile } from '../../activities/store/compare.js';
+import { contentsOf } from '../../activities/store/contents.js';
 import { directly } from '../../activities/direct.js';
 import { abridged, editsOf, replacedContents, restoredContents, type Goal } from '../../policy/edits.js';
 import { PLACEHOLDER_KEYS } from '../../render/view.js';
-import type { ClusterRecord } from '../../schemas/record.js';
+import type { ClusterRecord } from '../../schemas/stored/record.js';
 import { specOf } from '../support/spec.js';
 import { Team } from '../support/team.js';
 

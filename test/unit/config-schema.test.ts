@@ -2,7 +2,7 @@ import { readdir, readFile } from 'node:fs/promises';
 import { expect, test } from '@jest/globals';
 import { z } from 'zod';
 import { loadClusterFile } from '../../config/index.js';
-import { clusterSpec } from '../../schemas/cluster.js';
+import { clusterSpec } from '../../schemas/cluster/index.js';
 import { describeIssues, type FieldPath } from '../../schemas/issues.js';
 import { WAIVABLE_CHECKS } from '../../schemas/steps.js';
 

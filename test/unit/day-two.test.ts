@@ -2,8 +2,8 @@ import { describe, expect, test } from '@jest/globals';
 import { safeguards } from '../../activities/cluster/safeguards.js';
 import { removedApis, versionProblems } from '../../activities/cluster/upgrade.js';
 import { whyNeeded } from '../../activities/etcd/members.js';
-import { asRecorded } from '../../schemas/record.js';
-import { reportsVersion } from '../../schemas/versions.js';
+import { asRecorded } from '../../schemas/stored/record.js';
+import { reportsVersion } from '../../schemas/cluster/versions.js';
 import { hostsOf, membersOf, specOf, targetsIn } from '../support/spec.js';
 
 describe('the first member of etcd', () => {

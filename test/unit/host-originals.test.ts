@@ -1,10 +1,10 @@
 import { describe, expect, test } from '@jest/globals';
 import { Artifacts } from '../../activities/artifacts/index.js';
-import { headline } from '../../activities/host/change.js';
 import { HostComparison } from '../../activities/host/compare.js';
-import { withInventory } from '../../activities/host/journal.js';
+import { withInventory } from '../../activities/host/inventory.js';
 import { INVENTORY } from '../../activities/host/observe.js';
 import { resetChanges } from '../../activities/host/reset.js';
+import { headline } from '../../activities/remote/change.js';
 import { manifestPath, ROOT_KUBECONFIG } from '../../render/paths.js';
 import type { Resource } from '../../render/resource.js';
 import { ASSUMED_FACTS, PLACEHOLDER_KEYS } from '../../render/view.js';

@@ -1,8 +1,8 @@
 import { describe, expect, test } from '@jest/globals';
-import { headline } from '../../activities/host/change.js';
-import { sha256 } from '../../activities/host/commit.js';
+import { headline } from '../../activities/remote/change.js';
+import { sha256 } from '../../activities/remote/commit.js';
 import { undoChanges } from '../../activities/host/undo.js';
-import type { JournalEntry, PathState } from '../../schemas/host-state.js';
+import type { JournalEntry, PathState } from '../../schemas/stored/host.js';
 import { observed, type Sketch } from '../support/observation.js';
 
 const UNIT = '/etc/systemd/system/app.service';

@@ -2,7 +2,7 @@ import { describe, expect, test } from '@jest/globals';
 import { compareNode } from '../../activities/kube/compare-node.js';
 import { refusalOf } from '../../activities/kube/refusal.js';
 import type { KubeObject, NodeMarks, ObjectResource } from '../../render/object.js';
-import type { Taint } from '../../schemas/cluster.js';
+import type { Taint } from '../../schemas/cluster/index.js';
 
 const RANGE = '10.244.1.0/24';
 const GPU: Taint = { key: 'gpu', value: 'a100', effect: 'NoSchedule' };

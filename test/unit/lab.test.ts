@@ -8,7 +8,7 @@ import { newerVersions } from '../../lab/artifacts.js';
 import { buildOnce } from '../../lab/cache.js';
 import { renderClusterFile } from '../../lab/cluster-file.js';
 import { checkName } from '../../lab/state.js';
-import { clusterSpec } from '../../schemas/cluster.js';
+import { clusterSpec } from '../../schemas/cluster/index.js';
 import { InputError } from '../../schemas/failure.js';
 
 test('control planes count among the hosts', () => {

@@ -2,7 +2,7 @@ import { afterAll, expect, test } from '@jest/globals';
 import { Tools, type Context } from '../../activities/context.js';
 import { postNotice } from '../../activities/notify.js';
 import { referencesIn } from '../../activities/secrets/resolve.js';
-import type { Delivery, Notice } from '../../schemas/notice.js';
+import type { Delivery, Notice } from '../../schemas/protocol/notice.js';
 import { specOf } from '../support/spec.js';
 import { receiver } from '../support/webhook.js';
 

@@ -16,7 +16,7 @@ import {
   readServingPair,
   whyReissue,
 } from '../../activities/pki/index.js';
-import type { CertificateSpec, KeyPair } from '../../schemas/certificate.js';
+import type { CertificateSpec, KeyPair } from '../../schemas/stored/keys.js';
 
 const DAY = 86_400_000;
 const P256 = 'ec -pkeyopt ec_paramgen_curve:P-256';

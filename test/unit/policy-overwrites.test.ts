@@ -4,7 +4,7 @@ import { combined, editsOf, namesOf, runsWithEdits } from '../../policy/edits.js
 import { fieldsOf } from '../../policy/fields.js';
 import { describeOverwrite, overwrites } from '../../policy/overwrites.js';
 import { merge } from '../../render/documents.js';
-import type { ClusterRecord } from '../../schemas/record.js';
+import type { ClusterRecord } from '../../schemas/stored/record.js';
 import { hostsOf, specOf } from '../support/spec.js';
 import { runOf, Team } from '../support/team.js';
 

@@ -7,7 +7,7 @@ import { readReference, type AllowList } from '../../activities/secrets/referenc
 import { pinReferences, resolveCluster } from '../../activities/secrets/resolve.js';
 import { PLACEHOLDER_KEYS } from '../../render/view.js';
 import { PinError } from '../../schemas/failure.js';
-import type { Reference } from '../../schemas/reference.js';
+import type { Reference } from '../../schemas/cluster/reference.js';
 import { specOf } from '../support/spec.js';
 
 const root = mkdtempSync(join(tmpdir(), 'slipway-secrets-'));

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { expect, test } from '@jest/globals';
 import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
-import { INPUTS } from '../../schemas/inputs.js';
+import { INPUTS } from '../../schemas/protocol/inputs.js';
 import { RELEASES } from '../support/release.js';
 import { BUNDLE, HISTORIES } from '../support/workflow.js';
 

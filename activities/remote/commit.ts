@@ -1,0 +1,120 @@
+import { createHash } from 'node:crypto';
+import { createReadStream } from 'node:fs';
+import type { Readable } from 'node:stream';
+import { SlipwayError } from '../../schemas/failure.js';
+import type { Claim } from '../../schemas/protocol/scope.js';
+import type { Artifact } from '../artifacts/index.js';
+import type { Context } from '../context.js';
+import type { Remote } from '../ssh/index.js';
+import { CommitFailure } from './explain.js';
+import { runScript, script, STATE, type Output } from './script.js';
+
+/** The name of an `op_` function in the commit scripts, then its arguments. Only the last may be empty. */
+export type Operation = [name: string, ...args: (string | number)[]];
+
+const STAGE = script('stage');
+const UPLOAD = script('upload');
+const JOB = base64(
+  script(
+    'api',
+    'commit-guards',
+    'commit-files',
+    'commit-system',
+    'commit-services',
+    'commit-pods',
+    'commit-flags',
+    'commit-etcd',
+    'commit-node',
+    'commit-reset',
+    'commit',
+  ),
+);
+export const COMMIT_SECONDS = 1800;
+
+export function base64(text: string): string {
+  return Buffer.from(text).toString('base64');
+}
+
+/** Text as one field of an operation. `printf %b` gives it back, and unlike base64 starts no process. */
+export function escaped(text: string): string {
+  const octal = (byte: number): string => `\\0${byte.toString(8).padStart(3, '0')}`;
+  return text.replace(/[^ -[\]-~]+/g, (others) => [...Buffer.from(others)].map(octal).join(''));
+}
+
+export function sha256(data: string | Buffer): string {
+  return createHash('sha256').update(data).digest('hex');
+}
+
+export function writeFile(path: string, content: string, mode = 0o600): Operation {
+  return ['file', path, mode.toString(8), escaped(content)];
+}
+
+/** Orders every write to a host: by run, then by the workflow's sequence, then by attempt. */
+export function writeToken(run: number, sequence: number, attempt: number): string {
+  return `${run}${String(sequence).padStart(6, '0')}${String(attempt).padStart(3, '0')}`;
+}
+
+export const runOfToken = (token: string): number => Number(token.slice(0, -9));
+export const sequenceOfToken = (token: string): number => Number(token.slice(-9, -3));
+
+/** Who a host is. The version is that of the whole state directory's layout. */
+export interface Identity {
+  version: 1;
+  uid: string;
+  cluster: string;
+  host: string;
+}
+
+export function identityIn(output: Output): Identity | undefined {
+  const text = output.text(`${STATE}/identity`);
+  return text ? (JSON.parse(text) as Identity) : undefined;
+}
+
+/** The operations that open a commit: no later write has been seen, and the host is, or now becomes, ours. */
+export function guards(token: string, { uid }: Pick<Claim, 'uid'>, cluster: string, host: string): Operation[] {
+  const identity: Identity = { version: 1, uid, cluster, host };
+  return [
+    ['fence', token],
+    ['identity', escaped(JSON.stringify(identity))],
+  ];
+}
+
+function failure(output: Output, fallback: string, transient: boolean, prefix = ''): SlipwayError {
+  return new CommitFailure(prefix + (output.values('fail')[0] ?? fallback), output, transient);
+}
+
+/** Runs the operations on the host, in order, under its lock, and to the end even if this process dies. */
+export async function commit(context: Context, remote: Remote, operations: Operation[]): Promise<Output> {
+  const isUnsafe = (field: string | number): boolean => /[\t\n]/.test(String(field));
+  const unsafe = operations.find((operation) => operation.some(isUnsafe));
+  if (unsafe) {
+    const withheld = JSON.stringify(unsafe.find(isUnsafe));
+    throw new SlipwayError(`an argument of the operation ${unsafe[0]} holds a tab or a line break.`, { withheld });
+  }
+  const stdin = [JOB, ...operations.map((operation) => operation.join('\t')), ''].join('\n');
+  const output = await runScript(context, remote, STAGE, {
+    args: [sha256(stdin), String(COMMIT_SECONDS)],
+    stdin,
+    onLine: (line) => line.startsWith('note\t') && context.note(line.slice('note\t'.length)),
+  });
+  const [status] = output.values('exit');
+  if (status === undefined) throw failure(output, 'the commit was interrupted', true);
+  if (status !== '0') throw failure(output, 'a command failed', false);
+  return output;
+}
+
+/** Streams data to the host's stage, from which a commit takes it by its SHA-256. */
+export async function stage(
+  context: Context,
+  remote: Remote,
+  token: string,
+  { name, sha256: digest, open }: { name: string; sha256: string; open: () => Readable },
+): Promise<void> {
+  const output = await runScript(context, remote, UPLOAD, { args: [token, digest], stdin: open });
+  if (output.code !== 0) throw failure(output, 'writing failed', false, `cannot upload ${name}: `);
+}
+
+export async function upload(context: Context, remote: Remote, token: string, artifact: Artifact): Promise<void> {
+  const path = await artifact.fetch();
+  await stage(context, remote, token, { name: path, sha256: artifact.sha256, open: () => createReadStream(path) });
+}

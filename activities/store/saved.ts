@@ -1,0 +1,110 @@
+import type { KeyBundle } from '../../schemas/stored/keys.js';
+import type { ClusterSpec } from '../../schemas/cluster/index.js';
+import { SlipwayError } from '../../schemas/failure.js';
+import type { Source } from '../../schemas/protocol/inputs.js';
+import { clusterRecord, type ClusterRecord, type Member } from '../../schemas/stored/record.js';
+import type { Leaver, Settings } from '../../schemas/protocol/scope.js';
+import { parseStored } from '../../schemas/stored/parse.js';
+import type { ClusterState } from './state.js';
+import type { Context } from '../context.js';
+import { read, script, STATE } from '../remote/script.js';
+import { readArchive, type Contents } from './archive.js';
+
+export const UPGRADE_SNAPSHOT = `${STATE}/snapshots/before-upgrade`;
+export const SNAPSHOT_SCRIPT = script('snapshot');
+
+interface Saved {
+  record: ClusterRecord;
+  keys: KeyBundle | undefined;
+  /** What it is, for people. */
+  origin: string;
+  /** The host that has the data, unless an archive does. */
+  host?: string;
+}
+
+export function passphraseOf(context: Context, { backup }: Settings): () => Promise<string> {
+  return () =>
+    backup.passphrase
+      ? context.tools.read(backup.passphrase)
+      : Promise.reject(new SlipwayError('the archive is encrypted. Set backup.passphrase.'));
+}
+
+/** A run checks an archive once, and then goes by its checksums. */
+export async function checkedArchive(context: Context, settings: Settings, path: string): Promise<Contents> {
+  await context.tools.allowed(path);
+  const contents = await context.tools.memo(`archive ${context.runId}`, () =>
+    readArchive(path, passphraseOf(context, settings)),
+  );
+  context.tools.redactor.add(contents.keys.encryptionKey);
+  return contents;
+}
+
+async function beforeUpgrade(context: Context, { copies, keys }: ClusterState): Promise<Saved> {
+  const found = await Promise.all(
+    copies.map(async ({ remote }): Promise<Saved[]> => {
+      const output = await read(context, remote, SNAPSHOT_SCRIPT, { args: ['saved', UPGRADE_SNAPSHOT] });
+      const path = `${UPGRADE_SNAPSHOT}/record.json`;
+      const text = output.text(path);
+      const origin = `the snapshot of ${output.text('time')}, from before the upgrade`;
+      return text ? [{ record: parseStored(clusterRecord, path, text), keys, origin, host: remote.name }] : [];
+    }),
+  );
+  const [newest] = found.flat().sort((a, b) => b.record.revision - a.record.revision);
+  if (!newest) throw new SlipwayError('no control-plane host in the file has a snapshot from before an upgrade.');
+  return newest;
+}
+
+async function openSource(context: Context, spec: ClusterSpec, live: ClusterState, from: Source): Promise<Saved> {
+  if (spec.etcd.external) throw new SlipwayError('etcd is external, so its own tools must restore it.');
+  if ('beforeUpgrade' in from) return beforeUpgrade(context, live);
+  if ('archive' in from) {
+    const { manifest, record, keys } = await checkedArchive(context, spec, from.archive);
+    if (record.name !== spec.name)
+      throw new SlipwayError(`the archive is of the cluster ${record.name}, not ${spec.name}.`);
+    return { record, keys, origin: `the backup of ${manifest.createdAt}` };
+  }
+  const host = from.survivor;
+  if (!live.record?.founded || !live.copies.some((copy) => copy.remote.name === host && copy.hasEtcdData))
+    throw new SlipwayError(`${host} is not a control-plane host of the file that answers and has etcd's data.`);
+  return { record: live.record, keys: live.keys, origin: `the data on ${host}`, host };
+}
+
+/**
+ * The cluster as a restore will make it: the saved record and keys, with the members that the file has.
+ * The history of runs stays the hosts' own, if they still have one.
+ */
+export async function asRestored(
+  context: Context,
+  spec: ClusterSpec,
+  live: ClusterState,
+  from: Source,
+): Promise<{ state: ClusterState; dropped: Leaver[]; origin: string; host: string | undefined }> {
+  const { record: saved, keys, origin, host } = await openSource(context, spec, live, from);
+  const current = live.record?.uid === saved.uid ? live.record : undefined;
+  // Saved Nodes have their ranges. One that joined later keeps its own, unless a saved one has it.
+  const later = (current?.members ?? []).filter(({ name, podRange }) =>
+    saved.members.every((member) => member.name !== name && member.podRange !== podRange),
+  );
+  const isListed = ({ name }: Member): boolean => spec.hosts.some((each) => each.name === name);
+  const known = [...saved.members, ...later];
+  const record = {
+    ...saved,
+    revision: (current ?? saved).revision,
+    runs: (current ?? saved).runs.map((run) =>
+      current || run.outcome !== 'running' ? run : { ...run, outcome: 'abandoned' as const },
+    ),
+    members: known.filter(isListed),
+  };
+  const dropped = known
+    .filter((member) => !isListed(member))
+    .map(({ name, role, address }): Leaver => ({
+      name,
+      role,
+      address,
+      nodeAddress: address,
+      labels: {},
+      taints: [],
+      alive: false,
+    }));
+  return { state: { ...live, record, keys }, dropped, origin, host };
+}

@@ -1,0 +1,75 @@
+// The cluster file's `run` section: how a change is carried out, as opposed to what it builds.
+import { z } from 'zod';
+import { choice, expecting, listOf, matching, section, text, toggle, whole } from './fields.js';
+import { fault } from '../issues.js';
+import { LIMITS } from './limits.js';
+import { reference } from './reference.js';
+import { stepName, WAIVABLE_CHECKS } from '../steps.js';
+
+const YEAR = 365 * 24 * 60 * 60;
+const seconds = whole(1, YEAR);
+
+const SHARE = 'a number of hosts or a percentage';
+const SHARE_FIX = 'Write a whole number from 1, or 1% to 100%.';
+const share = z
+  .union([whole(1, LIMITS.hosts), matching(/^(?:[1-9]\d{0,2}|(?:[1-9]\d?|100)%)$/, SHARE, SHARE_FIX)], {
+    error: expecting(SHARE, SHARE_FIX),
+  })
+  // So that text always means a percentage.
+  .overwrite((value) => (/^\d+$/.test(String(value)) ? Number(value) : value));
+
+const drain = section({
+  timeoutSeconds: seconds.default(300).describe('How long a node may take to drain.'),
+  gracePeriodSeconds: whole(0, YEAR)
+    .optional()
+    .describe("How long a pod gets to end, in place of the pod's own setting."),
+  deleteEmptyDirData: toggle.default(false).describe('Whether pods with emptyDir volumes are evicted, losing them.'),
+  force: toggle.default(false).describe('Whether pods that no controller would replace are evicted.'),
+  disableEviction: toggle.default(false).describe('Whether pods are deleted in spite of disruption budgets.'),
+});
+
+// Not by the URL class, which a workflow's sandbox may lack.
+export const isWebhookUrl = (value: string): boolean => /^https?:\/\/[^\s/?#@\\]+([/?#]\S*)?$/i.test(value);
+
+const URL_FIX = 'Write http(s)://host[:port][/path] with no user name or password, or { env: NAME } or { file: PATH }.';
+const url = text(URL_FIX, (value) => (isWebhookUrl(value) ? undefined : fault('is not a usable URL', URL_FIX)));
+
+export const webhook = section({
+  url: z
+    .union([url, reference], { error: expecting('a URL or a reference', URL_FIX) })
+    .describe(
+      "Where notices are posted. Use a reference if it holds a token, since text is kept in the run's history.",
+    ),
+});
+
+export const run = section({
+  onFailure: choice(['rollback', 'pause', 'keep'])
+    .default('rollback')
+    .describe('Whether a failed run undoes its changes, waits for you, or stops and leaves them.'),
+  approveBefore: listOf(choice(stepName.options)).default([]).describe('The steps that wait for approval.'),
+  approvalTimeoutSeconds: seconds.optional().describe('How long to wait for an approval; for ever if unset.'),
+  readyTimeoutSeconds: seconds.default(180).describe('How long to wait for a node to be Ready.'),
+  rebootTimeoutSeconds: seconds.default(900).describe('How long maintain waits for a host to come back from a reboot.'),
+  drain: drain.prefault({}).describe('How nodes are drained.'),
+  maxUnavailable: share
+    .default('10%')
+    .describe('How many workers may restart at once: a number, or a percentage rounded down to no less than 1.'),
+  maxFailedHosts: whole(0, LIMITS.hosts).default(0).describe('How many failed workers may be left out of a run.'),
+  slowHostSeconds: seconds
+    .default(60)
+    .describe(
+      'How long a worker may lag behind all other hosts in a step, where maxFailedHosts would let it be left out.',
+    ),
+  concurrency: whole(1, 500).default(25).describe('How many hosts are worked on at once.'),
+  waive: listOf(choice(WAIVABLE_CHECKS)).default([]).describe('The preflight checks that warn instead of failing.'),
+  taskQueue: matching(/^\S(.{0,253}\S)?$/, 'the name of a task queue', 'Write up to 255 characters, such as slipway.')
+    .optional()
+    .describe('The Temporal task queue that standing workers poll; slipway if unset.'),
+  webhook: webhook.optional().describe('Is told when a gate opens, and when a run fails or a failure pauses it.'),
+});
+
+/** How many workers may be out of service at once, by `run.maxUnavailable`. */
+export function batchSize(maxUnavailable: number | string, workers: number): number {
+  if (typeof maxUnavailable === 'number') return maxUnavailable;
+  return Math.max(1, Math.floor((workers * parseFloat(maxUnavailable)) / 100));
+}

@@ -1,0 +1,40 @@
+import type { z } from 'zod';
+import { text } from './fields.js';
+import { fault, type Fault } from '../issues.js';
+
+/** Kubernetes 1.x minors. An older one is refused; a newer one gets a warning. */
+export const OLDEST_MINOR = 31;
+export const NEWEST_TESTED_MINOR = 34;
+/** For a cluster file that Slipway writes. */
+export const DEFAULT_VERSION = '1.34.3';
+
+type Release = [major: number, minor: number, patch: number];
+
+function version(example: string, checkRelease: (release: Release) => Fault | undefined): z.ZodString {
+  const fix = `Write major.minor.patch, as in ${example}.`;
+  const check = (value: string): Fault | undefined => {
+    if (/^\d+\.\d+$/.test(value)) return fault(`${value} has no patch number`, fix);
+    const parts = /^(0|[1-9]\d{0,3})\.(0|[1-9]\d{0,3})\.(0|[1-9]\d{0,3})$/.exec(value);
+    if (!parts) return fault('is not the version of a release', fix);
+    return checkRelease([Number(parts[1]), Number(parts[2]), Number(parts[3])]);
+  };
+  return text(fix, check, (value) => value.replace(/^v(?=\d)/i, ''));
+}
+
+export const kubernetesVersion = version('1.34.3', (release) => {
+  if (release[0] === 1 && release[1] >= OLDEST_MINOR) return undefined;
+  return fault(`Kubernetes ${release.join('.')} is not supported`, `Use 1.${OLDEST_MINOR}.0 or a later 1.x release.`);
+});
+
+export const etcdVersion = version('3.5.16', (release) => {
+  const [major, minor, patch] = release;
+  if (major === 3 && (minor === 6 || (minor === 5 && patch >= 11))) return undefined;
+  return fault(`etcd ${release.join('.')} is not supported`, 'Use 3.5.11 or a later 3.5 release, or any 3.6 release.');
+});
+
+export const minorOf = (release: string): string => release.split('.').slice(0, 2).join('.');
+
+export const compareVersions = (a: string, b: string): number => a.localeCompare(b, 'en', { numeric: true });
+
+/** Whether what a program says of itself names this release. A vendor's suffix may follow it. */
+export const reportsVersion = (said: string, release: string): boolean => /\d+\.\d+\.\d+/.exec(said)?.[0] === release;

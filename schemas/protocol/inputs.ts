@@ -1,0 +1,70 @@
+import { z } from 'zod';
+import { scheduledTask } from '../cluster/upkeep.js';
+import { clusterSpec, type HostSpec } from '../cluster/index.js';
+import { shortDigest } from '../digest.js';
+import { absolutePath } from '../cluster/fields.js';
+import { LIMITS } from '../cluster/limits.js';
+import { kubernetesVersion } from '../cluster/versions.js';
+
+/** What the one argument of every workflow has. Its workflow ID must be `spec.name`. */
+export const runInput = z.strictObject({
+  version: z.literal(1).default(1),
+  spec: clusterSpec,
+  by: z.string().max(200).default('unknown'),
+  /** Approves deletions and overwrites in advance. Gates from `run.approveBefore` still wait. */
+  yes: z.boolean().default(false),
+  /** Takes the cluster from a run that is open on another Temporal server. */
+  takeOver: z.boolean().default(false),
+});
+
+export type RunInput = z.infer<typeof runInput>;
+
+const off = z.boolean().default(false);
+/** The names of the hosts and groups that a run is narrowed to. */
+const limit = z.array(z.string().max(253)).min(1).max(LIMITS.hosts).optional();
+
+/** Where a restore takes etcd's data from: an archive, one member's disk, or the snapshot of the last upgrade. */
+const source = z.union([
+  z.strictObject({ archive: absolutePath }),
+  z.strictObject({ survivor: z.string().max(253) }),
+  z.strictObject({ beforeUpgrade: z.literal(true) }),
+]);
+
+export type Source = z.infer<typeof source>;
+
+/** Each workflow's input, by its type. */
+export const INPUTS = {
+  bootstrap: runInput.extend({ limit, noServices: off }),
+  rollback: runInput,
+  /** `via` names the releases of the minors on the way. `canary` waits for approval after the first host. */
+  upgrade: runInput.extend({ limit, canary: off, via: z.array(kubernetesVersion).max(20).default([]) }),
+  maintain: runInput.extend({
+    limit,
+    canary: off,
+    command: z.string().min(1).max(65_536).optional(),
+    reboot: z.boolean().default(true),
+  }),
+  /** Without `all`, only the certificates that are due are renewed. */
+  certs: runInput.extend({ all: off }),
+  backup: runInput,
+  restore: runInput.extend({ from: source }),
+  /** A `scheduled` check has no file to compare with the record. */
+  drift: runInput.extend({ repair: off, scheduled: z.boolean().optional() }),
+  defragment: runInput,
+  reset: runInput,
+  /** What a Temporal Schedule starts. Its `spec` serves only to find the cluster's record. */
+  schedule: runInput.extend({ task: scheduledTask }),
+};
+
+export type WorkflowName = keyof typeof INPUTS;
+export type InputOfWorkflow<Name extends WorkflowName> = z.infer<(typeof INPUTS)[Name]>;
+export type GivenInput<Name extends WorkflowName> = z.input<(typeof INPUTS)[Name]>;
+
+/** The same for two inputs that ask for the same work, whoever asks. */
+export function digestOfInput({ by, yes, takeOver, ...work }: RunInput): string {
+  return shortDigest(work);
+}
+
+export function isWithin(names: string[] | undefined, { name, group }: Pick<HostSpec, 'name' | 'group'>): boolean {
+  return !names || names.includes(name) || (group !== undefined && names.includes(group));
+}

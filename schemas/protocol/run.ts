@@ -1,0 +1,100 @@
+import { z } from 'zod';
+import type { Decision } from '../stored/record.js';
+import type { Problem } from './scope.js';
+
+export const SIGNALS = ['pause', 'resume', 'approve', 'reject'] as const;
+export type SignalName = (typeof SIGNALS)[number];
+
+/** The optional argument of every signal. */
+export const signalInput = z.strictObject({
+  gate: z.string().max(200).optional(),
+  by: z.string().max(200).default('unknown'),
+  reason: z.string().max(1000).optional(),
+});
+
+export type SignalInput = z.input<typeof signalInput>;
+
+export const PROGRESS_QUERY = 'progress';
+
+/** The memo field that holds a run's `RunSummary`, which can be read with no worker up. */
+export const SUMMARY_MEMO = 'slipway';
+
+export interface Gate {
+  /** The step and a digest of what it would change. */
+  id: string;
+  step: string;
+  /** Only an approval that names this gate opens it. */
+  irreversible: boolean;
+  lines: string[];
+  openedAt: string;
+  expiresAt?: string | undefined;
+}
+
+export interface Failure {
+  step: string;
+  host?: string | undefined;
+  message: string;
+}
+
+export interface RollbackReport {
+  hosts: string[];
+  objects: boolean;
+  /** False if another rollback has work to do. */
+  complete: boolean;
+  /** What is not as it was, and why. */
+  left: string[];
+  /** Unset where no cluster remains. */
+  healthy?: boolean | undefined;
+}
+
+export type RunState = 'running' | 'paused' | 'waiting' | 'rolling-back' | 'succeeded' | 'failed' | 'cancelled';
+
+export interface RunSummary {
+  version: 1;
+  cluster: string;
+  workflow: string;
+  by: string;
+  /** Identifies the input, so that the same command can attach. */
+  specDigest: string;
+  /** Unset until the run has something to change. */
+  number?: number | undefined;
+  state: RunState;
+  step?: string | undefined;
+  /**
+   * Set from the moment a pause is asked for; `state` says whether it holds yet. `pinned` is set where the worker
+   * does not find what the run began with.
+   */
+  pause?: { by: string; reason?: string | undefined; pinned?: boolean } | undefined;
+  gate?: Gate | undefined;
+  changed: boolean;
+  /** It has left part of the file undone: outside its limit, with no services, or as refused. */
+  partial?: boolean;
+  decisions: Decision[];
+  ignoredSignals: { signal: string; why: string; at: string }[];
+  warnings: string[];
+  problems: Problem[];
+  failures: Failure[];
+  /** Workers left out under `run.maxFailedHosts`. */
+  leftOut: Failure[];
+  rollback?: RollbackReport | undefined;
+  /** What the run has achieved, for people. */
+  results: string[];
+  /** Of a drift check: what differs from the record, in the cluster or in the file. */
+  drift?: string[];
+  /** Of a drift check: the fields in which the file differs from the record. */
+  fileDiffers?: string[];
+  /** Of a backup. */
+  archive?: { path: string; bytes: number; encrypted: boolean };
+}
+
+export type HostState = 'waiting' | 'running' | 'done' | 'failed';
+
+export interface StepProgress {
+  name: string;
+  hosts: Record<string, HostState>;
+}
+
+/** The answer to the `progress` query. */
+export interface Progress extends RunSummary {
+  steps: StepProgress[];
+}

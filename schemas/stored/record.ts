@@ -1,0 +1,126 @@
+import { z } from 'zod';
+import { clusterFields, type ClusterSpec } from '../cluster/index.js';
+
+const member = z.object({
+  name: z.string(),
+  role: z.enum(['control-plane', 'worker']),
+  address: z.string(),
+  podRange: z.string(),
+  /** The same in a dual-stack cluster's second family. */
+  second: z.object({ address: z.string(), podRange: z.string() }).optional(),
+});
+
+export const decision = z.object({
+  gate: z.string().optional(),
+  verdict: z.enum(['approved', 'rejected', 'paused', 'resumed']),
+  by: z.string(),
+  reason: z.string().optional(),
+  at: z.string(),
+});
+
+const versions = z.object({ kubernetes: z.string(), etcd: z.string() });
+
+/** Work that only its own workflow may finish, since the hosts are not yet as the spec says. */
+const unfinished = z.discriminatedUnion('workflow', [
+  z.object({ workflow: z.literal('upgrade'), from: versions }),
+  z.object({ workflow: z.literal('restore') }),
+]);
+
+/** Where in a cluster file, or in what it refers to, a value is. */
+const place = z.object({
+  /** Such as `hosts[w1].labels.zone`. */
+  field: z.string(),
+  /** Set for what is behind a reference or in a local chart: an object or a file, or empty for the whole. */
+  item: z.string().optional(),
+  /** A digest that names a value or a passage inside that. It tells versions apart, and means nothing to people. */
+  part: z.string().optional(),
+});
+
+/** A value is JSON if it is short, `present` for a thing with fields of its own, and otherwise a digest. */
+const edit = place.extend({ from: z.string().optional(), to: z.string().optional() });
+
+/** Keyed digests of what is behind a reference, or in a local chart. Only the items' names are in the clear. */
+const content = z.object({
+  digest: z.string(),
+  items: z.record(z.string(), z.object({ digest: z.string(), parts: z.record(z.string(), z.string()).optional() })),
+});
+
+const runEntry = z.object({
+  number: z.int(),
+  workflow: z.string(),
+  /** Temporal's run ID. */
+  runId: z.string(),
+  by: z.string(),
+  startedAt: z.string(),
+  finishedAt: z.string().optional(),
+  outcome: z.enum(['running', 'succeeded', 'failed', 'rolled-back', 'abandoned']),
+  decisions: z.array(decision),
+  /** What it changed in the record's spec and contents, less what it took back itself. */
+  edits: z.array(edit).optional(),
+  /** How many more there were than the record keeps. */
+  moreEdits: z.int().optional(),
+  /** Present while the run can be rolled back: its last commit point, and what the record said there. */
+  undo: z
+    .object({
+      after: z.int(),
+      spec: clusterFields.optional(),
+      /** Only those that the run changed. Null where there was none, or it was not known. */
+      contents: z.record(z.string(), content.nullable()).optional(),
+      members: z.array(member),
+      unfinished: unfinished.optional(),
+    })
+    .optional(),
+});
+
+/** What each control-plane host remembers of its cluster. Of several copies, the highest revision counts. */
+export const clusterRecord = z.object({
+  version: z.literal(1),
+  revision: z.int(),
+  uid: z.string(),
+  name: z.string(),
+  /** The control plane has been healthy, so its keys and data are in use. */
+  founded: z.boolean(),
+  /** It lists a host that has left the file until that host has been removed. */
+  spec: clusterFields,
+  /** What was behind the spec's references and in its local charts, by field. */
+  contents: z.record(z.string(), content).optional(),
+  unfinished: unfinished.optional(),
+  members: z.array(member),
+  /** Oldest first. */
+  runs: z.array(runEntry),
+});
+
+export type Member = z.infer<typeof member>;
+export type Decision = z.infer<typeof decision>;
+export type Place = z.infer<typeof place>;
+export type Edit = z.infer<typeof edit>;
+export type Content = z.infer<typeof content>;
+export type Contents = Record<string, Content>;
+export type RunEntry = z.infer<typeof runEntry>;
+export type ClusterRecord = z.infer<typeof clusterRecord>;
+export type Versions = z.infer<typeof versions>;
+
+export function versionsOf({ kubernetes, etcd }: Pick<ClusterSpec, 'kubernetes' | 'etcd'>): Versions {
+  return { kubernetes: kubernetes.version, etcd: etcd.version };
+}
+
+export function atVersions<Spec extends Pick<ClusterSpec, 'kubernetes' | 'etcd'>>(spec: Spec, to: Versions): Spec {
+  return {
+    ...spec,
+    kubernetes: { ...spec.kubernetes, version: to.kubernetes },
+    etcd: { ...spec.etcd, version: to.etcd },
+  };
+}
+
+/** The cluster as recorded, for upkeep. The given spec still says how to reach it and how to go about the work. */
+export function asRecorded(recorded: ClusterSpec, { ssh, run, backup, kubernetes, hosts }: ClusterSpec): ClusterSpec {
+  const logins = new Map(hosts.map((host) => [host.name, { address: host.address, ssh: host.ssh }]));
+  return {
+    ...recorded,
+    kubernetes: { ...recorded.kubernetes, artifacts: kubernetes.artifacts },
+    hosts: recorded.hosts.map((host) => ({ ...host, ...logins.get(host.name) })),
+    ssh,
+    run,
+    backup,
+  };
+}
