@@ -1,46 +1,49 @@
 import { defineConfig } from 'eslint/config';
 import tseslint from 'typescript-eslint';
+import imports from './scripts/eslint-imports.js';
 
 /** What each folder may import beside `schemas`; `types` lists those it may import as types only. */
-const layers = {
+const folders = {
   schemas: {},
   config: {},
-  policy: { pure: true },
-  render: { pure: true },
-  workflows: { values: ['policy'], types: ['activities'], pure: true },
+  render: {},
+  policy: { values: ['render'] },
+  workflows: { values: ['policy'], types: ['activities'] },
   activities: { values: ['policy', 'render'] },
   workers: { values: ['activities'] },
-  client: { types: ['workflows'] },
-  cli: { values: ['config', 'render', 'activities', 'workers', 'client', 'lab'] },
+  client: { values: ['policy', 'config', 'render', 'activities', 'workers'], types: ['workflows'] },
+  cli: { values: ['client', 'config', 'policy', 'lab'] },
   lab: {},
-  api: { values: ['config', 'workers', 'client'] },
+  api: { values: ['client', 'config', 'workers'] },
   scripts: {},
   bench: { values: ['render', 'activities', 'workers', 'client', 'lab'] },
 };
 
-function importRules([folder, { values = [], types = [], pure = false }]) {
-  const allowed = [folder, 'schemas', ...values];
-  const patterns = Object.keys(layers)
-    .filter((other) => !allowed.includes(other))
-    .map((other) => ({
-      regex: `^(\\.\\./)+${other}/`,
-      allowTypeImports: types.includes(other),
-      message: `${folder}/ may not import ${other}/ (see ARCHITECTURE.md).`,
-    }));
-  if (pure) patterns.push({ regex: '^node:(?!crypto$|path$)', message: `${folder}/ has no effects.` });
-  return {
-    files: [`${folder}/**/*.ts`],
-    rules: { '@typescript-eslint/no-restricted-imports': ['error', { patterns }] },
-  };
-}
+/** The parts of activities/. Each may import those of earlier rows. */
+const activities = [
+  ['ssh', 'secrets', 'pki', 'artifacts', 'yaml.ts'],
+  ['context.ts', 'problems.ts'],
+  ['remote'],
+  ['store'],
+  ['kube'],
+  ['etcd', 'addons'],
+  ['host', 'objects', 'backup', 'bundle'],
+  ['cluster'],
+  ['plans', 'inspect'],
+  ['direct.ts', 'notify.ts'],
+  ['index.ts'],
+];
 
 export default defineConfig(
   { ignores: ['dist/'] },
   tseslint.configs.strict,
   {
-    files: Object.keys(layers).map((folder) => `${folder}/**/*.ts`),
+    files: Object.keys(folders).map((folder) => `${folder}/**/*.ts`),
     languageOptions: { parserOptions: { projectService: true } },
+    plugins: { imports },
     rules: {
+      'imports/layers': ['error', folders, activities],
+      'imports/no-cycle': 'error',
       '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
       '@typescript-eslint/no-floating-promises': 'error',
       '@typescript-eslint/no-misused-promises': 'error',
@@ -49,5 +52,13 @@ export default defineConfig(
   },
   { rules: { '@typescript-eslint/no-unused-vars': ['error', { ignoreRestSiblings: true, argsIgnorePattern: '^_' }] } },
   { files: ['test/**'], rules: { '@typescript-eslint/no-non-null-assertion': 'off' } },
-  Object.entries(layers).map(importRules),
+  {
+    files: ['policy/**', 'render/**', 'workflows/**'],
+    rules: {
+      'no-restricted-imports': [
+        'error',
+        { patterns: [{ regex: '^node:(?!crypto$|path$)', message: 'This folder has no effects.' }] },
+      ],
+    },
+  },
 );

@@ -1,11 +1,11 @@
 import type { HostSpec } from '../schemas/cluster/index.js';
 import type { Reference } from '../schemas/cluster/reference.js';
 import type { Settings } from '../schemas/protocol/scope.js';
+import type { Withheld } from '../schemas/stored/host.js';
 import { Artifacts } from './artifacts/index.js';
 import { Redactor } from './secrets/redactor.js';
 import { checkAllowed, readReference, type AllowList } from './secrets/references.js';
 import { resolveSsh } from './secrets/resolve.js';
-import type { Withheld } from './remote/withheld.js';
 import { SshPool, type Remote } from './ssh/index.js';
 
 const MEMO_MS = 60_000;

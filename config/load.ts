@@ -1,6 +1,7 @@
 import { dirname, resolve } from 'node:path';
 import { clusterWarnings } from '../schemas/cluster/warnings.js';
 import { clusterSpec, type ClusterSpec } from '../schemas/cluster/index.js';
+import { schedule } from '../schemas/cluster/upkeep.js';
 import { fault, fieldName, problemsOf, type FieldPath, type Problem } from '../schemas/issues.js';
 import { interpret } from './interpret.js';
 import { ClusterFileError, formatProblem, refusal, START, type FileProblem } from './problem.js';
@@ -14,6 +15,17 @@ export interface ClusterFile {
   warnings: string[];
   /** Such as `cluster.yaml:31`, if the user wrote that field. */
   locate(field: FieldPath): string | undefined;
+}
+
+/** The parser is slow to load, so a file with no schedule does without it. */
+async function cronProblems(section: unknown): Promise<Problem[]> {
+  const tasks = Object.entries(schedule.safeParse(section).data ?? {});
+  if (tasks.length === 0) return [];
+  const { cronFault } = await import('./cron.js');
+  return tasks.flatMap(([task, { cron }]) => {
+    const found = cronFault(cron);
+    return found ? [{ path: ['schedule', task, 'cron'], ...found }] : [];
+  });
 }
 
 /** Throws a `ClusterFileError` with every problem that can be found in one pass. */
@@ -30,9 +42,10 @@ export async function loadClusterFile(file: string): Promise<ClusterFile> {
   const place = ({ path: field, ...found }: Problem): FileProblem => {
     return { file, ...findEntry(tree, field).at, field: fieldName(field), ...found };
   };
-  const { data: spec, error } = clusterSpec.safeParse(interpret(tree, clusterSpec, dirname(path)));
-  if (error) throw new ClusterFileError([...problems, ...problemsOf(error).map(place)]);
-  if (problems.length > 0) throw new ClusterFileError(problems);
+  const data = interpret(tree, clusterSpec, dirname(path)) as { schedule?: unknown };
+  const { data: spec, error } = clusterSpec.safeParse(data);
+  problems.push(...[...(error ? problemsOf(error) : []), ...(await cronProblems(data.schedule))].map(place));
+  if (!spec || problems.length > 0) throw new ClusterFileError(problems);
 
   return {
     path,

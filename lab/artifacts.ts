@@ -9,7 +9,7 @@ import { architecture, prepareMachine } from './machine.js';
 import { fetchCoreDns, fetchKubernetes } from './programs.js';
 import { type Log, run, settleAll } from './run.js';
 
-export const ARTIFACTS = join(CACHE, 'artifacts');
+const ARTIFACTS = join(CACHE, 'artifacts');
 export const DEFAULT_KUBERNETES = '1.34.3';
 const TESTED_KUBERNETES = ['1.31.4', '1.32.3', '1.33.4', DEFAULT_KUBERNETES];
 const ETCD_VERSION = '3.5.16';

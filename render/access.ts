@@ -1,13 +1,7 @@
 // The objects that the control plane's users and its cloud controller manager need.
+import type { ClusterView } from './addons/addon.js';
 import { KUBELET_CLIENT_USER } from './certificates.js';
-import {
-  clusterRoleBinding,
-  present,
-  type ClusterView,
-  type KubeObject,
-  type ObjectResource,
-  type Subject,
-} from './object.js';
+import { clusterRoleBinding, present, type KubeObject, type ObjectResource, type Subject } from './object.js';
 import type { Cluster } from './view.js';
 
 /** Cluster admins by a binding that can be withdrawn, which membership of system:masters cannot. */

@@ -5,6 +5,7 @@ import { toYaml } from './documents.js';
 import type { Flags } from './flags.js';
 import { ABAC_POLICY, AUTHENTICATION, caPath, CLIENT_CAS, PROXY_CAS, TOKENS } from './paths.js';
 import { file, lines, SECRET_MODE, type Resource } from './resource.js';
+import { trustedCas } from './trust.js';
 import { factsOfVersion } from './versions.js';
 import type { Cluster, HostView } from './view.js';
 
@@ -46,13 +47,12 @@ export function authFiles({ cluster, keys }: HostView): Resource[] {
   const policy = abacPolicy.map((spec) =>
     JSON.stringify({ apiVersion: 'abac.authorization.kubernetes.io/v1beta1', kind: 'Policy', spec }),
   );
-  const { cluster: clusterCa, 'front-proxy': proxyCa } = keys.authorities;
   return [
     file(TOKENS, stringify(rows), SECRET_MODE),
     file(AUTHENTICATION, authentication(cluster)),
     ...(policy.length > 0 ? [file(ABAC_POLICY, lines(...policy), SECRET_MODE)] : []),
-    ...(clientCertificates ? [file(CLIENT_CAS, lines(clusterCa.cert + clientCertificates.ca))] : []),
-    ...(requestHeader?.ca ? [file(PROXY_CAS, lines(proxyCa.cert + requestHeader.ca))] : []),
+    ...(clientCertificates ? [file(CLIENT_CAS, lines(trustedCas(keys, 'cluster') + clientCertificates.ca))] : []),
+    ...(requestHeader?.ca ? [file(PROXY_CAS, lines(trustedCas(keys, 'front-proxy') + requestHeader.ca))] : []),
   ];
 }
 

@@ -1,7 +1,8 @@
 import type { Authority, CertificateSpec } from '../schemas/stored/keys.js';
 import { apiServiceAddress, nodeAddressesOf } from './addresses.js';
-import { CA_CHAIN, caPath, SERVICE_ACCOUNT, SERVING_PEM, SSL, USER_SERVING } from './paths.js';
+import { CA_CHAIN, caPath, SERVICE_ACCOUNT, SERVING_PEM, SIGNING_CA, SSL, USER_SERVING } from './paths.js';
 import { file, SECRET_MODE, type Resource } from './resource.js';
+import { signingCaPath, trustedCas, trustedTokenKeys } from './trust.js';
 import { isControlPlane, runsEtcd, type HostView } from './view.js';
 
 export const KUBELET_CLIENT_USER = 'kube-apiserver-kubelet-client';
@@ -102,13 +103,14 @@ function givenFiles({ cluster, keys }: HostView): Resource[] {
   const { external } = cluster.etcd;
   const [etcdCert, etcdKey] = pairOf('apiserver-etcd-client');
   const given: [path: string, text: string | undefined, mode?: number][] = [
+    [SIGNING_CA, signingCaPath(keys) === SIGNING_CA ? keys.authorities.cluster.cert : undefined],
     [caPath('cluster', 'key'), keys.authorities.cluster.key, SECRET_MODE],
-    [caPath('front-proxy'), keys.authorities['front-proxy'].cert],
-    [caPath('etcd'), external ? external.ca : keys.authorities.etcd.cert],
+    [caPath('front-proxy'), trustedCas(keys, 'front-proxy')],
+    [caPath('etcd'), external ? external.ca : trustedCas(keys, 'etcd')],
     [etcdCert, external?.cert],
     [etcdKey, external?.key, SECRET_MODE],
     [`${SERVICE_ACCOUNT}.key`, keys.serviceAccount.key, SECRET_MODE],
-    [`${SERVICE_ACCOUNT}.pub`, keys.serviceAccount.publicKey],
+    [`${SERVICE_ACCOUNT}.pub`, trustedTokenKeys(keys)],
   ];
   return given.flatMap(([path, text, mode]) => (text === undefined ? [] : [file(path, text, mode)]));
 }
@@ -136,8 +138,8 @@ export function certificates(view: HostView): Resource[] {
       return { kind: 'certificate', path: `${SSL}/${name}`, spec };
     });
   return [
-    file(caPath('cluster'), view.keys.authorities.cluster.cert),
-    file(CA_CHAIN, view.keys.authorities.cluster.chain),
+    file(caPath('cluster'), trustedCas(view.keys, 'cluster')),
+    file(CA_CHAIN, trustedCas(view.keys, 'cluster', 'chain')),
     ...(controlPlane(view) ? [...givenFiles(view), ...userServingFiles(view)] : []),
     ...issued,
   ];

@@ -7,6 +7,7 @@ import { featureGates, type Flags } from './flags.js';
 import { CA_CHAIN, caPath, kubeconfigPath, PORTS, SERVICE_ACCOUNT } from './paths.js';
 import type { Resource } from './resource.js';
 import { isControlPlane, runsStaticPods, type HostView } from './view.js';
+import { signingCaPath } from './trust.js';
 
 function controllerFlags({ cluster }: HostView, user: 'controller-manager' | 'scheduler'): Flags {
   const path = kubeconfigPath(user);
@@ -27,7 +28,7 @@ function controllerManager(view: HostView): Component {
   const { name, network, controlPlane } = view.cluster;
   const settings = controlPlane.controllerManager;
   const files = {
-    'cluster-signing-cert-file': caPath('cluster'),
+    'cluster-signing-cert-file': signingCaPath(view.keys),
     'cluster-signing-key-file': caPath('cluster', 'key'),
     'service-account-private-key-file': `${SERVICE_ACCOUNT}.key`,
   };

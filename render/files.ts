@@ -15,6 +15,7 @@ import {
   ROOT_KUBECONFIG,
 } from './paths.js';
 import { file, lines, SECRET_MODE, type Resource } from './resource.js';
+import { encryptionKeys } from './trust.js';
 import { isControlPlane, writesLogFiles, type HostView } from './view.js';
 
 type ApiClient = 'kubelet' | 'kube-proxy' | 'controller-manager' | 'scheduler' | 'admin';
@@ -42,7 +43,7 @@ function kubeconfigOf(view: HostView, user: ApiClient): Resource {
 }
 
 function encryption({ keys }: HostView): Resource {
-  const providers = [{ secretbox: { keys: [{ name: 'key1', secret: keys.encryptionKey }] } }, { identity: {} }];
+  const providers = [{ secretbox: { keys: encryptionKeys(keys) } }, { identity: {} }];
   const configuration = {
     apiVersion: 'apiserver.config.k8s.io/v1',
     kind: 'EncryptionConfiguration',

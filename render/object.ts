@@ -1,6 +1,4 @@
 import type { Taint } from '../schemas/cluster/index.js';
-import type { AddonView } from './addons/addon.js';
-import type { HostView } from './view.js';
 
 /** Which fields of an object one client has set. */
 export interface ManagedFields {
@@ -47,11 +45,6 @@ export type ObjectResource =
   | { kind: 'no-object'; object: KubeObject }
   /** `firstTaints` go on a Node as it is made, for somebody else to lift. */
   | { kind: 'node'; name: string; podRanges: string[]; marks: NodeMarks; firstTaints?: Taint[] };
-
-/** Everything that the cluster's objects are made from. */
-export interface ClusterView extends AddonView {
-  hosts: HostView['host'][];
-}
 
 /** Marks an object that may hold a secret in any field, so that no plan shows its values, now or once they are old. */
 export const SENSITIVE = 'slipway/sensitive';

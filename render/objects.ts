@@ -1,9 +1,10 @@
 import type { Taint } from '../schemas/cluster/index.js';
 import type { ObjectStep } from '../schemas/steps.js';
 import { access } from './access.js';
-import { familiesOf } from './addresses.js';
+import type { ClusterView } from './addons/addon.js';
 import { addonObjects, renderAddons } from './addons/index.js';
-import { present, type ClusterView, type ObjectResource } from './object.js';
+import { familiesOf } from './addresses.js';
+import { present, type ObjectResource } from './object.js';
 import { groupOf, isControlPlane } from './view.js';
 
 export { ADMIN_GROUP } from './access.js';

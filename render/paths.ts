@@ -24,6 +24,8 @@ export const CLIENT_CAS = `${SSL}/ca-clients.crt`;
 export const PROXY_CAS = `${SSL}/ca-proxies.crt`;
 /** The cluster's CA with its issuers: what clients trust. Servers trust the CA alone, never its issuers' other clients. */
 export const CA_CHAIN = `${SSL}/ca-kubernetes-chain.crt`;
+/** The cluster's CA that signs, while several are trusted. */
+export const SIGNING_CA = `${SSL}/ca-kubernetes-signer.crt`;
 export const ROOT_KUBECONFIG = '/root/.kube/config';
 export const PROXY_SETTINGS = '/etc/default/slipway-proxy';
 export const CONTAINERD_SOCKET = '/run/containerd/containerd.sock';

@@ -1,9 +1,9 @@
-import type { KeyBundle, KeyPair } from '../schemas/stored/keys.js';
-import type { HostFacts } from '../schemas/facts.js';
-import type { Member } from '../schemas/stored/record.js';
 import type { Resolved } from '../schemas/cluster/reference.js';
+import type { HostFacts } from '../schemas/facts.js';
 import type { Settings, Target } from '../schemas/protocol/scope.js';
-import type { Expansions } from './addons/addon.js';
+import type { KeyBundle, KeyPair } from '../schemas/stored/keys.js';
+import type { Member } from '../schemas/stored/record.js';
+import type { KubeObject } from './object.js';
 
 /** The settings that shape a cluster, with references replaced by their text. */
 export type Cluster = Resolved<Omit<Settings, 'ssh' | 'backup' | 'run'>>;
@@ -71,3 +71,14 @@ export const PLACEHOLDER_KEYS: KeyBundle = {
   encryptionKey: '<encryption key>',
   digestKey: '',
 };
+
+/** What a source turned out to hold. `yaml` is the same objects as text, which is slow to make for a large chart. */
+export interface Expansion {
+  objects: KubeObject[];
+  /** A chart's, which are not among its objects. */
+  hooks?: KubeObject[];
+  yaml: string;
+}
+
+/** By add-on. */
+export type Expansions = ReadonlyMap<string, Expansion>;

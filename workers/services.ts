@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { InputError, SlipwayError } from '../schemas/failure.js';
 import { Attachment } from './embedded/attachment.js';
-import type { Endpoints } from './embedded/protocol.js';
+import type { Endpoints } from './embedded/ports.js';
 import { supervise } from './embedded/supervisor.js';
 import { stateDirectory } from './paths.js';
 import { temporalBinary } from './temporal-cli.js';

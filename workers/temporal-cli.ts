@@ -1,8 +1,8 @@
 import { execFile } from 'node:child_process';
-import { accessSync, constants, statSync } from 'node:fs';
 import { mkdir, rename } from 'node:fs/promises';
-import { delimiter, dirname, join, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
+import which from 'which';
 import { InputError, SlipwayError } from '../schemas/failure.js';
 import { cacheDirectory } from './paths.js';
 
@@ -14,12 +14,12 @@ const ADVICE = 'Install the Temporal CLI yourself, and put it on PATH or name it
 export async function temporalBinary({ cache = cacheDirectory(), releases = RELEASES } = {}): Promise<string> {
   const named = process.env.SLIPWAY_TEMPORAL;
   if (named) {
-    const found = named.includes('/') ? [resolve(named)].find(isProgram) : onPath(named);
+    const found = program(named);
     if (found) return found;
     throw new InputError(`SLIPWAY_TEMPORAL is ${named}, which is not a program. Name the Temporal CLI, or unset it.`);
   }
   const cached = join(cache, `temporal-${VERSION}`, 'temporal');
-  return onPath('temporal') ?? (isProgram(cached) ? cached : install(cached, releases));
+  return program('temporal') ?? program(cached) ?? install(cached, releases);
 }
 
 async function install(path: string, releases: string): Promise<string> {
@@ -33,9 +33,9 @@ async function install(path: string, releases: string): Promise<string> {
     onCompromised: () => undefined,
   });
   try {
-    if (isProgram(path)) return path;
+    if (program(path)) return path;
     process.stderr.write(`Installing the Temporal CLI ${VERSION} into ${dirname(path)}\n`);
-    const micromamba = onPath('micromamba');
+    const micromamba = program('micromamba');
     await withScratch(path, async (scratch) => {
       await rename(await (micromamba ? fromConda(micromamba, scratch) : fromRelease(releases, scratch)), path);
     });
@@ -68,16 +68,8 @@ async function fromRelease(releases: string, scratch: string): Promise<string> {
   return join(scratch, 'temporal');
 }
 
-function onPath(name: string): string | undefined {
-  const directories = (process.env.PATH ?? '').split(delimiter).filter(Boolean);
-  return directories.map((directory) => resolve(directory, name)).find(isProgram);
-}
-
-function isProgram(path: string): boolean {
-  try {
-    accessSync(path, constants.X_OK);
-    return statSync(path).isFile();
-  } catch {
-    return false;
-  }
+/** `name` is looked for on PATH, unless it has a slash. */
+function program(name: string): string | undefined {
+  const found = which.sync(name, { nothrow: true });
+  return found === null ? undefined : resolve(found);
 }

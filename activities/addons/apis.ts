@@ -1,12 +1,6 @@
 // The kinds that a cluster serves, as a chart's `.Capabilities` and `lookup` need them.
 import type { KubeObject } from '../../render/object.js';
-
-export interface ServedKind {
-  apiVersion: string;
-  kind: string;
-  plural: string;
-  namespaced: boolean;
-}
+import type { ServedKind } from '../kube/api.js';
 
 /** By API version, the kinds in a namespace and then the others. */
 const STABLE_KINDS: Record<string, [namespaced: string, clusterWide?: string]> = {
@@ -78,5 +72,3 @@ export function kindsDefinedBy(objects: KubeObject[]): ServedKind[] {
 
 export const kindId = ({ apiVersion, kind }: Pick<ServedKind, 'apiVersion' | 'kind'>): string =>
   `${apiVersion}/${kind}`;
-
-export const rootOf = (apiVersion: string): string => `/${apiVersion.includes('/') ? 'apis' : 'api'}/${apiVersion}`;

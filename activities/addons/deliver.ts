@@ -1,5 +1,5 @@
 // Carries out a step's plan: each chart in its turn, with its hooks around its objects.
-import type { ReleaseRecord } from '../../schemas/cluster/addons/release.js';
+import type { ReleaseRecord } from '../../schemas/stored/release.js';
 import { objectChange, type ObjectChange } from '../kube/change.js';
 import { faultOf } from './expand.js';
 import { recording } from './release-store.js';

@@ -2,7 +2,7 @@
 import { createHmac, hkdfSync, randomUUID, X509Certificate } from 'node:crypto';
 import { isMapping } from '../../render/documents.js';
 import type { KubeObject } from '../../render/object.js';
-import type { Generated } from '../../schemas/cluster/addons/release.js';
+import type { Generated } from '../../schemas/stored/release.js';
 import { sha256 } from '../remote/commit.js';
 import { idOf } from '../kube/objects.js';
 import { isOwnGenerator, JOB_NAME, makesCertificate, type OwnGenerator } from './rewrite.js';

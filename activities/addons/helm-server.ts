@@ -3,7 +3,8 @@ import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { assumedKind, rootOf, type ServedKind } from './apis.js';
+import { rootOf, type ServedKind } from '../kube/api.js';
+import { assumedKind } from './apis.js';
 import { QUESTIONS } from './rewrite.js';
 
 /** A question travels in a URL, and may hold a whole template. */

@@ -1,10 +1,11 @@
 import { execFile, type ExecFileException } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { chmod, copyFile, rename } from 'node:fs/promises';
-import { basename, delimiter, join } from 'node:path';
+import { basename, join } from 'node:path';
 import { promisify } from 'node:util';
 import envPaths from 'env-paths';
 import { extract } from 'tar';
+import which from 'which';
 import { SlipwayError } from '../../schemas/failure.js';
 import { download, downloadChecksum } from '../artifacts/download.js';
 import { createAtomically, withScratch } from '../artifacts/files.js';
@@ -65,7 +66,7 @@ let installing: Promise<void> | undefined;
 export async function pinnedHelm(): Promise<string> {
   const path = installedPath();
   if (existsSync(path)) return path;
-  const hasConda = (process.env.PATH ?? '').split(delimiter).some((each) => existsSync(join(each, 'micromamba')));
+  const hasConda = which.sync('micromamba', { nothrow: true });
   installing ??= withScratch(path, async (scratch) => {
     await rename(await (hasConda ? fromConda(scratch) : fromRelease(scratch)), path);
   }).finally(() => (installing = undefined));

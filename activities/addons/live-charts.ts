@@ -3,17 +3,17 @@ import { isDeepStrictEqual } from 'node:util';
 import type { ChartRequest, Source } from '../../render/addons/addon.js';
 import type { KubeObject } from '../../render/object.js';
 import type { Cluster } from '../../render/view.js';
-import type { KeyBundle } from '../../schemas/stored/keys.js';
 import { SlipwayError } from '../../schemas/failure.js';
+import type { KeyBundle } from '../../schemas/stored/keys.js';
 import type { Context } from '../context.js';
-import { ask, discover, get, isSuccess, pathTo } from '../kube/api.js';
+import { ask, discover, get, isSuccess, pathTo, type ServedKind } from '../kube/api.js';
 import type { Remote } from '../ssh/index.js';
-import { BUILT_IN_KINDS, kindId, kindsDefinedBy, type ServedKind } from './apis.js';
+import { BUILT_IN_KINDS, kindId, kindsDefinedBy } from './apis.js';
 import { withChart } from './chart.js';
 import { asFaultOf, hideSecrets } from './expand.js';
 import type { Lookup } from './helm-server.js';
-import { helmRevision, type Stored } from './release-store.js';
 import { renderRelease, type Release } from './release.js';
+import { helmRevision, type Stored } from './release-store.js';
 import { UnmetNeed } from './template.js';
 
 export interface WantedChart {
@@ -46,7 +46,7 @@ async function read(
   remote: Remote,
   { of, namespace, name }: Lookup,
 ): Promise<KubeObject | undefined> {
-  const [response] = await ask(context, remote, [get(pathTo({ ...of, verbs: [] }, namespace, name))]);
+  const [response] = await ask(context, remote, [get(pathTo(of, namespace, name))]);
   if (response && isSuccess(response)) return response.body as KubeObject;
   if (response?.status === 404) return undefined;
   throw new SlipwayError(`a lookup of ${of.kind} got HTTP status ${response?.status}`, { transient: true });

@@ -1,12 +1,10 @@
 // Where a release's record is kept: a Secret for each, so that any worker finds it and etcd's backup has it.
-import { gunzipSync, gzipSync } from 'node:zlib';
 import type { KubeObject } from '../../render/object.js';
-import { releaseRecord, type ReleaseRecord } from '../../schemas/cluster/addons/release.js';
-import { parseStored } from '../../schemas/stored/parse.js';
+import { releaseRecord, type ReleaseRecord } from '../../schemas/stored/release.js';
 import type { Context } from '../context.js';
 import { ask, get, isSuccess, silence } from '../kube/api.js';
 import { asFound, entryFor, objectChange, type ObjectChange } from '../kube/change.js';
-import { idOf } from '../kube/objects.js';
+import { pack, unpack } from '../kube/objects.js';
 import { listingOf } from '../kube/owned.js';
 import { OWNER_LABEL } from '../kube/ownership.js';
 import { deletion } from '../kube/writes.js';
@@ -39,10 +37,10 @@ async function listSecrets(
 }
 
 export async function readRecords(context: Context, remote: Remote): Promise<Stored[]> {
-  return (await listSecrets(context, remote, NAMESPACE, LABEL)).map((secret) => {
-    const text = gunzipSync(Buffer.from((secret.data as { record: string }).record, 'base64')).toString();
-    return { secret, record: parseStored(releaseRecord, idOf(secret), text) };
-  });
+  return (await listSecrets(context, remote, NAMESPACE, LABEL)).map((secret) => ({
+    secret,
+    record: unpack(releaseRecord, secret, (secret.data as { record: string }).record),
+  }));
 }
 
 /** The revision at which Helm itself has this release, or 0. */
@@ -60,7 +58,7 @@ function secretWith(record: ReleaseRecord): KubeObject {
       namespace: NAMESPACE,
       labels: { [LABEL]: record.step, [OWNER_LABEL]: RECORDS },
     },
-    data: { record: gzipSync(JSON.stringify(record)).toString('base64') },
+    data: { record: pack(record) },
   };
 }
 

@@ -1,7 +1,7 @@
 // What a chart's release should be on the live cluster: the revision that is there, or a new one.
 import { hooksFor } from '../../render/addons/hooks.js';
 import type { KubeObject } from '../../render/object.js';
-import type { ReleaseRecord } from '../../schemas/cluster/addons/release.js';
+import type { ReleaseRecord } from '../../schemas/stored/release.js';
 import type { KeyBundle } from '../../schemas/stored/keys.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { Context } from '../context.js';

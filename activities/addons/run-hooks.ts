@@ -2,7 +2,7 @@
 import { isDeleted, runsToCompletion, type DeletePolicy, type HookEvent } from '../../render/addons/hooks.js';
 import { merge } from '../../render/documents.js';
 import type { KubeObject } from '../../render/object.js';
-import type { ReleaseRecord } from '../../schemas/cluster/addons/release.js';
+import type { ReleaseRecord } from '../../schemas/stored/release.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { Scope } from '../../schemas/protocol/scope.js';
 import type { Context } from '../context.js';

@@ -4,14 +4,15 @@ import { isHook, mayRun } from '../../render/addons/hooks.js';
 import type { KubeObject } from '../../render/object.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { Context } from '../context.js';
+import type { ServedKind } from '../kube/api.js';
 import { sha256 } from '../remote/commit.js';
 import { objectsOf } from './adopt.js';
-import { assumedKind, kindId, kindsDefinedBy, type ServedKind } from './apis.js';
+import { assumedKind, kindId, kindsDefinedBy } from './apis.js';
 import type { OpenChart } from './chart.js';
 import type { Call, Generator, Made } from './generated.js';
+import { helm } from './helm.js';
 import { helmFault, TemplateError } from './helm-faults.js';
 import { withHelmServer, type Answers, type Lookup } from './helm-server.js';
-import { helm } from './helm.js';
 import { rewriteTemplate } from './rewrite.js';
 
 /** All that a rendering depends on, beside the chart and its values. */

@@ -1,16 +1,17 @@
 // The order of a step that has charts: what comes before them, each chart's turn, and what is left for the end.
 import { hooksFor, isPermanent, type HookEvent, type ReleaseAction } from '../../render/addons/hooks.js';
 import type { KubeObject } from '../../render/object.js';
-import type { ReleaseRecord } from '../../schemas/cluster/addons/release.js';
 import type { KeyBundle } from '../../schemas/stored/keys.js';
+import type { ReleaseRecord } from '../../schemas/stored/release.js';
+import type { ServedKind } from '../kube/api.js';
 import { objectChange, type ObjectChange } from '../kube/change.js';
 import { compareStep } from '../kube/compare.js';
 import { find, idOf, type Live } from '../kube/objects.js';
 import { stepOf } from '../kube/ownership.js';
-import { kindId, kindsDefinedBy, type ServedKind } from './apis.js';
+import { kindId, kindsDefinedBy } from './apis.js';
 import type { LiveChart } from './live-charts.js';
-import { recording, type Stored } from './release-store.js';
 import type { Release } from './release.js';
+import { recording, type Stored } from './release-store.js';
 import { isDisposable, isOwnHook, isReplaced, type HookEventPlan } from './run-hooks.js';
 import { UnmetNeed } from './template.js';
 

@@ -1,26 +1,13 @@
 // The note of the last backup. A backup claims nothing, so it may not write the record, and has a file of its own.
-import { z } from 'zod';
 import { parseStored } from '../../schemas/stored/parse.js';
 import type { Context } from '../context.js';
 import { sha256 } from '../remote/commit.js';
 import { read, script, STATE, type Output } from '../remote/script.js';
 import type { Remote } from '../ssh/index.js';
+import { backupNote, type BackupNote } from '../../schemas/stored/backup.js';
 
 const PATH = `${STATE}/last-backup.json`;
 const NOTE_BACKUP = script('note-backup');
-
-const backupNote = z.object({
-  version: z.literal(1),
-  uid: z.string(),
-  createdAt: z.iso.datetime(),
-  /** The worker's machine, on which `path` is. */
-  machine: z.string(),
-  path: z.string(),
-  bytes: z.int(),
-  encrypted: z.boolean(),
-});
-
-export type BackupNote = z.infer<typeof backupNote>;
 
 /** A host that does not take the note is no reason to fail a backup that is whole. */
 export async function noteBackup(context: Context, remotes: Remote[], note: BackupNote): Promise<void> {

@@ -4,7 +4,7 @@ import { SlipwayError } from '../../schemas/failure.js';
 import type { ChangeSummary, Scope, Target, UndoRange, Write } from '../../schemas/protocol/scope.js';
 import type { Context } from '../context.js';
 import { onAnyControlPlane } from '../kube/objects.js';
-import { commit } from '../remote/commit.js';
+import { commit, type Operation } from '../remote/commit.js';
 import { readJournals } from '../remote/journal.js';
 import { failureOf } from '../remote/said.js';
 import { runScript, script } from '../remote/script.js';
@@ -189,7 +189,7 @@ export async function defragmentEtcd(
     ['etcd_size'],
     ['etcd', 'defrag --command-timeout 20m', 0],
     ['etcd_size'],
-    ...(request.last ? [['etcd', 'alarm disarm', 0] as [string, string, number]] : []),
+    ...(request.last ? [['etcd', 'alarm disarm', 0] satisfies Operation] : []),
     ['await', 'etcd', request.scope.settings.run.readyTimeoutSeconds],
   );
   const sizes = output.values('database').map((bytes) => (Number(bytes) / 2 ** 20).toFixed(1));

@@ -170,7 +170,7 @@ const CHECKS: [CheckName, (inspection: Inspection) => string | false][] = [
       const skew = Math.round(Math.max(before - time, time - after) / 1000);
       return (
         skew > MOST_SKEW_SECONDS &&
-        `its clock is ${skew} s ${time < before ? 'behind' : 'ahead of'} the worker's. Turn on time synchronisation.`
+        `its clock is ${skew} s ${time < before ? 'behind' : 'ahead of'} the Temporal worker's. Turn on time synchronisation.`
       );
     },
   ],

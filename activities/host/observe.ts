@@ -3,11 +3,11 @@ import { parseEnv } from 'node:util';
 import { manifestPath } from '../../render/paths.js';
 import type { Resource } from '../../render/resource.js';
 import { SlipwayError } from '../../schemas/failure.js';
-import { inventory, type Inventory, type PathState } from '../../schemas/stored/host.js';
+import { inventory, type Inventory, type PathState, type Identity } from '../../schemas/stored/host.js';
 import { parseStored } from '../../schemas/stored/parse.js';
 import type { Context } from '../context.js';
 import type { Remote } from '../ssh/index.js';
-import { identityIn, sha256, type Identity } from '../remote/commit.js';
+import { identityIn, sha256 } from '../remote/commit.js';
 import { read, script, STATE, type Output } from '../remote/script.js';
 
 export const INVENTORY = `${STATE}/inventory.json`;

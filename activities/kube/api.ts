@@ -71,13 +71,14 @@ export async function ask(context: Context, remote: Remote, requests: Request[])
 }
 
 /** A kind of object, at one version that the server serves. */
-export interface ApiResource {
+export interface ServedKind {
   apiVersion: string;
   kind: string;
   plural: string;
   namespaced: boolean;
-  verbs: string[];
 }
+
+export type ApiResource = ServedKind & { verbs: string[] };
 
 interface DiscoveryList {
   items?: {
@@ -113,14 +114,11 @@ export function resourceOf(resources: ApiResource[], { apiVersion, kind }: KubeO
   return resources.find((each) => each.apiVersion === apiVersion && each.kind === kind);
 }
 
+export const rootOf = (apiVersion: string): string =>
+  `/${apiVersion.includes('/') ? 'apis' : 'api'}/${apiVersion.split('/').map(encodeURIComponent).join('/')}`;
+
 /** The path of a collection, or with `name` that of one object. */
-export function pathTo({ apiVersion, plural, namespaced }: ApiResource, namespace?: string, name?: string): string {
-  const segments = [
-    apiVersion.includes('/') ? 'apis' : 'api',
-    ...apiVersion.split('/'),
-    ...(namespaced && namespace ? ['namespaces', namespace] : []),
-    plural,
-    ...(name ? [name] : []),
-  ];
-  return `/${segments.map(encodeURIComponent).join('/')}`;
+export function pathTo({ apiVersion, plural, namespaced }: ServedKind, namespace?: string, name?: string): string {
+  const segments = [...(namespaced && namespace ? ['namespaces', namespace] : []), plural, ...(name ? [name] : [])];
+  return [rootOf(apiVersion), ...segments.map(encodeURIComponent)].join('/');
 }

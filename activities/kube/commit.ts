@@ -1,7 +1,6 @@
 // The order in which a set of changes goes to the API server, with the inventory kept in step.
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeObject } from '../../render/object.js';
-import { SlipwayError } from '../../schemas/failure.js';
 import type { Scope } from '../../schemas/protocol/scope.js';
 import type { Listing } from '../../schemas/stored/objects.js';
 import type { Context } from '../context.js';
@@ -15,15 +14,6 @@ import type { Refusal } from './refusal.js';
 import { refused, Sender } from './sender.js';
 import { awaitRollouts } from './wait.js';
 import { deletion, type ObjectWrite } from './writes.js';
-
-/** kubectl's words for a request that is wrong, and not just unlucky. */
-const REFUSED = /\((Invalid|BadRequest|Forbidden|NotFound)\)| is invalid|denied the request/;
-
-/** Throws on the error of a commit that ran kubectl, as one to retry if the API server only failed to answer. */
-export function retryUnlessRefused(error: unknown): never {
-  if (!(error instanceof SlipwayError) || !/^the API server|^the deletion/.test(error.message)) throw error;
-  throw REFUSED.test(error.withheld ?? '') ? error : new SlipwayError(error.message, { transient: true, cause: error });
-}
 
 /** What others need comes first. A kind that is not here goes between the two lists. */
 const EARLY = [

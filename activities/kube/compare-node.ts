@@ -2,17 +2,21 @@
 import type { KubeObject, NodeMarks, ObjectResource } from '../../render/object.js';
 import { taintId } from '../../render/objects.js';
 import type { Taint } from '../../schemas/cluster/index.js';
+import { storedMarks } from '../../schemas/stored/objects.js';
+import { parseStored } from '../../schemas/stored/parse.js';
 import { sha256 } from '../remote/commit.js';
 import { unifiedDiff } from '../remote/diff.js';
 import { asFound, entryFor, objectChange, objectOf, type ObjectChange } from './change.js';
 import type { ObjectWrite } from './writes.js';
 
-/** The labels and taints of a Node that are Slipway's, and under `theirs` those that they replaced. */
 const MARKS = 'slipway/marks';
 const NONE: NodeMarks = { labels: {}, taints: [] };
 
 function marksOf(node: KubeObject | undefined): NodeMarks & { theirs?: NodeMarks } {
-  return JSON.parse(node?.metadata.annotations?.[MARKS] ?? JSON.stringify(NONE)) as NodeMarks;
+  const text = node?.metadata.annotations?.[MARKS];
+  return text === undefined
+    ? NONE
+    : parseStored(storedMarks, `the annotation ${MARKS} of ${node?.metadata.name}`, text);
 }
 
 const marksText = ({ labels, taints }: NodeMarks): string =>

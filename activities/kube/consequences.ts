@@ -74,7 +74,7 @@ function losing(change: ObjectChange, lost: KubeObject[], more: Pick<Before, 'fi
 }
 
 /** The object as a change leaves it. An apply says nothing of the fields that others have set. */
-export function outcomeOf({ live, object, writes }: ObjectChange): KubeObject {
+function outcomeOf({ live, object, writes }: ObjectChange): KubeObject {
   if (!live || writes.at(-1)?.verb !== 'apply') return object;
   return merge(
     givenBack(live, object, (path) => valueAt(object, path) === undefined),

@@ -3,11 +3,10 @@ import type { Scope, Settings, Target, Write } from '../../schemas/protocol/scop
 import { reportsVersion } from '../../schemas/cluster/versions.js';
 import { tokenOf } from '../store/record.js';
 import type { Context } from '../context.js';
-import { escaped, commit, type Operation } from '../remote/commit.js';
+import { commit, type Operation } from '../remote/commit.js';
 import { failureOf } from '../remote/said.js';
 import { read, runScript, script, type Output } from '../remote/script.js';
-import { retryUnlessRefused } from './commit.js';
-import { asStream, onAnyControlPlane } from './objects.js';
+import { onAnyControlPlane } from './objects.js';
 
 const DRAIN = script('drain');
 const WATCH_NODE = script('watch-node');
@@ -79,6 +78,15 @@ export function drainNode(context: Context, request: Write & { host: Target }): 
   });
 }
 
+/** kubectl's words for a request that is wrong, and not just unlucky. */
+const REFUSED = /\((Invalid|BadRequest|Forbidden|NotFound)\)| is invalid|denied the request/;
+
+/** Throws on the error of a commit that ran kubectl, as one to retry if the API server only failed to answer. */
+function retryUnlessRefused(error: unknown): never {
+  if (!(error instanceof SlipwayError) || !/^the API server|^the deletion/.test(error.message)) throw error;
+  throw REFUSED.test(error.withheld ?? '') ? error : new SlipwayError(error.message, { transient: true, cause: error });
+}
+
 /** Commits on any control-plane host whose API server takes it. */
 async function throughApi(context: Context, write: Write, operation: Operation): Promise<void> {
   await onAnyControlPlane(context, write.scope, (remote) =>
@@ -91,12 +99,8 @@ export function uncordonNodes(context: Context, request: Write & { names?: strin
 }
 
 export function deleteNodes(context: Context, request: Write & { names: string[] }): Promise<void> {
-  const nodes = request.names.map((name) => ({ apiVersion: 'v1', kind: 'Node', metadata: { name } }));
-  return throughApi(context, request, [
-    'delete',
-    escaped(asStream(nodes)),
-    request.scope.settings.run.readyTimeoutSeconds,
-  ]);
+  const seconds = request.scope.settings.run.readyTimeoutSeconds;
+  return throughApi(context, request, ['delete_nodes', seconds, request.names.join(' ')]);
 }
 
 /** Waits for a report of Ready, and of the right version, from the kubelet that runs now. An earlier one's may stand. */

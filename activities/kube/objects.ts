@@ -1,6 +1,9 @@
+import { gunzipSync, gzipSync } from 'node:zlib';
+import type { z } from 'zod';
 import type { KubeObject } from '../../render/object.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { Scope } from '../../schemas/protocol/scope.js';
+import { parseStored } from '../../schemas/stored/parse.js';
 import type { Context } from '../context.js';
 import { failureOf } from '../remote/said.js';
 import { runScript, script, type Output } from '../remote/script.js';
@@ -123,3 +126,9 @@ export function isRolledOut({ kind, metadata, spec, status }: KubeObject): boole
       : [(spec as { replicas: number }).replicas, counts.replicas, counts.updatedReplicas, counts.availableReplicas];
   return counts.observedGeneration === metadata.generation && actual.every((count = 0) => count === wanted);
 }
+
+/** JSON as a value of a Secret, which holds 1 MiB at most. */
+export const pack = (value: object): string => gzipSync(JSON.stringify(value)).toString('base64');
+
+export const unpack = <T>(schema: z.ZodType<T>, secret: KubeObject, data: string): T =>
+  parseStored(schema, idOf(secret), gunzipSync(Buffer.from(data, 'base64')).toString());

@@ -1,11 +1,9 @@
 // What an object that Slipway took over would be without it. Each is in a Secret, since the object may be one, and so
 // that it is in every backup.
-import { gunzipSync, gzipSync } from 'node:zlib';
 import type { KubeObject } from '../../render/object.js';
 import { storedOriginal } from '../../schemas/stored/objects.js';
-import { parseStored } from '../../schemas/stored/parse.js';
 import { sha256 } from '../remote/commit.js';
-import { find, idOf, type Live } from './objects.js';
+import { find, idOf, pack, unpack, type Live } from './objects.js';
 
 const KEY = 'original.json.gz';
 
@@ -16,13 +14,11 @@ export function keeperOf(object: KubeObject): KubeObject {
 }
 
 export function keeperWith({ status, ...object }: KubeObject): KubeObject {
-  return { ...keeperOf(object), data: { [KEY]: gzipSync(JSON.stringify({ version: 1, object })).toString('base64') } };
+  return { ...keeperOf(object), data: { [KEY]: pack({ version: 1, object }) } };
 }
 
 export function originalOf(live: Live, object: KubeObject): KubeObject | undefined {
   const keeper = find(live, keeperOf(object));
   const data = (keeper?.data as Record<string, string> | undefined)?.[KEY];
-  if (!keeper || !data) return undefined;
-  const text = gunzipSync(Buffer.from(data, 'base64')).toString();
-  return parseStored(storedOriginal, idOf(keeper), text).object as KubeObject;
+  return keeper && data ? (unpack(storedOriginal, keeper, data).object as KubeObject) : undefined;
 }

@@ -1,29 +1,29 @@
 // What the steps would change in the API server, from one look at it.
-import { assignMembers } from '../../render/addresses.js';
-import type { Expansion } from '../../render/addons/addon.js';
+import type { ClusterView } from '../../render/addons/addon.js';
 import { renderAddons } from '../../render/addons/index.js';
-import type { ClusterView, KubeObject, ObjectResource } from '../../render/object.js';
+import { assignMembers } from '../../render/addresses.js';
+import type { KubeObject, ObjectResource } from '../../render/object.js';
 import { renderObjects } from '../../render/objects.js';
-import { PLACEHOLDER_KEYS } from '../../render/view.js';
-import type { KeyBundle } from '../../schemas/stored/keys.js';
+import { PLACEHOLDER_KEYS, type Expansion } from '../../render/view.js';
 import type { Scope, Target, Upstreams } from '../../schemas/protocol/scope.js';
 import { OBJECT_STEPS, type ObjectStep } from '../../schemas/steps.js';
-import type { ServedKind } from '../addons/apis.js';
+import type { KeyBundle } from '../../schemas/stored/keys.js';
 import { expandAddons, faultOf, markedSources } from '../addons/expand.js';
 import { renderCharts, servedKinds, type LiveChart, type WantedChart } from '../addons/live-charts.js';
 import { readRecords, RECORDS, type Stored } from '../addons/release-store.js';
 import { UnmetNeed } from '../addons/template.js';
 import { changesOfTurn, dueHooks, inTurns, obstaclesTo, releaseOf, type StepPlan } from '../addons/turns.js';
-import { remembered } from '../store/state.js';
 import type { Context } from '../context.js';
-import { resolveCluster } from '../secrets/resolve.js';
-import type { Remote } from '../ssh/index.js';
+import type { ServedKind } from '../kube/api.js';
 import { objectOf, type ObjectChange } from '../kube/change.js';
 import { compareStep } from '../kube/compare.js';
 import { censusFor, withConsequences } from '../kube/consequences.js';
 import { withoutEchoes } from '../kube/drift.js';
 import { idOf, onAnyControlPlane } from '../kube/objects.js';
 import { readOwned, type OwnedObjects } from '../kube/owned.js';
+import { resolveCluster } from '../secrets/resolve.js';
+import type { Remote } from '../ssh/index.js';
+import { remembered } from '../store/state.js';
 
 const STEPS_WITH_CHARTS: ObjectStep[] = ['pod-network', 'addons'];
 

@@ -61,7 +61,7 @@ export async function issue(
   if (ca.notAfter.getTime() <= Date.now()) {
     throw new SlipwayError(
       `The ${spec.signer} CA expired on ${ca.notAfter.toISOString()}, so it cannot sign for ${spec.commonName}. ` +
-        'Check the clock of the machine that runs the worker; if it is right, the cluster needs a new CA.',
+        'Check the clock of the machine that runs the Temporal worker; if it is right, the cluster needs a new CA.',
     );
   }
   const keys = await newKeys();

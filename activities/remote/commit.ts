@@ -3,14 +3,16 @@ import { createReadStream } from 'node:fs';
 import type { Readable } from 'node:stream';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { Claim } from '../../schemas/protocol/scope.js';
+import { hostIdentity, type Identity } from '../../schemas/stored/host.js';
+import { parseStored } from '../../schemas/stored/parse.js';
 import type { Artifact } from '../artifacts/index.js';
 import type { Context } from '../context.js';
 import type { Remote } from '../ssh/index.js';
 import { CommitFailure } from './explain.js';
 import { runScript, script, STATE, type Output } from './script.js';
+import type { Operation } from './operations.js';
 
-/** The name of an `op_` function in the commit scripts, then its arguments. Only the last may be empty. */
-export type Operation = [name: string, ...args: (string | number)[]];
+export type { Operation };
 
 const STAGE = script('stage');
 const UPLOAD = script('upload');
@@ -29,7 +31,7 @@ const JOB = base64(
     'commit',
   ),
 );
-export const COMMIT_SECONDS = 1800;
+const COMMIT_SECONDS = 1800;
 
 export function base64(text: string): string {
   return Buffer.from(text).toString('base64');
@@ -57,17 +59,9 @@ export function writeToken(run: number, sequence: number, attempt: number): stri
 export const runOfToken = (token: string): number => Number(token.slice(0, -9));
 export const sequenceOfToken = (token: string): number => Number(token.slice(-9, -3));
 
-/** Who a host is. The version is that of the whole state directory's layout. */
-export interface Identity {
-  version: 1;
-  uid: string;
-  cluster: string;
-  host: string;
-}
-
 export function identityIn(output: Output): Identity | undefined {
   const text = output.text(`${STATE}/identity`);
-  return text ? (JSON.parse(text) as Identity) : undefined;
+  return text ? parseStored(hostIdentity, `${STATE}/identity`, text) : undefined;
 }
 
 /** The operations that open a commit: no later write has been seen, and the host is, or now becomes, ours. */
@@ -85,7 +79,7 @@ function failure(output: Output, fallback: string, transient: boolean, prefix = 
 
 /** Runs the operations on the host, in order, under its lock, and to the end even if this process dies. */
 export async function commit(context: Context, remote: Remote, operations: Operation[]): Promise<Output> {
-  const isUnsafe = (field: string | number): boolean => /[\t\n]/.test(String(field));
+  const isUnsafe = (field: unknown): boolean => /[\t\n]/.test(String(field));
   const unsafe = operations.find((operation) => operation.some(isUnsafe));
   if (unsafe) {
     const withheld = JSON.stringify(unsafe.find(isUnsafe));

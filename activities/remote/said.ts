@@ -1,6 +1,11 @@
 // What programs on a host said. Any of it may quote a secret, so a message takes from it only phrases that are listed here.
 import { SlipwayError } from '../../schemas/failure.js';
-import type { Output } from './script.js';
+
+/** The part of a script's output that is foreign text. */
+interface Said {
+  remarks: string[];
+  values(kind: 'log'): string[];
+}
 
 const REASONS = [
   ...['No space left on device', 'Disk quota exceeded', 'Read-only file system', 'Input/output error'],
@@ -19,10 +24,10 @@ export function listed(phrases: readonly string[], text: string): string {
 }
 
 /** The log that a script quoted, then what its commands printed. */
-export const saidIn = (output: Output): string[] => [...output.values('log'), ...output.remarks];
+export const saidIn = (output: Said): string[] => [...output.values('log'), ...output.remarks];
 
 /** A failure in Slipway's own words, with what the script's commands said withheld. */
-export function failureOf(cause: string, output: Output, options: { transient?: boolean } = {}): SlipwayError {
+export function failureOf(cause: string, output: Said, options: { transient?: boolean } = {}): SlipwayError {
   const reasons = listed(REASONS, output.remarks.slice(-LAST_LINES).join('\n'));
   return new SlipwayError(cause + reasons, { ...options, withheld: saidIn(output).join('\n') });
 }

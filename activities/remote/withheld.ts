@@ -1,6 +1,5 @@
 // Foreign text stays out of Temporal. It is kept in the memory of a host, and `slipway logs` reads it over SSH.
 import pLimit from 'p-limit';
-import { z } from 'zod';
 import type { HostSpec } from '../../schemas/cluster/index.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { Settings } from '../../schemas/protocol/scope.js';
@@ -8,6 +7,7 @@ import { parseStored } from '../../schemas/stored/parse.js';
 import type { Context } from '../context.js';
 import { read, runScript, script } from './script.js';
 import { abortable } from '../ssh/abortable.js';
+import { withheldEntry, type WithheldEntry } from '../../schemas/stored/host.js';
 
 const KEEP = script('keep-withheld');
 const READ = script('read-withheld');
@@ -17,24 +17,6 @@ const MOST_CHARACTERS = 32_768;
 const MOST_LINE_CHARACTERS = 4096;
 /** A failure is not held up for long by a host that is away. */
 const KEEP_MS = 10_000;
-
-const withheldEntry = z.object({
-  version: z.literal(1),
-  cluster: z.string(),
-  runId: z.string(),
-  /** Unset before the run has claimed the cluster. */
-  run: z.number().optional(),
-  /** The host that the work was about, which may not be the one that keeps the entry. */
-  host: z.string().optional(),
-  at: z.string(),
-  message: z.string(),
-  text: z.string(),
-});
-
-export type WithheldEntry = z.infer<typeof withheldEntry>;
-
-/** A failure in Slipway's words, and the text that it leaves out. */
-export type Withheld = Pick<WithheldEntry, 'message' | 'text'>;
 
 /** The text's beginning and, since a log ends with its cause, more of its end. */
 export function clipped(whole: string): string {

@@ -17,11 +17,11 @@ function refuse(message: string): never {
 
 function readVariable(name: string, allow: AllowList): string {
   if (allow !== 'all' && !allow.env.includes(name)) {
-    refuse(`the worker may not read the variable ${name}. Start it with --allow-env ${name}.`);
+    refuse(`the Temporal worker may not read the variable ${name}. Start it with --allow-env ${name}.`);
   }
   return (
     (Object.hasOwn(process.env, name) && process.env[name]) ||
-    refuse(`the environment variable ${name} is not set, or is empty. Set it where the worker runs.`)
+    refuse(`the environment variable ${name} is not set, or is empty. Set it where the Temporal worker runs.`)
   );
 }
 
@@ -32,7 +32,7 @@ export async function checkAllowed(path: string, allow: AllowList): Promise<void
     [path, ...allow.files].map((each) => realpath(each).catch(() => resolve(each))),
   );
   if (!roots.some((root) => real === root || real.startsWith(root.replace(/\/?$/, sep)))) {
-    refuse(`the worker may not read ${path}. Start it with --allow-file ${path}.`);
+    refuse(`the Temporal worker may not read ${path}. Start it with --allow-file ${path}.`);
   }
 }
 

@@ -7,10 +7,11 @@ import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { Decrypter, Encrypter } from 'age-encryption';
 import { Header, Pack, Parser, ReadEntry } from 'tar';
-import type { KeyBundle } from '../../schemas/stored/keys.js';
 import { SlipwayError } from '../../schemas/failure.js';
+import { backupManifest, type BackupManifest } from '../../schemas/stored/backup.js';
+import { storedKeys, type KeyBundle } from '../../schemas/stored/keys.js';
+import { parseStored } from '../../schemas/stored/parse.js';
 import { clusterRecord, type ClusterRecord } from '../../schemas/stored/record.js';
-import { backupManifest, parseStored, storedKeys, type BackupManifest } from '../../schemas/stored/parse.js';
 import { createAtomically } from '../artifacts/files.js';
 import { sha256 } from '../remote/commit.js';
 

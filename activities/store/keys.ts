@@ -13,7 +13,7 @@ export const earlyKey = ({ tools, runId }: Context): ReturnType<typeof createTok
   tools.memo(`token key ${runId}`, createTokenKey);
 
 /** Writes the keys, unless the host has some. */
-export const createKeys = (keys: KeyBundle): Operation => ['create', KEYS, 600, escaped(JSON.stringify(keys))];
+export const createKeys = (keys: KeyBundle): Operation => ['create', KEYS, '600', escaped(JSON.stringify(keys))];
 
 /** A cluster's keys are made once, on one host, and only when every control plane says that it has none. */
 export async function foundKeys(

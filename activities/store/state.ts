@@ -2,11 +2,12 @@ import { isControlPlane } from '../../render/view.js';
 import type { ClusterSpec, HostSpec } from '../../schemas/cluster/index.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { Claim, Scope, Settings } from '../../schemas/protocol/scope.js';
-import type { KeyBundle } from '../../schemas/stored/keys.js';
-import { parseStored, storedKeys } from '../../schemas/stored/parse.js';
+import type { Identity } from '../../schemas/stored/host.js';
+import { storedKeys, type KeyBundle } from '../../schemas/stored/keys.js';
+import { parseStored } from '../../schemas/stored/parse.js';
 import { clusterRecord, type ClusterRecord, type Member } from '../../schemas/stored/record.js';
 import type { Context } from '../context.js';
-import { identityIn, sha256, type Identity } from '../remote/commit.js';
+import { identityIn, sha256 } from '../remote/commit.js';
 import { read, script, STATE } from '../remote/script.js';
 import type { Remote } from '../ssh/index.js';
 

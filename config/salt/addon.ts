@@ -14,8 +14,8 @@ export function importImage({ draft }: Context, field: string, source: Key, olde
   const image = source.text();
   if (image === undefined) return;
   // Three digits at most, since Mirantis tagged its own builds by year.
-  const release = /:v?(\d{1,3}\.\d+)[^:/]*(@.*)?$/.exec(image)?.[1];
-  if (release && compareVersions(release, oldest) >= 0) draft.set(field, image, source);
+  const release = /:v?(\d{1,3}\.\d{1,9})[^:/]*(@.*)?$/.exec(image)?.[1];
+  if (release && compareVersions(`${release}.0`, `${oldest}.0`) >= 0) draft.set(field, image, source);
   else
     source.warn(`is not known to be release ${oldest} or later, so Slipway's own is used. Set ${field} to change it.`);
 }

@@ -42,7 +42,9 @@ function leaderOf(minions: Minion[], nowhere: Key): Minion | undefined {
   const leader = minions.find(({ master }) => master) ?? minions.find(isSaltbase);
   if (leader) return leader;
   const master = (minions[0]?.pillar ?? nowhere).at('kubernetes.master');
-  const seen = minions.some(({ pool }) => pool) ? "is missing: this is a worker's pillar" : 'is missing or disabled';
+  const seen = minions.some(({ pool }) => pool)
+    ? "is missing: this is a worker node's pillar"
+    : 'is missing or disabled';
   return master.refuse(seen, "Give a master's pillar too, which has the cluster's settings.");
 }
 
@@ -121,7 +123,7 @@ export async function importPillars(options: ImportOptions): Promise<Imported> {
 
   const text = finish(context, overlay);
   if (draft.get('controlPlane.schedulable') === false && draftedHosts(context).every(({ role }) => role !== 'worker')) {
-    report.warnings.add('The masters take no ordinary pods, and there is no worker. Add some under hosts.');
+    report.warnings.add('The masters take no ordinary pods, and there is no worker node. Add some under hosts.');
   }
   for (const { data } of minions) report.sweep(data, []);
   if (grainsData) report.sweep(grainsData, grains.path);

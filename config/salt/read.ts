@@ -17,7 +17,7 @@ export interface Layer {
 }
 
 const JINJA = /\{[{%#]/;
-export const UNRENDERED = fault(
+const UNRENDERED = fault(
   'this is Jinja, which only Salt can render',
   'Import the output of "salt-call pillar.items --out=yaml", or of "salt-call slsutil.renderer FILE --out=yaml".',
 );

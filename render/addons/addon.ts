@@ -1,8 +1,8 @@
 import type { ChartSource } from '../../schemas/cluster/addons/sources.js';
-import type { Member } from '../../schemas/stored/record.js';
 import type { Upstreams } from '../../schemas/protocol/scope.js';
+import type { Member } from '../../schemas/stored/record.js';
 import type { KubeObject } from '../object.js';
-import type { Cluster } from '../view.js';
+import type { Cluster, Expansions, HostView } from '../view.js';
 
 export interface ChartRequest {
   kind: 'chart';
@@ -24,17 +24,6 @@ export type Source = {
   namespace: string;
 } & (ChartRequest | { kind: 'manifest'; text: string });
 
-/** What a source turned out to hold. `yaml` is the same objects as text, which is slow to make for a large chart. */
-export interface Expansion {
-  objects: KubeObject[];
-  /** A chart's, which are not among its objects. */
-  hooks?: KubeObject[];
-  yaml: string;
-}
-
-/** By add-on. */
-export type Expansions = ReadonlyMap<string, Expansion>;
-
 /** Everything that add-ons are made from. */
 export interface AddonView {
   cluster: Cluster;
@@ -47,3 +36,8 @@ export interface AddonView {
 
 /** An add-on's objects, or none if it is disabled. */
 export type Module = (view: AddonView) => KubeObject[];
+
+/** Everything that the cluster's objects are made from. */
+export interface ClusterView extends AddonView {
+  hosts: HostView['host'][];
+}

@@ -9,7 +9,7 @@ import { reference } from './reference.js';
 const PATH_FIX = 'Write the whole path, starting with /, in letters, digits and ". _ + @ -".';
 
 /** A path on a host, so never relative to the cluster file. It goes into unit files, where most punctuation is syntax. */
-export const pathOnHost = text(
+const pathOnHost = text(
   PATH_FIX,
   (value) => (/^(\/(?!\.\.?(\/|$))[\w.+@-]+)+$/.test(value) ? undefined : fault('is not a plain path', PATH_FIX)),
   (value) => value.replace(/(?<=.)\/$/, ''),

@@ -35,7 +35,7 @@ export const controlPlane = section({
     .describe('The host[:port] at which clients reach the API servers. IPv6 goes in brackets.'),
   schedulable: toggle
     .optional()
-    .describe('Whether ordinary pods run on control-plane hosts; by default only when there is no worker.'),
+    .describe('Whether ordinary pods run on control-plane hosts; by default only when there is no worker node.'),
   legacyMasterRole: toggle
     .default(false)
     .describe('Whether control-plane Nodes also get the labels and the taint that were named master.'),

@@ -1,4 +1,5 @@
 // Flags that old guides and old clusters still have. The binary on the host judges all others.
+import { minorNumber } from './versions.js';
 
 interface Retirement {
   daemons: string[];
@@ -60,7 +61,7 @@ export const RETIRED_FLAGS: Retirement[] = [
 
 /** What replaces a flag that this Kubernetes version lacks, if it is one known to be gone. */
 export function replacementOf(daemon: string, flag: string, version: string): string | undefined {
-  const minor = Number(version.split('.')[1]);
+  const minor = minorNumber(version);
   // The daemons read _ as -.
   const name = flag.replaceAll('_', '-');
   return RETIRED_FLAGS.find(

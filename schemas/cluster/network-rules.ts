@@ -1,5 +1,5 @@
 // Rules on how the pod range, the Service range and the nodes' addresses fit together.
-import type { ClusterSpec } from './index.js';
+import type { ClusterSpec } from './spec.js';
 import { contains, familyOf, formatCidr, parseCidr, parseIp, rangesIn, type Cidr, type Ip } from './ip.js';
 import { fault, type Fault, type FieldPath, type Problem } from '../issues.js';
 import { itemsThatPassed, repeats, type Passed, type Rule } from './rule.js';

@@ -20,8 +20,8 @@ function refusal(input: unknown): string {
 /** Names a secret without holding it. Only a worker reads the value, so it never reaches a workflow's history. */
 export const reference = z.union(
   [
-    section({ env: envName.describe("The variable, in the worker's environment, that holds the value.") }),
-    section({ file: absolutePath.describe("The file, on the worker's machine, that holds the value.") }),
+    section({ env: envName.describe("The variable, in the Temporal worker's environment, that holds the value.") }),
+    section({ file: absolutePath.describe("The file, on the Temporal worker's machine, that holds the value.") }),
   ],
   { error: ({ input }) => refusal(input) },
 );

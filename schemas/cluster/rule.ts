@@ -1,6 +1,6 @@
 // What the rules that span fields are written with.
 import type { z } from 'zod';
-import type { ClusterSpec } from './index.js';
+import type { ClusterSpec } from './spec.js';
 import type { FieldPath, Problem } from '../issues.js';
 
 /** Whether a field, and so all that encloses it, passed its own checks. Until then its declared type is only a hope. */

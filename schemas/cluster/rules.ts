@@ -3,7 +3,7 @@ import type { z } from 'zod';
 import { addonRules } from './addons/rules.js';
 import { CONTROL_PLANE_RULES } from './control-plane-rules.js';
 import { NETWORK_RULES } from './network-rules.js';
-import type { ClusterSpec, HostSpec, Taint } from './index.js';
+import type { ClusterSpec, HostSpec, Taint } from './spec.js';
 import { issueText, suggest, type FieldPath, type Problem } from '../issues.js';
 import { itemsThatPassed, passedGiven, repeats, type Passed, type Rule } from './rule.js';
 

@@ -53,22 +53,22 @@ export const run = section({
   drain: drain.prefault({}).describe('How nodes are drained.'),
   maxUnavailable: share
     .default('10%')
-    .describe('How many workers may restart at once: a number, or a percentage rounded down to no less than 1.'),
-  maxFailedHosts: whole(0, LIMITS.hosts).default(0).describe('How many failed workers may be left out of a run.'),
+    .describe('How many worker nodes may restart at once: a number, or a percentage rounded down to no less than 1.'),
+  maxFailedHosts: whole(0, LIMITS.hosts).default(0).describe('How many failed worker nodes may be left out of a run.'),
   slowHostSeconds: seconds
     .default(60)
     .describe(
-      'How long a worker may lag behind all other hosts in a step, where maxFailedHosts would let it be left out.',
+      'How long a worker node may lag behind all other hosts in a step, where maxFailedHosts would let it be left out.',
     ),
   concurrency: whole(1, 500).default(25).describe('How many hosts are worked on at once.'),
   waive: listOf(choice(WAIVABLE_CHECKS)).default([]).describe('The preflight checks that warn instead of failing.'),
   taskQueue: matching(/^\S(.{0,253}\S)?$/, 'the name of a task queue', 'Write up to 255 characters, such as slipway.')
     .optional()
-    .describe('The Temporal task queue that standing workers poll; slipway if unset.'),
+    .describe('The task queue that standing Temporal workers poll; slipway if unset.'),
   webhook: webhook.optional().describe('Is told when a gate opens, and when a run fails or a failure pauses it.'),
 });
 
-/** How many workers may be out of service at once, by `run.maxUnavailable`. */
+/** How many worker nodes may be out of service at once, by `run.maxUnavailable`. */
 export function batchSize(maxUnavailable: number | string, workers: number): number {
   if (typeof maxUnavailable === 'number') return maxUnavailable;
   return Math.max(1, Math.floor((workers * parseFloat(maxUnavailable)) / 100));

@@ -3,7 +3,7 @@ import { absolutePath, matching, section, toggle, whole } from './fields.js';
 import { reference } from './reference.js';
 
 export const backup = section({
-  to: section({ directory: absolutePath.describe("The directory, on the worker's machine.") })
+  to: section({ directory: absolutePath.describe("The directory, on the Temporal worker's machine.") })
     .optional()
     .describe('Where archives are written.'),
   keep: whole(1, 10_000).optional().describe("How many of the cluster's newest archives stay there; all if unset."),

@@ -1,9 +1,11 @@
+import coerce from 'semver/functions/coerce.js';
+import compareLoose from 'semver/functions/compare-loose.js';
 import type { z } from 'zod';
 import { text } from './fields.js';
 import { fault, type Fault } from '../issues.js';
 
 /** Kubernetes 1.x minors. An older one is refused; a newer one gets a warning. */
-export const OLDEST_MINOR = 31;
+const OLDEST_MINOR = 31;
 export const NEWEST_TESTED_MINOR = 34;
 /** For a cluster file that Slipway writes. */
 export const DEFAULT_VERSION = '1.34.3';
@@ -34,7 +36,11 @@ export const etcdVersion = version('3.5.16', (release) => {
 
 export const minorOf = (release: string): string => release.split('.').slice(0, 2).join('.');
 
-export const compareVersions = (a: string, b: string): number => a.localeCompare(b, 'en', { numeric: true });
+/** 34 for 1.34, 1.34.3 or v1.34.3+vendor, and NaN for what names no version. */
+export const minorNumber = (release: string): number => coerce(release, { loose: true })?.minor ?? NaN;
+
+/** Both have a patch number. */
+export const compareVersions = (a: string, b: string): number => compareLoose(a, b);
 
 /** Whether what a program says of itself names this release. A vendor's suffix may follow it. */
 export const reportsVersion = (said: string, release: string): boolean => /\d+\.\d+\.\d+/.exec(said)?.[0] === release;

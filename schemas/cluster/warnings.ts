@@ -2,7 +2,7 @@ import type { FieldPath, Problem } from '../issues.js';
 import { addonWarnings } from './addons/warnings.js';
 import type { ClusterSpec } from './index.js';
 import { batchSize } from './run.js';
-import { NEWEST_TESTED_MINOR } from './versions.js';
+import { minorNumber, NEWEST_TESTED_MINOR } from './versions.js';
 
 /** The top-level settings of either daemon that are text, yet may be all digits. */
 const NUMERIC_TEXT = ['reservedSystemCPUs', 'containerLogMaxSize', 'providerID'];
@@ -31,7 +31,7 @@ function quotedSettings({ kubelet, kubeProxy, groups }: ClusterSpec): Problem[] 
 /** What is allowed in a valid spec, but probably not what the user wants. */
 export function clusterWarnings(spec: ClusterSpec): Problem[] {
   const warnings: Problem[] = [];
-  if (Number(spec.kubernetes.version.split('.')[1]) > NEWEST_TESTED_MINOR) {
+  if (minorNumber(spec.kubernetes.version) > NEWEST_TESTED_MINOR) {
     warnings.push({
       path: ['kubernetes', 'version'],
       message: `${spec.kubernetes.version} is newer than 1.${NEWEST_TESTED_MINOR}, the last release Slipway is tested on`,
@@ -51,7 +51,7 @@ export function clusterWarnings(spec: ClusterSpec): Problem[] {
   if (batches > MOST_BATCHES) {
     warnings.push({
       path: ['run', 'maxUnavailable'],
-      message: `makes ${batches} batches of workers, so a run's history may outgrow Temporal's limits`,
+      message: `makes ${batches} batches of worker nodes, so a run's history may outgrow Temporal's limits`,
       fix: `Raise it to ${Math.ceil(workers / MOST_BATCHES)}, or use --limit.`,
     });
   }

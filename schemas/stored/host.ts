@@ -1,5 +1,10 @@
 import { z } from 'zod';
 
+/** Who a host is. The version is that of the whole state directory's layout. */
+export const hostIdentity = z.object({ version: z.literal(1), uid: z.string(), cluster: z.string(), host: z.string() });
+
+export type Identity = z.infer<typeof hostIdentity>;
+
 /** What Slipway has put on a host. Only what is listed here is ever pruned. */
 export const inventory = z.object({
   version: z.literal(1),
@@ -52,3 +57,22 @@ export type JournalEntry = z.infer<typeof entry>;
 
 /** How to undo one commit. It is on the host's disk before the commit changes anything. */
 export const journal = z.object({ version: z.literal(1), step: z.string(), entries: z.array(entry) });
+
+/** Foreign text that a failure left out, in a host's memory. */
+export const withheldEntry = z.object({
+  version: z.literal(1),
+  cluster: z.string(),
+  runId: z.string(),
+  /** Unset before the run has claimed the cluster. */
+  run: z.number().optional(),
+  /** The host that the work was about, which may not be the one that keeps the entry. */
+  host: z.string().optional(),
+  at: z.string(),
+  message: z.string(),
+  text: z.string(),
+});
+
+export type WithheldEntry = z.infer<typeof withheldEntry>;
+
+/** A failure in Slipway's words, and the text that it leaves out. */
+export type Withheld = Pick<WithheldEntry, 'message' | 'text'>;

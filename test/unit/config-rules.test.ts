@@ -1,5 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
 import { file, load, MINIMAL, problemsIn } from '../fixtures/config/load.js';
+import { specOf } from '../support/spec.js';
 
 const worker = (fields: string): string => `  - { role: worker, ${fields} }`;
 const at = (address: string): string => worker(`name: w, address: "${address}"`);
@@ -134,6 +135,31 @@ describe('objects and access', () => {
       'etcd.external.cert: is set without key. Set both, or neither.',
     ],
   ]);
+});
+
+describe('cron lines', () => {
+  const drift = (cron: string): string => `schedule: { drift: { cron: "${cron}" } }`;
+  const has = (item: string, field: string, values: string): string =>
+    `schedule.drift.cron: has "${item}" as its ${field}. Use ${values}, alone or in lists, rising ranges and steps.`;
+  refuses([
+    [drift('99 99 * * *'), has('99', 'minute', '0 to 59')],
+    [drift('*/0 * * * *'), has('*/0', 'minute', '0 to 59')],
+    [drift('1, * * * *'), has('', 'minute', '0 to 59')],
+    [drift('0 1,22-2 * * *'), has('22-2', 'hour', '0 to 23')],
+    [drift('0 0 L * *'), has('L', 'day of the month', '1 to 31')],
+    [drift('0 0 1 ja *'), has('ja', 'month', '1 to 12, or jan to dec')],
+    [drift('0 0 * * 8'), has('8', 'day of the week', '0 to 7, or sun to sat')],
+    [drift('@every 0h'), 'schedule.drift.cron: is an interval of no time. Write one such as "@every 6h".'],
+  ]);
+
+  test.each(['@daily', '@every 30d', '5/15  1-5,3 31 feb 0,7', '0 0 * Sept-December mo-FRIDAY/2', '00 0 1 1 5-7'])(
+    'Temporal takes %s, so it passes',
+    async (cron) => expect((await load(MINIMAL + drift(cron))).spec.schedule.drift?.cron).toBe(cron),
+  );
+
+  test('a stored or running spec with a bad line still opens', () => {
+    expect(specOf({ schedule: { certs: { cron: '99 99 * * *' } } }).schedule.certs?.cron).toBe('99 99 * * *');
+  });
 });
 
 describe('keys and flags', () => {

@@ -157,7 +157,7 @@ parameters:
 
   test("a worker's pillar says all that it lacks", async () => {
     expect(await refused(['kubernetes:\n  pool:\n    host:\n      name: ${linux:system:name}'])).toEqual([
-      expect.stringContaining("kubernetes.master: is missing: this is a worker's pillar"),
+      expect.stringContaining("kubernetes.master: is missing: this is a worker node's pillar"),
       expect.stringContaining('${linux:system:name} is not defined'),
     ]);
   });

@@ -1,7 +1,7 @@
 import { createServer } from 'node:net';
 import type { DevServer } from './dev-server.js';
-import { choosePorts, endpointsAt, type Ports, SERVER_PORTS } from './ports.js';
-import type { Endpoints, Link } from './protocol.js';
+import { choosePorts, endpointsAt, SERVER_PORTS, type Endpoints, type Ports } from './ports.js';
+import type { Link } from './protocol.js';
 import { listen, relay } from './relay.js';
 
 /** Opens a private server to the machine, for as long as some `slipway server` is attached. Runs are not disturbed. */

@@ -3,7 +3,6 @@ import { readFile, writeFile } from 'node:fs/promises';
 import { createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { InputError } from '../../schemas/failure.js';
-import type { Endpoints } from './protocol.js';
 
 export const LOOPBACK = '127.0.0.1';
 
@@ -72,4 +71,10 @@ function isFree(port: number): Promise<boolean> {
     const probe = createServer((socket) => socket.destroy());
     probe.once('error', () => resolve(false)).listen(port, LOOPBACK, () => probe.close(() => resolve(true)));
   });
+}
+
+/** Where anyone on the machine can reach a server that is open. */
+export interface Endpoints {
+  address: string;
+  uiUrl: string;
 }

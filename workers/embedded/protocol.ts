@@ -3,7 +3,7 @@ import { createInterface } from 'node:readline';
 import { isDeepStrictEqual } from 'node:util';
 import type { TLSConfig } from '@temporalio/client';
 import type { Launch } from './launch.js';
-import type { Ports } from './ports.js';
+import type { Endpoints, Ports } from './ports.js';
 
 export const TLS_NAME = 'engine.slipway.invalid';
 
@@ -12,12 +12,6 @@ export const TLS_NAME = 'engine.slipway.invalid';
  * is open; `own` replaces it even then.
  */
 export type WorkerMode = 'none' | 'keep' | 'fresh' | 'own';
-
-/** Where anyone on the machine can reach a server that is open. */
-export interface Endpoints {
-  address: string;
-  uiUrl: string;
-}
 
 export interface Ready {
   type: 'ready';

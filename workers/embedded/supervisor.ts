@@ -3,17 +3,16 @@ import type { Server } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { InputError } from '../../schemas/failure.js';
 import { logger } from '../logger.js';
-import { type EnginePaths, enginePaths } from '../paths.js';
+import { enginePaths, type EnginePaths } from '../paths.js';
 import { DevServer, type Network } from './dev-server.js';
 import { idleSeconds, Usage } from './idle.js';
 import { describeLaunch, type Launch } from './launch.js';
 import { OpenPorts } from './open-ports.js';
-import { choosePorts, chooseTlsPort, LOOPBACK, type Ports } from './ports.js';
+import { choosePorts, chooseTlsPort, LOOPBACK, type Endpoints, type Ports } from './ports.js';
 import { privateNetwork } from './private-network.js';
 import {
-  type Attach,
   clusterQueue,
-  type Endpoints,
+  type Attach,
   type EngineProcesses,
   type Link,
   type Message,

@@ -42,7 +42,7 @@ export class WorkerSlot {
 
   async polling(): Promise<void> {
     while (this.pid === undefined) {
-      if (this.failure !== undefined) throw new SlipwayError(`The worker did not start:\n${this.failure}`);
+      if (this.failure !== undefined) throw new SlipwayError(`The Temporal worker did not start:\n${this.failure}`);
       await once(this.changes, 'change');
     }
   }

@@ -13,6 +13,12 @@ op_uncordon() {
   done
 }
 
+# Deletes the Nodes named in $2, and waits $1 seconds at most for them to go.
+op_delete_nodes() {
+  # shellcheck disable=SC2086
+  kube delete nodes --ignore-not-found --timeout "${1}s" -- $2 >/dev/null || fail 'the deletion did not finish'
+}
+
 # Runs the operator's script $2, unless run $1 has seen it succeed here.
 op_command() {
   [ "$(cat "$STATE/command-done" 2>/dev/null)" != "$1" ] || return 0

@@ -76,8 +76,3 @@ op_send() {
   [ -n "$refused" ] || (umask 077 && send_requests "$JOB" "$requests") || refused=yes
   requests=
 }
-
-op_delete() {
-  printf %b "$1" | kube delete --ignore-not-found --timeout "${2}s" -f - >/dev/null ||
-    fail 'the deletion did not finish'
-}

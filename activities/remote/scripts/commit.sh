@@ -16,6 +16,7 @@ finish() {
 }
 
 operate() {
+  [ $# -le 4 ] || fail "the operation $1 has more than three arguments"
   case $1 in file | link | directory) ;; *) op_publish ;; esac
   "op_$1" "${2-}" "${3-}" "${4-}"
 }

@@ -1,5 +1,5 @@
 // Rules that span the fields of add-ons.
-import type { ClusterSpec } from '../index.js';
+import type { ClusterSpec } from '../spec.js';
 import { contains, isDualStack, parseCidr, parseIp, rangesIn } from '../ip.js';
 import type { FieldPath, Problem } from '../../issues.js';
 import { repeats, type Passed, type Rule } from '../rule.js';

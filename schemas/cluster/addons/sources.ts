@@ -7,7 +7,7 @@ import { reference } from '../reference.js';
 import { enabled, namespace } from './common.js';
 
 export const chartSource = section({
-  path: absolutePath.optional().describe("A chart's directory or archive, on the worker's machine."),
+  path: absolutePath.optional().describe("A chart's directory or archive, on the Temporal worker's machine."),
   repository: matching(
     /^(https?|oci):\/\/[\w.:[\]-]+(\/[\w./~%+-]*)?$/,
     'the URL of a chart repository',
