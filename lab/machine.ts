@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import which from 'which';
 import { SlipwayError } from '../schemas/failure.js';
 import { withLock } from './lock.js';
 import { type Log, machineEnvironment, run } from './run.js';
@@ -35,7 +36,7 @@ export function requireLinuxRoot(): void {
 
 export function isInstalled(programOrFile: string): boolean {
   if (programOrFile.startsWith('/')) return existsSync(programOrFile);
-  return (machineEnvironment().PATH ?? '').split(':').some((directory) => existsSync(join(directory, programOrFile)));
+  return which.sync(programOrFile, { path: machineEnvironment().PATH, nothrow: true }) !== null;
 }
 
 function missingPackages(): string[] {

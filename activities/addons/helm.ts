@@ -1,14 +1,12 @@
 import { execFile, type ExecFileException } from 'node:child_process';
 import { existsSync } from 'node:fs';
-import { chmod, copyFile, rename } from 'node:fs/promises';
+import { chmod, copyFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { promisify } from 'node:util';
 import envPaths from 'env-paths';
-import { extract } from 'tar';
-import which from 'which';
 import { SlipwayError } from '../../schemas/failure.js';
-import { download, downloadChecksum } from '../artifacts/download.js';
-import { createAtomically, withScratch } from '../artifacts/files.js';
+import { createAtomically } from '../artifacts/files.js';
+import { installProgram } from '../artifacts/install.js';
 
 const VERSION = '4.2.0';
 const ADVICE = 'Install Helm yourself, and name it in SLIPWAY_HELM.';
@@ -42,33 +40,18 @@ async function run(program: string, args: string[], stdin = '', env = process.en
   }
 }
 
-async function fromConda(prefix: string): Promise<string> {
-  const options = ['--yes', '--quiet', '--no-deps', '--override-channels', '--channel', 'conda-forge'];
-  await run('micromamba', ['create', '--prefix', prefix, ...options, `kubernetes-helm==${VERSION}`]).catch(
-    (error: SlipwayError) => {
-      throw new SlipwayError(`cannot install Helm: ${error.withheld ?? error.message}\n${ADVICE}`);
-    },
-  );
-  return join(prefix, 'bin', 'helm');
-}
-
-async function fromRelease(scratch: string): Promise<string> {
-  const url = `https://get.helm.sh/helm-v${VERSION}-${PLATFORM}.tar.gz`;
-  const file = join(scratch, 'helm.tar.gz');
-  await download(url, await downloadChecksum(`${url}.sha256sum`, undefined, ADVICE), file, ADVICE);
-  await extract({ file, cwd: scratch, strict: true, preserveOwner: false });
-  return join(scratch, PLATFORM, 'helm');
-}
-
 let installing: Promise<void> | undefined;
 
 /** Not the one on PATH: workers with different versions could render one chart differently. */
 export async function pinnedHelm(): Promise<string> {
   const path = installedPath();
   if (existsSync(path)) return path;
-  const hasConda = which.sync('micromamba', { nothrow: true });
-  installing ??= withScratch(path, async (scratch) => {
-    await rename(await (hasConda ? fromConda(scratch) : fromRelease(scratch)), path);
+  installing ??= installProgram(path, {
+    conda: `kubernetes-helm==${VERSION}`,
+    archive: `https://get.helm.sh/helm-v${VERSION}-${PLATFORM}.tar.gz`,
+    member: `${PLATFORM}/helm`,
+    advice: ADVICE,
+    timeoutMs: TIMEOUT_MS,
   }).finally(() => (installing = undefined));
   await installing;
   return path;

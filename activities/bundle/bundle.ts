@@ -12,7 +12,7 @@ import type { Context } from '../context.js';
 import { createAtomically, hashFile, ifPresent, savedChecksum, saveChecksum } from '../artifacts/files.js';
 import { holdsImage, pullImage } from '../artifacts/image-archive.js';
 import { parseImageName, type ImageName } from '../artifacts/image-name.js';
-import { registryLogins, repositoriesOf } from '../artifacts/image-sources.js';
+import { registryLogins, repositoriesOf } from './image-sources.js';
 import { layout, type Arch } from '../artifacts/layout.js';
 import { chartsOf, needsOf } from './needs.js';
 import { OFFICIAL_URLS, releasedBinary, type ReleaseUrls } from '../artifacts/releases.js';

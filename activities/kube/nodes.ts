@@ -6,7 +6,8 @@ import type { Context } from '../context.js';
 import { commit, type Operation } from '../remote/commit.js';
 import { failureOf } from '../remote/said.js';
 import { read, runScript, script, type Output } from '../remote/script.js';
-import { onAnyControlPlane } from './objects.js';
+import { onAnyControlPlane, unanswered } from './objects.js';
+import { watchUntil } from './wait.js';
 
 const DRAIN = script('drain');
 const WATCH_NODE = script('watch-node');
@@ -74,7 +75,7 @@ export function drainNode(context: Context, request: Write & { host: Target }): 
     if (output.code === 2) throw drainFailure(output);
     const [overtaken] = output.values('fail');
     if (overtaken) throw new SlipwayError(overtaken);
-    throw failureOf(`the API server on ${remote.name} does not answer`, output, { transient: true });
+    throw unanswered(remote, output);
   });
 }
 
@@ -108,30 +109,14 @@ export async function awaitNode(context: Context, { scope, host }: { scope: Scop
   const { kubernetes, run, network } = scope.settings;
   const own = await context.tools.connect(scope.settings, host);
   const started = Number((await read(context, own, KUBELET_START)).values('started')[0]) * 1000;
-  const reached = new AbortController();
   let last = 'its kubelet has not reported';
-  const onLine = (line: string): void => {
-    const [status, time = '', version = ''] = line.split(',');
-    if (!(Date.parse(time) >= started)) return;
+  const isUp = (line: string): boolean => {
+    const [, status, time = '', version = ''] = /^(True|False|Unknown),([^,]*),([^,]*)$/.exec(line) ?? [];
+    if (!(Date.parse(time) >= started)) return false;
     last = `its kubelet reports ${version} and Ready=${status}`;
-    if ((status === 'True' || network.plugin === 'none') && reportsVersion(version, kubernetes.version))
-      reached.abort();
+    return (status === 'True' || network.plugin === 'none') && reportsVersion(version, kubernetes.version);
   };
-  const signal = AbortSignal.any([reached.signal, ...(context.signal ? [context.signal] : [])]);
-  try {
-    await onAnyControlPlane(context, scope, async (remote) => {
-      const output = await runScript(context, remote, WATCH_NODE, {
-        args: [String(run.readyTimeoutSeconds), host.name],
-        onLine,
-        signal,
-      });
-      if (output.code !== 124)
-        throw failureOf(`the API server on ${remote.name} does not answer`, output, { transient: true });
-    });
-  } catch (error) {
-    if (!reached.signal.aborted) throw error;
-  }
-  if (reached.signal.aborted) return;
+  if (await watchUntil(context, scope, WATCH_NODE, [String(run.readyTimeoutSeconds), host.name], isUp)) return;
   const log = await read(context, own, READ_LOG, { args: ['kubelet'] });
   throw failureOf(`not Ready on ${kubernetes.version} after ${run.readyTimeoutSeconds} s: ${last}`, log);
 }

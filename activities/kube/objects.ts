@@ -50,6 +50,9 @@ export interface LiveObjects {
   objects: Live;
 }
 
+export const unanswered = ({ name }: Remote, output: Output): SlipwayError =>
+  failureOf(`the API server on ${name} does not answer`, output, { transient: true });
+
 /** Does the work on the first control-plane host that can do it. */
 export async function onAnyControlPlane<T>(
   context: Context,
@@ -87,7 +90,7 @@ async function readFrom(context: Context, remote: Remote, kinds: string, named: 
   const errors = output.remarks.filter((line) => !CHATTER.test(line));
   const isExcused = errors.length > 0 && errors.every((line) => UNSERVED.test(line));
   if (output.code === 0 && (isExcused || output.records('failed').length === 0)) return objectsPrinted(output);
-  throw failureOf(`the API server on ${remote.name} does not answer`, output, { transient: true });
+  throw unanswered(remote, output);
 }
 
 /** Reads every Node and Namespace, and the objects in `named`. */
@@ -103,10 +106,12 @@ export async function readMore(context: Context, live: LiveObjects, named: KubeO
   return { ...live, objects: new Map([...live.objects, ...(await readFrom(context, live.remote, '', named))]) };
 }
 
-export function isReady(node: KubeObject): boolean {
-  const { conditions = [] } = (node.status ?? {}) as { conditions?: { type: string; status: string }[] };
-  return conditions.some(({ type, status }) => type === 'Ready' && status === 'True');
+export function readyCondition(node: KubeObject | undefined): { status: string; message?: string } | undefined {
+  const { conditions = [] } = (node?.status ?? {}) as { conditions?: { type: string; status: string }[] };
+  return conditions.find(({ type }) => type === 'Ready');
 }
+
+export const isReady = (node: KubeObject): boolean => readyCondition(node)?.status === 'True';
 
 /** Whether it replaces its own pods, so that its rollout can be waited for. */
 export function rollsOut({ apiVersion, kind, spec }: KubeObject): boolean {

@@ -2,10 +2,10 @@ import type { KubeObject } from '../../render/object.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { Scope, Target } from '../../schemas/protocol/scope.js';
 import type { Context } from '../context.js';
-import { failureOf, listed, saidIn } from '../remote/said.js';
+import { listed, saidIn } from '../remote/said.js';
 import { read, runScript, script, type Output } from '../remote/script.js';
 import { told, understood } from '../problems.js';
-import { idOf, isReady, onAnyControlPlane, readObjects } from './objects.js';
+import { idOf, isReady, onAnyControlPlane, readObjects, readyCondition, unanswered } from './objects.js';
 import { podFailure } from './pods.js';
 
 const AWAIT_OBJECTS = script('await-objects');
@@ -28,8 +28,29 @@ function watch(context: Context, scope: Scope, seconds: number, ...args: string[
     const output = await runScript(context, remote, AWAIT_OBJECTS, { args: [String(seconds), ...args] });
     if (output.code === 0) return undefined;
     if (output.records('late').length > 0) return output;
-    throw failureOf(`the API server on ${remote.name} does not answer`, output, { transient: true });
+    throw unanswered(remote, output);
   });
+}
+
+/** Runs a watch until `isDone` takes a line that it prints or says. False if its time ran out first. */
+export async function watchUntil(
+  context: Context,
+  scope: Scope,
+  program: string,
+  args: string[],
+  isDone: (line: string) => boolean,
+): Promise<boolean> {
+  const done = new AbortController();
+  const onLine = (line: string): void => void (!done.signal.aborted && isDone(line) && done.abort());
+  const signal = AbortSignal.any([done.signal, ...(context.signal ? [context.signal] : [])]);
+  await onAnyControlPlane(context, scope, async (remote) => {
+    const output = await runScript(context, remote, program, { args, onLine, signal });
+    output.remarks.forEach(onLine);
+    if (!done.signal.aborted && output.code !== TIMED_OUT) throw unanswered(remote, output);
+  }).catch((error: unknown) => {
+    if (!done.signal.aborted) throw error;
+  });
+  return done.signal.aborted;
 }
 
 /** Waits for the workloads, which roll out side by side, for `seconds` in all. */
@@ -67,25 +88,14 @@ export async function awaitCompletion(
   seconds = scope.settings.run.readyTimeoutSeconds,
 ): Promise<void> {
   const { name, namespace = 'default' } = object.metadata;
-  const ended = new AbortController();
   let end: string | undefined;
-  const onLine = (line: string): void => {
-    end ??= /^state=.*\b(Complete|Succeeded|Failed)\b/.exec(line)?.[1];
-    if (end) ended.abort();
-  };
-  const signal = AbortSignal.any([ended.signal, ...(context.signal ? [context.signal] : [])]);
   const args = [String(Math.max(SHORTEST_WATCH_SECONDS, seconds)), namespace, `${object.kind}/${name}`];
   context.note(`waiting for ${idOf(object)} to complete`);
-  try {
-    await onAnyControlPlane(context, scope, async (remote) => {
-      const output = await runScript(context, remote, WATCH_COMPLETION, { args, onLine, signal });
-      if (output.remarks.some((line) => line.startsWith('Error from server (NotFound)'))) end = 'Complete';
-      else if (output.code !== TIMED_OUT)
-        throw failureOf(`the API server on ${remote.name} does not answer`, output, { transient: true });
-    });
-  } catch (error) {
-    if (!end) throw error;
-  }
+  await watchUntil(context, scope, WATCH_COMPLETION, args, (line) => {
+    const isGone = line.startsWith('Error from server (NotFound)');
+    end = isGone ? 'Complete' : /^state=.*\b(Complete|Succeeded|Failed)\b/.exec(line)?.[1];
+    return end !== undefined;
+  });
   if (end && end !== 'Failed') return;
   const what = end ? 'failed' : `has not completed after ${seconds} s`;
   throw await podFailure(context, scope, object, `${idOf(object)} ${what}`);
@@ -97,8 +107,7 @@ async function whyNotReady(
   host: Target,
   node: KubeObject | undefined,
 ): Promise<string> {
-  const { conditions = [] } = (node?.status ?? {}) as { conditions?: { type: string; message?: string }[] };
-  const said = conditions.find(({ type }) => type === 'Ready')?.message;
+  const said = readyCondition(node)?.message;
   const reason = said === undefined ? ': its kubelet has never reported' : listed(NODE_REASONS, said);
   const lines = [`not Ready after ${scope.settings.run.readyTimeoutSeconds} s${reason}`];
   const withheld = [`Node ${host.name}: ${said ?? 'no condition'}`];
@@ -116,13 +125,8 @@ export async function awaitReady(
   context: Context,
   { scope, hosts }: { scope: Scope; hosts: Target[] },
 ): Promise<{ host: string; message: string }[]> {
-  const late = await watch(
-    context,
-    scope,
-    scope.settings.run.readyTimeoutSeconds,
-    'nodes',
-    ...hosts.map(({ name }) => name),
-  );
+  const names = hosts.map(({ name }) => name);
+  const late = await watch(context, scope, scope.settings.run.readyTimeoutSeconds, 'nodes', ...names);
   if (!late) return [];
   const { objects } = await readObjects(context, scope, []);
   const unready = hosts

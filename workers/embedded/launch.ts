@@ -1,6 +1,5 @@
 import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { isDeepStrictEqual } from 'node:util';
 import { built, WORKFLOW_BUNDLE } from '../paths.js';
 
 /** How to start a worker like a given process. It holds secrets, so it lives only in memory. */
@@ -22,10 +21,6 @@ export function describeLaunch(): Launch {
     builtAt: lastChange(),
     env: Object.fromEntries(Object.entries(process.env).filter(([name]) => !VOLATILE.includes(name))),
   };
-}
-
-export function sameLaunch(left: Launch, right: Launch): boolean {
-  return isDeepStrictEqual(left, right);
 }
 
 /** By ctime, since unpacking a package can set any mtime. */

@@ -1,4 +1,5 @@
 import { createServer } from 'node:net';
+import pLimit from 'p-limit';
 import type { DevServer } from './dev-server.js';
 import { choosePorts, endpointsAt, SERVER_PORTS, type Endpoints, type Ports } from './ports.js';
 import type { Link } from './protocol.js';
@@ -10,7 +11,7 @@ export class OpenPorts {
   private readonly holders = new Set<Link>();
   private readonly listeners: (() => void)[] = [];
   /** Openings and closings take turns. */
-  private queue: Promise<unknown> = Promise.resolve();
+  private readonly inTurn = pLimit(1);
 
   constructor(
     private readonly server: DevServer,
@@ -44,11 +45,5 @@ export class OpenPorts {
       throw error;
     }
     this.endpoints = endpointsAt(ports);
-  }
-
-  private inTurn(work: () => Promise<void>): Promise<void> {
-    const done = this.queue.then(work);
-    this.queue = done.catch(() => undefined);
-    return done;
   }
 }

@@ -1,10 +1,11 @@
 import { EventEmitter, once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import { SlipwayError } from '../../schemas/failure.js';
 import { logger } from '../logger.js';
 import { type Detached, startDetached } from './detached.js';
 import { Usage } from './idle.js';
-import { type Launch, sameLaunch } from './launch.js';
+import type { Launch } from './launch.js';
 import type { Link, Serve } from './protocol.js';
 
 const RETRY_MS = 3000;
@@ -31,7 +32,7 @@ export class WorkerSlot {
   }
 
   matches(launch: Launch): boolean {
-    return sameLaunch(this.launch, launch);
+    return isDeepStrictEqual(this.launch, launch);
   }
 
   /** Starts a worker if there is none. A dead one comes back as it was, unless that has been tried and failed. */
