@@ -3,14 +3,14 @@ import type { ReleaseRecord } from '../../schemas/stored/release.js';
 import { objectChange, type ObjectChange } from '../kube/change.js';
 import { faultOf } from './expand.js';
 import { recording } from './release-store.js';
-import { HookRun, type Courier } from './run-hooks.js';
+import { HookRun, type HookContext } from './run-hooks.js';
 import { UnmetNeed } from './template.js';
 import { changesOfTurn, releaseOf, type PlannedEvent, type StepPlan, type Transition, type Turn } from './turns.js';
 
 const MOST_PASSES = 2;
 
 /** A plan with the gates' answers, and the means to carry it out. */
-export interface Delivery extends Courier {
+export interface Delivery extends HookContext {
   plan: StepPlan;
   /** What a gate refused, or the run may not do. */
   spared: Set<ObjectChange>;

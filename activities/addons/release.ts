@@ -13,10 +13,10 @@ import type { OpenChart } from './chart.js';
 import { carryingOver, placesOf, replaying, toKeep, tracers } from './generated.js';
 import type { Lookup } from './helm-server.js';
 import { isOwnGenerator } from './rewrite.js';
-import { renderChart, type Circumstances, type Rendering } from './template.js';
+import { renderChart, type RenderOptions, type Rendering } from './template.js';
 
 /** The cluster, as a chart finds it. */
-export interface Surroundings extends Pick<Circumstances, 'kinds' | 'lookUp'> {
+export interface ReleaseContext extends Pick<RenderOptions, 'kinds' | 'lookUp'> {
   step: string;
   keys: KeyBundle;
   /** When the run began. */
@@ -58,7 +58,7 @@ function hasOtherData(wanted: KubeObject | undefined, live: object | undefined):
 async function sameRevision(
   context: Context,
   chart: OpenChart,
-  { kinds, lookUp }: Surroundings,
+  { kinds, lookUp }: ReleaseContext,
   record: ReleaseRecord,
 ): Promise<Release | undefined> {
   const own = new Map<string, Lookup>();
@@ -84,15 +84,15 @@ async function sameRevision(
 
 /** A revision that did not get through is tried again, as the install or the upgrade that it was. */
 function numbering(
-  { stored, helmRevision }: Surroundings,
+  { stored, helmRevision }: ReleaseContext,
   namespace: string,
-): Pick<Circumstances, 'revision' | 'isUpgrade'> {
+): Pick<RenderOptions, 'revision' | 'isUpgrade'> {
   if (stored?.namespace !== namespace) return { revision: helmRevision + 1, isUpgrade: helmRevision > 0 };
   const { revision, isUpgrade, settled } = stored;
   return settled ? { revision: revision + 1, isUpgrade: true } : { revision, isUpgrade };
 }
 
-async function newRevision(context: Context, chart: OpenChart, around: Surroundings): Promise<Release> {
+async function newRevision(context: Context, chart: OpenChart, around: ReleaseContext): Promise<Release> {
   const { step, keys, now, stored, kinds } = around;
   const { release, namespace, addon } = chart.source;
   const numbers = numbering(around, namespace);
@@ -133,7 +133,7 @@ async function newRevision(context: Context, chart: OpenChart, around: Surroundi
   return { ...rendering, record, isVolatile };
 }
 
-export async function renderRelease(context: Context, chart: OpenChart, around: Surroundings): Promise<Release> {
+export async function renderRelease(context: Context, chart: OpenChart, around: ReleaseContext): Promise<Release> {
   const { stored } = around;
   const same =
     stored?.inputs === inputsOf(chart) &&

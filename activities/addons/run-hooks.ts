@@ -27,7 +27,7 @@ export interface HookEventPlan {
   removals: ObjectChange[];
 }
 
-export interface Courier {
+export interface HookContext {
   context: Context;
   scope: Scope;
   /** The same for each attempt at one write, and for no other write. */
@@ -60,15 +60,15 @@ export class HookRun {
   private readonly mark: string;
 
   constructor(
-    private readonly courier: Courier,
+    private readonly step: HookContext,
     private readonly plan: HookEventPlan,
     private readonly release: Pick<ReleaseRecord, 'addon' | 'revision'>,
   ) {
-    this.mark = `${courier.write} ${release.addon} ${release.revision} ${plan.event}`;
+    this.mark = `${step.write} ${release.addon} ${release.revision} ${plan.event}`;
   }
 
   async run(): Promise<void> {
-    const { context, scope } = this.courier;
+    const { context, scope } = this.step;
     const { hooks, shared, event } = this.plan;
     const { objects } = await readObjects(context, scope, hooks);
     for (const [index, hook] of hooks.entries()) {
@@ -88,7 +88,7 @@ export class HookRun {
 
   /** Deletes the hooks that their policies say to, and lets the other Jobs' time to live begin. */
   async tidy(hooks = this.plan.hooks, failed?: KubeObject): Promise<string[]> {
-    const { context, scope } = this.courier;
+    const { context, scope } = this.step;
     const policyFor = (hook: KubeObject): DeletePolicy => (hook === failed ? 'hook-failed' : 'hook-succeeded');
     const due = hooks.filter((hook) => isDeleted(hook, policyFor(hook)) || ttlOf(hook) !== undefined);
     if (due.length === 0) return [];
@@ -100,22 +100,22 @@ export class HookRun {
       return [isDeleted(hook, policyFor(hook)) ? deletion(live) : { verb: 'patch', object: hook, patch }];
     });
     // As one change, so that they go in this order.
-    return writes[0] ? this.courier.commit([unjournalled(writes[0].object, writes)]) : [];
+    return writes[0] ? this.step.commit([unjournalled(writes[0].object, writes)]) : [];
   }
 
   private async start(hook: KubeObject, live: KubeObject | undefined): Promise<void> {
     const removal = this.plan.removals.find((each) => each.live?.metadata.uid === live?.metadata.uid);
     if (live && (removal || isReplaced(hook))) {
-      const isNew = madeFor(live)?.startsWith(`${this.courier.write} `);
+      const isNew = madeFor(live)?.startsWith(`${this.step.write} `);
       // The next attempt takes it to a gate.
       if (!removal && !isNew && !isDisposable(live))
         throw new SlipwayError(`${idOf(live)} has appeared in a hook's way`, { transient: true });
-      const [held] = await this.courier.commit([removal ?? unjournalled(live, [deletion(live)])]);
+      const [held] = await this.step.commit([removal ?? unjournalled(live, [deletion(live)])]);
       if (held) throw new SlipwayError(held);
     }
     // A Job that deleted itself could not say whether it had failed.
     const lasting = ttlOf(hook) === undefined ? {} : { spec: { ttlSecondsAfterFinished: null } };
     const object = merge(hook, lasting, { metadata: { annotations: { [MADE_FOR]: this.mark } } }) as KubeObject;
-    await this.courier.commit([unjournalled(object, applying(object))]);
+    await this.step.commit([unjournalled(object, applying(object))]);
   }
 }

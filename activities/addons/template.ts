@@ -16,7 +16,7 @@ import { withHelmServer, type Answers, type Lookup } from './helm-server.js';
 import { rewriteTemplate } from './rewrite.js';
 
 /** All that a rendering depends on, beside the chart and its values. */
-export interface Circumstances extends Pick<Answers, 'lookUp'> {
+export interface RenderOptions extends Pick<Answers, 'lookUp'> {
   revision: number;
   isUpgrade: boolean;
   kinds: ServedKind[];
@@ -39,7 +39,7 @@ export class UnmetNeed extends SlipwayError {}
 type Question = Call | { made: string } | { template: string } | { release: true };
 
 /** Answers for one run of Helm, and notes what was asked. */
-class Dialogue implements Answers {
+class HelmSession implements Answers {
   readonly made: Made[] = [];
   readonly lookups: Lookup[] = [];
   hasMissed = false;
@@ -47,7 +47,7 @@ class Dialogue implements Answers {
 
   constructor(
     readonly version: string,
-    private readonly given: Circumstances,
+    private readonly given: RenderOptions,
     private readonly unknown: ServedKind[],
   ) {}
 
@@ -84,9 +84,9 @@ function environment(url: string): NodeJS.ProcessEnv {
 /** The values go in on stdin, so they are in no file and on no command line. */
 async function runHelm(
   chart: OpenChart,
-  given: Circumstances,
+  given: RenderOptions,
   unknown: ServedKind[] = [],
-): Promise<[string, Dialogue]> {
+): Promise<[string, HelmSession]> {
   const { release, namespace, includeCrds } = chart.source;
   const args = [
     ...['template', release, chart.copy.path, '--namespace', namespace, '--values', '-', '--skip-tests'],
@@ -94,10 +94,10 @@ async function runHelm(
     ...['--dry-run=server', '--is-upgrade', '--disable-openapi-validation', '--qps', '1000'],
     ...(includeCrds ? ['--include-crds'] : []),
   ];
-  const dialogue = new Dialogue(chart.version, given, unknown);
-  return withHelmServer(dialogue, async (url) => {
+  const session = new HelmSession(chart.version, given, unknown);
+  return withHelmServer(session, async (url) => {
     try {
-      return [await helm(args, chart.values, environment(url)), dialogue];
+      return [await helm(args, chart.values, environment(url)), session];
     } catch (error) {
       const { withheld } = error as SlipwayError;
       if (withheld === undefined) throw error;
@@ -109,14 +109,14 @@ async function runHelm(
       const fault = helmFault(withheld, chart.copy);
       const mayPass =
         fault instanceof TemplateError &&
-        (dialogue.hasMissed || /error calling lookup/.test(withheld) || (await lacksApi(chart, given, withheld)));
+        (session.hasMissed || /error calling lookup/.test(withheld) || (await lacksApi(chart, given, withheld)));
       throw mayPass ? new UnmetNeed(fault.message, { withheld }) : fault;
     }
   });
 }
 
 /** Whether Helm would not have said that on a cluster with every API that the chart names. */
-async function lacksApi(chart: OpenChart, given: Circumstances, said: string): Promise<boolean> {
+async function lacksApi(chart: OpenChart, given: RenderOptions, said: string): Promise<boolean> {
   if (!chart.copy.asksForApis) return false;
   const named = [...chart.copy.apisNamed].map((api) => {
     const [group, version, kind = 'Any'] = api.split('/');
@@ -133,7 +133,7 @@ const distinct = (kinds: ServedKind[]): ServedKind[] => [
   ...new Map(kinds.map((each) => [`${kindId(each)} ${each.plural}`, each])).values(),
 ];
 
-const readsCluster = ({ copy, values }: OpenChart, { lookups }: Dialogue): boolean =>
+const readsCluster = ({ copy, values }: OpenChart, { lookups }: HelmSession): boolean =>
   copy.asksForApis || values.includes('.APIVersions') || lookups.length > 0;
 
 /** A large chart takes seconds to parse, and most renderings of it are the same. */
@@ -149,9 +149,9 @@ export function parsed({ tools }: Context, text: string, namespace: string, sens
 async function withOwnCrds(
   context: Context,
   chart: OpenChart,
-  given: Circumstances,
+  given: RenderOptions,
   crds: string[],
-): Promise<[string, Dialogue]> {
+): Promise<[string, HelmSession]> {
   const defined = await Promise.all(crds.map((text) => parsed(context, text, chart.source.namespace, false)));
   const kinds = distinct([...given.kinds, ...kindsDefinedBy(defined.flat())]);
   const result = await runHelm(chart, { ...given, kinds });
@@ -160,10 +160,10 @@ async function withOwnCrds(
   return included.length === crds.length ? result : withOwnCrds(context, chart, given, included);
 }
 
-export async function renderChart(context: Context, chart: OpenChart, given: Circumstances): Promise<Rendering> {
+export async function renderChart(context: Context, chart: OpenChart, given: RenderOptions): Promise<Rendering> {
   const { namespace, includeCrds } = chart.source;
-  const [text, dialogue] = await withOwnCrds(context, chart, given, includeCrds ? chart.copy.crds : []);
-  const { made, lookups } = dialogue;
+  const [text, session] = await withOwnCrds(context, chart, given, includeCrds ? chart.copy.crds : []);
+  const { made, lookups } = session;
   const sensitive =
     chart.sensitive || made.some(({ name }) => name !== 'now') || lookups.some(({ of }) => of.kind === 'Secret');
   const [, fromCrds = '', fromTemplates = ''] =
@@ -175,6 +175,6 @@ export async function renderChart(context: Context, chart: OpenChart, given: Cir
     objects: [...crds, ...templated.filter((each) => !isHook(each))],
     hooks: templated.filter(mayRun),
     made,
-    readsCluster: readsCluster(chart, dialogue),
+    readsCluster: readsCluster(chart, session),
   };
 }

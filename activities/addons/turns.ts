@@ -49,7 +49,7 @@ export interface StepPlan {
   leaving: Transition[];
 }
 
-export interface Sight {
+export interface StepState {
   step: string;
   keys: KeyBundle;
   objects: Live;
@@ -66,7 +66,7 @@ export const releaseOf = ({ release }: LiveChart): Release | undefined =>
 
 const actionOf = ({ isUpgrade }: ReleaseRecord): ReleaseAction => (isUpgrade ? 'upgrade' : 'install');
 
-const liveHook = (hook: KubeObject, { shared, objects }: Omit<Sight, 'obstacles'>): KubeObject | undefined =>
+const liveHook = (hook: KubeObject, { shared, objects }: Omit<StepState, 'obstacles'>): KubeObject | undefined =>
   shared.has(idOf(hook)) ? undefined : find(objects, hook);
 
 /** The hooks that are yet to run for a release's new revision, or with `isLeaving` for its removal. */
@@ -78,10 +78,10 @@ export function dueHooks(record: ReleaseRecord, hooks: KubeObject[], isLeaving =
 }
 
 /** The deletions that these hooks need, and may not make without a gate. */
-export function obstaclesTo(hooks: KubeObject[], sight: Omit<Sight, 'obstacles'>): ObjectChange[] {
-  const { step, objects, keys } = sight;
+export function obstaclesTo(hooks: KubeObject[], state: Omit<StepState, 'obstacles'>): ObjectChange[] {
+  const { step, objects, keys } = state;
   const inTheWay = hooks.flatMap((hook) => {
-    const live = isPermanent(hook) ? undefined : liveHook(hook, sight);
+    const live = isPermanent(hook) ? undefined : liveHook(hook, state);
     return live && (!isOwnHook(live) || (isReplaced(hook) && !isDisposable(live))) ? [live] : [];
   });
   return [...new Set(inTheWay)].flatMap((object) =>
@@ -92,10 +92,10 @@ export function obstaclesTo(hooks: KubeObject[], sight: Omit<Sight, 'obstacles'>
   );
 }
 
-function planEvent(record: ReleaseRecord, all: KubeObject[], event: HookEvent, sight: Sight): PlannedEvent {
+function planEvent(record: ReleaseRecord, all: KubeObject[], event: HookEvent, state: StepState): PlannedEvent {
   const hooks = hooksFor(all, event);
   const shown = (record.done.includes(event) ? [] : hooks).flatMap((hook) => {
-    const live = liveHook(hook, sight);
+    const live = liveHook(hook, state);
     const overwrites = live && isPermanent(hook) && !isOwnHook(live) && stepOf(live) === undefined;
     const run = objectChange('run', hook, {
       why: `${event} hook of ${record.addon}`,
@@ -103,9 +103,9 @@ function planEvent(record: ReleaseRecord, all: KubeObject[], event: HookEvent, s
       ...(overwrites && { gate: 'overwrite', details: ['Slipway did not make it.'] }),
       fingerprint: record.inputs,
     });
-    return [...sight.obstacles.filter((removal) => removal.live === live), run];
+    return [...state.obstacles.filter((removal) => removal.live === live), run];
   });
-  return { event, hooks, shared: sight.shared, removals: shown.filter(({ action }) => action === 'remove'), shown };
+  return { event, hooks, shared: state.shared, removals: shown.filter(({ action }) => action === 'remove'), shown };
 }
 
 const runsOf = ({ pre, post }: Pick<Transition, 'pre' | 'post'>): string[] =>
@@ -118,11 +118,11 @@ function transition(
   found: KubeObject | undefined,
   hooks: KubeObject[],
   action: ReleaseAction,
-  sight: Sight,
+  state: StepState,
 ): Transition {
   const [pre, post] = [
-    planEvent(record, hooks, `pre-${action}`, sight),
-    planEvent(record, hooks, `post-${action}`, sight),
+    planEvent(record, hooks, `pre-${action}`, state),
+    planEvent(record, hooks, `post-${action}`, state),
   ];
   const headline: ObjectChange = {
     ...recording(record, found),
@@ -135,7 +135,7 @@ function transition(
   return { record, found, headline, pre, post };
 }
 
-function turnOf(chart: LiveChart, sight: Sight): Turn {
+function turnOf(chart: LiveChart, state: StepState): Turn {
   const { release, stored, source } = chart;
   const turn = { chart, crds: [], objects: [], followers: [] };
   if (release instanceof UnmetNeed) {
@@ -147,11 +147,11 @@ function turnOf(chart: LiveChart, sight: Sight): Turn {
     };
   }
   const { record, hooks } = release;
-  const isOurs = (object: KubeObject): boolean => stepOf(find(sight.objects, object) ?? object) === sight.step;
+  const isOurs = (object: KubeObject): boolean => stepOf(find(state.objects, object) ?? object) === state.step;
   // Hooks for an install may take the application to be new, and seed or wipe its data.
   const isRunning = !stored && release.objects.some((each) => each.kind !== 'Namespace' && isOurs(each));
-  if (record.settled || (isRunning && sight.isRepair)) return turn;
-  const next = transition(record, stored?.secret, hooks, actionOf(record), sight);
+  if (record.settled || (isRunning && state.isRepair)) return turn;
+  const next = transition(record, stored?.secret, hooks, actionOf(record), state);
   const runs = runsOf(next);
   if (isRunning && runs.length > 0) {
     const details = ['It is running already, and there is no record that its hooks have run.', ...runs];
@@ -161,9 +161,9 @@ function turnOf(chart: LiveChart, sight: Sight): Turn {
 }
 
 /** Shares out the step's changes. `gone` are the releases that have left the file. */
-export function inTurns(changes: ObjectChange[], charts: LiveChart[], gone: Stored[], sight: Sight): StepPlan {
-  const turns = charts.map((chart) => turnOf(chart, sight));
-  const leaving = gone.map(({ record, secret }) => transition(record, secret, record.deleteHooks, 'delete', sight));
+export function inTurns(changes: ObjectChange[], charts: LiveChart[], gone: Stored[], state: StepState): StepPlan {
+  const turns = charts.map((chart) => turnOf(chart, state));
+  const leaving = gone.map(({ record, secret }) => transition(record, secret, record.deleteHooks, 'delete', state));
   const plan: StepPlan = { first: [], turns, last: [], leaving };
   const by = (names: (release: Release) => string[]): Map<string, Turn> =>
     new Map(
@@ -171,11 +171,11 @@ export function inTurns(changes: ObjectChange[], charts: LiveChart[], gone: Stor
         turn.chart.release instanceof UnmetNeed ? [] : names(turn.chart.release).map((name) => [name, turn] as const),
       ),
     );
-  const owners = by(({ objects }) => objects.flatMap((each) => [each, find(sight.objects, each) ?? each].map(idOf)));
+  const owners = by(({ objects }) => objects.flatMap((each) => [each, find(state.objects, each) ?? each].map(idOf)));
   const early = by(({ crds }) => crds.map(idOf));
   const definers = by(({ objects }) => kindsDefinedBy(objects).map(kindId));
   const others = changes.filter(({ subject }) => !owners.has(subject)).map(({ object }) => object);
-  const served = new Set([...sight.served, ...kindsDefinedBy(others)].map(kindId));
+  const served = new Set([...state.served, ...kindsDefinedBy(others)].map(kindId));
 
   const placeFor = ({ object, subject, listing, action }: ObjectChange): ObjectChange[] => {
     if (listing === null || action === 'remove') return plan.last;

@@ -111,7 +111,7 @@ class Bundle {
 
   private async ensure({ path, image, fetch }: Item, known: string | undefined): Promise<void> {
     const kept = known !== undefined;
-    if (!kept) await patiently(fetch);
+    if (!kept) await withRetries(fetch);
     const sha256 = known ?? (await hashFile(path));
     if (!kept) await saveChecksum(path, sha256);
     const { size: bytes } = await stat(path);
@@ -129,13 +129,13 @@ async function checkedOrRemoved({ path, image }: Item): Promise<string | undefin
   return undefined;
 }
 
-async function patiently(work: () => Promise<unknown>, attempt = 1): Promise<void> {
+async function withRetries(work: () => Promise<unknown>, attempt = 1): Promise<void> {
   try {
     await work();
   } catch (error) {
     if (attempt === ATTEMPTS || !(error instanceof SlipwayError && error.transient)) throw error;
     await sleep(500 * attempt);
-    await patiently(work, attempt + 1);
+    await withRetries(work, attempt + 1);
   }
 }
 

@@ -1,7 +1,7 @@
 // How a desired object is sent. That is by server-side apply, with a way round where it refuses what `kubectl apply` takes.
 import { isMapping, merge } from '../../render/documents.js';
 import type { KubeObject } from '../../render/object.js';
-import { holdingsOf, valueAt, withHoldings, type Path } from './fields.js';
+import { ownedFieldsOf, valueAt, withOwnedFields, type Path } from './fields.js';
 import { customGroupOf } from './objects.js';
 import { givenBack, isSlipway } from './ownership.js';
 import { contentOf, setContent, setOwners, type ObjectWrite } from './writes.js';
@@ -46,14 +46,14 @@ export function applying(object: KubeObject, live?: KubeObject, original?: KubeO
 
   // An apply would remove a field that leaves the file, even one that was there before Slipway.
   const returns = (path: Path): boolean => isDropped(path) && valueAt(original, path) !== undefined;
-  const ours = holdingsOf(live).filter(({ owner }) => isSlipway(owner));
+  const ours = ownedFieldsOf(live).filter(({ owner }) => isSlipway(owner));
   const ready = withStrategyOf(object, givenBack(live, original ?? object, returns));
   const first = setContent(live, ready);
   // It would not remove one that Slipway set by other means, unless that counts as applied.
   const isUnsettled = first.length > 0 || ours.some(({ owner, path }) => owner.operation === 'Update' || returns(path));
-  const settled = holdingsOf(ready).map(({ owner, path }) => ({
+  const settled = ownedFieldsOf(ready).map(({ owner, path }) => ({
     owner: isSlipway(owner) ? { ...owner, operation: 'Apply' as const } : owner,
     path,
   }));
-  return [...first, ...(isUnsettled ? setOwners(withHoldings(ready, settled)) : []), { verb: 'apply', object }];
+  return [...first, ...(isUnsettled ? setOwners(withOwnedFields(ready, settled)) : []), { verb: 'apply', object }];
 }

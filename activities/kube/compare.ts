@@ -19,7 +19,7 @@ import {
   type ObjectChange,
 } from './change.js';
 import { compareNode } from './compare-node.js';
-import { ancestorsOf, copyAt, differAt, holdingsOf, keyOf, removeAt, valueAt, type Holding } from './fields.js';
+import { ancestorsOf, copyAt, differAt, ownedFieldsOf, keyOf, removeAt, valueAt, type OwnedField } from './fields.js';
 import { find, idOf, isReady, isRolledOut, nodesIn, rollsOut } from './objects.js';
 import { keeperOf, keeperWith, originalOf } from './originals.js';
 import { listingOf, type OwnedObjects } from './owned.js';
@@ -53,7 +53,7 @@ function narrowed(live: unknown, desired: unknown): unknown {
 
 /** An apply leaves the items that others have added to a keyed list, such as a variable, so no plan shows them. */
 function withoutTheirItems(live: KubeObject, object: KubeObject): KubeObject {
-  const items = holdingsOf(live).filter(({ path }) => /^[kv]:/.test(path.at(-1) ?? '') && path[0] !== 'f:status');
+  const items = ownedFieldsOf(live).filter(({ path }) => /^[kv]:/.test(path.at(-1) ?? '') && path[0] !== 'f:status');
   const theirs = items.filter(({ owner, path }) => !isSlipway(owner) && valueAt(object, path) === undefined);
   const rest = theirs.length > 0 ? structuredClone(live) : live;
   for (const { path } of theirs) removeAt(rest, path, object);
@@ -62,13 +62,13 @@ function withoutTheirItems(live: KubeObject, object: KubeObject): KubeObject {
 
 /** The desired object, with what `source` has in the fields that Slipway applied before and no longer wants. */
 function withDropped(object: KubeObject, live: KubeObject, source: KubeObject | undefined): KubeObject {
-  const holdings = holdingsOf(live);
+  const owned = ownedFieldsOf(live);
   const held = new Set([
-    ...ancestorsOf(holdings),
-    ...holdings.filter(({ owner }) => !isSlipway(owner)).map(({ path }) => keyOf(path)),
+    ...ancestorsOf(owned),
+    ...owned.filter(({ owner }) => !isSlipway(owner)).map(({ path }) => keyOf(path)),
   ]);
   const wider = structuredClone(object);
-  for (const { owner, path } of holdings) {
+  for (const { owner, path } of owned) {
     const isDropped = owner.operation === 'Apply' && !held.has(keyOf(path)) && valueAt(object, path) === undefined;
     if (isDropped && valueAt(source, path) !== undefined) copyAt(source, wider, path);
   }
@@ -206,8 +206,8 @@ function lettingGo(live: KubeObject, seen: Seen): ObjectChange[] {
   const isTakenOver = originOf(live) === 'taken-over';
   if (live.metadata.deletionTimestamp) return [];
   // Where the policy is its first owner's, it says nothing of what Slipway added.
-  const isOurs = ({ owner, path }: Holding): boolean => isSlipway(owner) && path.at(-1) === `f:${KEEP_POLICY}`;
-  const stays = isKept(live) && (!isTakenOver || holdingsOf(live).some(isOurs));
+  const isOurs = ({ owner, path }: OwnedField): boolean => isSlipway(owner) && path.at(-1) === `f:${KEEP_POLICY}`;
+  const stays = isKept(live) && (!isTakenOver || ownedFieldsOf(live).some(isOurs));
   if (!isTakenOver && !stays) return removal(live, seen);
   const original = stays ? undefined : presentOriginal(live, seen);
   const target = disowned(original ?? live);

@@ -4,11 +4,11 @@ import {
   ancestorsOf,
   copyAt,
   differAt,
-  holdingsOf,
+  ownedFieldsOf,
   keyOf,
   valueAt,
-  withHoldings,
-  type Holding,
+  withOwnedFields,
+  type OwnedField,
   type Path,
 } from './fields.js';
 import { isSlipway, stepOf } from './ownership.js';
@@ -18,18 +18,18 @@ const KUBERNETES = /^(kube-(apiserver|controller-manager|scheduler)|kubelet|clus
 const BOOKKEEPING = ['f:metadata\nf:finalizers', 'f:metadata\nf:ownerReferences', 'f:status'];
 
 /** A controller or an autoscaler set it, and not a person. Undo neither asks about that nor takes it back. */
-function isAutomatic({ owner, path }: Holding): boolean {
+function isAutomatic({ owner, path }: OwnedField): boolean {
   if (isSlipway(owner)) return false;
   const isKeptUp =
     path.at(-1) === 'f:caBundle' || BOOKKEEPING.some((above) => `${keyOf(path)}\n`.startsWith(`${above}\n`));
   return !!owner.subresource || KUBERNETES.test(owner.manager) || isKeptUp;
 }
 
-/** The holdings of single values, and not of the lists and mappings around them. */
-function leavesOf(...objects: (KubeObject | undefined)[]): Holding[][] {
-  const holdings = objects.map((object) => (object ? holdingsOf(object) : []));
-  const containers = ancestorsOf(holdings.flat());
-  return holdings.map((each) => each.filter(({ path }) => !containers.has(keyOf(path)) && path[0] !== 'f:status'));
+/** The owned fields of single values, and not of the lists and mappings around them. */
+function leavesOf(...objects: (KubeObject | undefined)[]): OwnedField[][] {
+  const owned = objects.map((object) => (object ? ownedFieldsOf(object) : []));
+  const containers = ancestorsOf(owned.flat());
+  return owned.map((each) => each.filter(({ path }) => !containers.has(keyOf(path)) && path[0] !== 'f:status'));
 }
 
 /** One object as a run found it, as the run meant to leave it, and as it is now. */
@@ -43,22 +43,22 @@ const wasChanged = ({ before, after }: Versions, path: Path): boolean =>
   valueAt(after, path) !== undefined && differAt(before, after, path);
 
 /** The fields that someone has set or removed since. */
-export function editsIn(versions: Versions): Holding[] {
+export function editsIn(versions: Versions): OwnedField[] {
   const { before, after, live } = versions;
   const [now = [], then = []] = leavesOf(live, before);
   const set = now.filter(
-    (holding) =>
-      !isSlipway(holding.owner) &&
-      (!isAutomatic(holding) || (!!before && wasChanged(versions, holding.path))) &&
-      [before, after].every((version) => differAt(live, version, holding.path)),
+    (field) =>
+      !isSlipway(field.owner) &&
+      (!isAutomatic(field) || (!!before && wasChanged(versions, field.path))) &&
+      [before, after].every((version) => differAt(live, version, field.path)),
   );
   const ours = new Set(then.filter(({ owner }) => isSlipway(owner)).map(({ path }) => keyOf(path)));
   const removed = then.filter(
-    (holding) =>
-      !isAutomatic(holding) &&
-      valueAt(live, holding.path) === undefined &&
-      valueAt(before, holding.path) !== undefined &&
-      (!ours.has(keyOf(holding.path)) || valueAt(after, holding.path) !== undefined),
+    (field) =>
+      !isAutomatic(field) &&
+      valueAt(live, field.path) === undefined &&
+      valueAt(before, field.path) !== undefined &&
+      (!ours.has(keyOf(field.path)) || valueAt(after, field.path) !== undefined),
   );
   return [...set, ...removed.map(({ owner, path }) => ({ owner: { ...owner, manager: '' }, path }))];
 }
@@ -67,22 +67,22 @@ export function editsIn(versions: Versions): Holding[] {
 export function restored(versions: Versions & { before: KubeObject }): KubeObject {
   const { before, live } = versions;
   const [now = [], then = []] = leavesOf(live, before);
-  const stands = (holding: Holding): boolean => isAutomatic(holding) && !wasChanged(versions, holding.path);
-  const gone = then.filter((holding) => stands(holding) && valueAt(live, holding.path) === undefined);
+  const stands = (field: OwnedField): boolean => isAutomatic(field) && !wasChanged(versions, field.path);
+  const gone = then.filter((field) => stands(field) && valueAt(live, field.path) === undefined);
   const carried = [...now.filter(stands), ...gone].filter(({ path }) => differAt(live, before, path));
   const target = structuredClone({ ...before, metadata: { ...before.metadata, managedFields: undefined } });
   for (const { path } of carried) copyAt(live, target, path);
 
   const moved = new Set(carried.map(({ path }) => keyOf(path)));
   if (before.metadata.uid !== undefined) {
-    const earlier = holdingsOf(before).filter((holding) => !moved.has(keyOf(holding.path)) && !stands(holding));
-    return withHoldings(target, [...earlier, ...holdingsOf(live).filter(stands)]);
+    const earlier = ownedFieldsOf(before).filter((field) => !moved.has(keyOf(field.path)) && !stands(field));
+    return withOwnedFields(target, [...earlier, ...ownedFieldsOf(live).filter(stands)]);
   }
   // A journal that has no owners. If the object was not Slipway's, at least none of its fields are.
   if (stepOf(before) !== undefined) return target;
-  return withHoldings(
+  return withOwnedFields(
     target,
-    holdingsOf(live).filter(
+    ownedFieldsOf(live).filter(
       (each) => !isSlipway(each.owner) && (stands(each) || valueAt(target, each.path) !== undefined),
     ),
   );

@@ -7,7 +7,7 @@ import type { FieldSet, KubeObject, ManagedFields } from '../../render/object.js
 export type Path = string[];
 
 /** One field, and one of the managers that own it. */
-export interface Holding {
+export interface OwnedField {
   owner: ManagedFields;
   path: Path;
 }
@@ -23,7 +23,7 @@ function pathsIn(set: FieldSet, above: Path): Path[] {
   });
 }
 
-export function holdingsOf({ metadata }: KubeObject): Holding[] {
+export function ownedFieldsOf({ metadata }: KubeObject): OwnedField[] {
   return (metadata.managedFields ?? []).flatMap((owner) =>
     pathsIn(owner.fieldsV1 ?? {}, []).map((path) => ({ owner, path })),
   );
@@ -44,9 +44,9 @@ function fieldSetOf(paths: Path[]): FieldSet {
 const ownerKey = ({ manager, operation, subresource, apiVersion }: ManagedFields): string =>
   [manager, operation, subresource, operation === 'Update' ? apiVersion : ''].join('\n');
 
-export function withHoldings(object: KubeObject, holdings: Holding[]): KubeObject {
+export function withOwnedFields(object: KubeObject, owned: OwnedField[]): KubeObject {
   const owners = new Map<string, { owner: ManagedFields; paths: Path[] }>();
-  for (const { owner, path } of holdings) {
+  for (const { owner, path } of owned) {
     const known = owners.get(ownerKey(owner)) ?? { owner, paths: [] };
     owners.set(ownerKey(owner), known);
     known.paths.push(path);
@@ -57,13 +57,13 @@ export function withHoldings(object: KubeObject, holdings: Holding[]): KubeObjec
 
 export function haveSameOwners(a: KubeObject, b: KubeObject): boolean {
   const listed = (object: KubeObject): Set<string> =>
-    new Set(holdingsOf(object).map(({ owner, path }) => `${ownerKey(owner)}\n${keyOf(path)}`));
+    new Set(ownedFieldsOf(object).map(({ owner, path }) => `${ownerKey(owner)}\n${keyOf(path)}`));
   return isDeepStrictEqual(listed(a), listed(b));
 }
 
 /** The keys of all the paths that lie above these. */
-export function ancestorsOf(holdings: Holding[]): Set<string> {
-  return new Set(holdings.flatMap(({ path }) => path.map((_, length) => keyOf(path.slice(0, length)))));
+export function ancestorsOf(owned: OwnedField[]): Set<string> {
+  return new Set(owned.flatMap(({ path }) => path.map((_, length) => keyOf(path.slice(0, length)))));
 }
 
 /** Where an element lies in its list or mapping, if it is there. */

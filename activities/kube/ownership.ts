@@ -2,13 +2,13 @@
 import { SENSITIVE, type KubeObject, type ManagedFields } from '../../render/object.js';
 import {
   ancestorsOf,
-  holdingsOf,
+  ownedFieldsOf,
   keyOf,
   removeAt,
   setAt,
   valueAt,
-  withHoldings,
-  type Holding,
+  withOwnedFields,
+  type OwnedField,
   type Path,
 } from './fields.js';
 
@@ -46,9 +46,9 @@ export function disowned(live: KubeObject): KubeObject {
   for (const name of MARK_NAMES) {
     for (const section of ['f:labels', 'f:annotations']) removeAt(target, ['f:metadata', section, `f:${name}`]);
   }
-  return withHoldings(
+  return withOwnedFields(
     target,
-    holdingsOf(live).filter(({ owner }) => !isSlipway(owner)),
+    ownedFieldsOf(live).filter(({ owner }) => !isSlipway(owner)),
   );
 }
 
@@ -61,18 +61,18 @@ export function givenBack(
   original: KubeObject,
   leaves: (path: Path) => boolean = () => true,
 ): KubeObject {
-  const holdings = holdingsOf(live);
-  const others = holdings.filter(({ owner }) => !isSlipway(owner));
-  const leaving = holdings.filter(({ owner, path }) => isSlipway(owner) && leaves(path));
+  const owned = ownedFieldsOf(live);
+  const others = owned.filter(({ owner }) => !isSlipway(owner));
+  const leaving = owned.filter(({ owner, path }) => isSlipway(owner) && leaves(path));
   const shared = new Set([...ancestorsOf(others), ...others.map(({ path }) => keyOf(path))]);
-  const containers = ancestorsOf(holdings);
+  const containers = ancestorsOf(owned);
   // An item that Slipway added to a list would not be valid with only another's part of it.
   const builtOn = new Set(
     leaving
       .filter(({ path }) => path.at(-1)?.startsWith('k:') && shared.has(keyOf(path)) && !valueAt(original, path))
       .map(({ path }) => keyOf(path)),
   );
-  const isFree = ({ path }: Holding): boolean =>
+  const isFree = ({ path }: OwnedField): boolean =>
     !shared.has(keyOf(path)) && !path.some((_, length) => builtOn.has(keyOf(path.slice(0, length))));
 
   const target = structuredClone(live);
@@ -84,8 +84,8 @@ export function givenBack(
     if (value !== undefined) returned.add(keyOf(path));
   }
   const left = new Set(leaving);
-  return withHoldings(target, [
-    ...holdings.filter((each) => !left.has(each)),
-    ...holdingsOf(original).filter(({ owner, path }) => !isSlipway(owner) && returned.has(keyOf(path))),
+  return withOwnedFields(target, [
+    ...owned.filter((each) => !left.has(each)),
+    ...ownedFieldsOf(original).filter(({ owner, path }) => !isSlipway(owner) && returned.has(keyOf(path))),
   ]);
 }

@@ -19,18 +19,18 @@ import { contentOf, deletion, rewrite, setOwners, type ObjectWrite } from './wri
 const MOST_NAME_BYTES = 240;
 
 /** Where the copies of edited objects go. */
-export interface Shelf {
+export interface CopyDestination {
   host: string;
   directory: string;
 }
 
 /** What the change needs if someone has edited the object since: a gate, and a copy. */
-function guarding(versions: Versions, gate: ObjectChange['gate'], shelf: Shelf): Partial<ObjectChange> {
+function guarding(versions: Versions, gate: ObjectChange['gate'], copies: CopyDestination): Partial<ObjectChange> {
   const edits = editsIn(versions);
   if (edits.length === 0) return {};
   const { live } = versions;
   const [kind, name = ''] = idOf(live).split(/ (.*)/);
-  const path = `${shelf.directory}/${kind}/${encodeURI(name).slice(0, MOST_NAME_BYTES)}.yaml`;
+  const path = `${copies.directory}/${kind}/${encodeURI(name).slice(0, MOST_NAME_BYTES)}.yaml`;
   const listed = (names: string[]): string => listNames([...new Set(names)].filter(Boolean).sort());
   const editors = listed(edits.map(({ owner }) => owner.manager));
   return {
@@ -39,14 +39,19 @@ function guarding(versions: Versions, gate: ObjectChange['gate'], shelf: Shelf):
     diff: undefined,
     details: [
       `Changed${editors && ` with ${editors}`}: ${listed(edits.map((edit) => describePath(live, edit.path)))}.`,
-      `A copy goes to ${path} on ${shelf.host}.`,
+      `A copy goes to ${path} on ${copies.host}.`,
     ],
     operations: [['directory', dirname(path), '700'], writeFile(path, toYaml(contentOf(live)))],
     fingerprint: JSON.stringify([live.metadata.uid, contentOf(live)]),
   };
 }
 
-function undoCreation(before: Before, live: KubeObject | undefined, seen: Seen, shelf: Shelf): ObjectChange[] {
+function undoCreation(
+  before: Before,
+  live: KubeObject | undefined,
+  seen: Seen,
+  copies: CopyDestination,
+): ObjectChange[] {
   const { started, quiet, after } = before;
   const object = objectOf(before);
   const listed = seen.inventory.get(idOf(object));
@@ -54,7 +59,7 @@ function undoCreation(before: Before, live: KubeObject | undefined, seen: Seen, 
   // One that is not Slipway's was made by someone else, before the run got to it or in its place.
   if (!live || live.metadata.deletionTimestamp || !(quiet || live.kind === 'Node' || stepOf(live) !== undefined))
     return listed?.started === started ? [] : [objectChange('note', object, { listing, quiet: true })];
-  const guard = quiet || live.kind === 'Node' ? {} : guarding({ after, live }, 'deletion', shelf);
+  const guard = quiet || live.kind === 'Node' ? {} : guarding({ after, live }, 'deletion', copies);
   return [
     objectChange('remove', live, {
       live,
@@ -78,7 +83,7 @@ function undoChange(
   { object: before, after, started, quiet, final }: Before & { object: KubeObject },
   live: KubeObject | undefined,
   seen: Seen,
-  shelf: Shelf,
+  copies: CopyDestination,
 ): ObjectChange[] {
   if (final && (!live || live.metadata.deletionTimestamp)) return [];
   requireNotDying(live);
@@ -104,15 +109,15 @@ function undoChange(
       live,
       writes: isFrozen ? [deletion(live), ...creation(target)] : rewrite(live, target),
       fingerprint: JSON.stringify([from, to]),
-      ...(quiet ? {} : guarding({ before, after, live }, 'overwrite', shelf)),
+      ...(quiet ? {} : guarding({ before, after, live }, 'overwrite', copies)),
     }),
   ];
 }
 
-export function undoChanges(befores: Before[], seen: Seen, shelf: Shelf): ObjectChange[] {
+export function undoChanges(befores: Before[], seen: Seen, copies: CopyDestination): ObjectChange[] {
   return befores.flatMap((before) => {
     const live = find(seen.objects, objectOf(before));
     if (before.kind === 'node') return live ? compareNode(before, live) : [];
-    return before.kind === 'object' ? undoChange(before, live, seen, shelf) : undoCreation(before, live, seen, shelf);
+    return before.kind === 'object' ? undoChange(before, live, seen, copies) : undoCreation(before, live, seen, copies);
   });
 }

@@ -6,7 +6,7 @@ import { afterAll, afterEach, describe, expect, jest, test } from '@jest/globals
 import { create } from 'tar';
 import { assumedKind, BUILT_IN_KINDS } from '../../activities/addons/apis.js';
 import { withChart } from '../../activities/addons/chart.js';
-import { renderRelease, type Release, type Surroundings } from '../../activities/addons/release.js';
+import { renderRelease, type Release, type ReleaseContext } from '../../activities/addons/release.js';
 import { Tools, type Context } from '../../activities/context.js';
 import { hooksFor, isDeleted } from '../../render/addons/hooks.js';
 import { isSensitive } from '../../render/object.js';
@@ -34,7 +34,7 @@ function chartOf(files: Files, name = 'c'): string {
   return path;
 }
 
-type Options = Partial<Surroundings> & { values?: Record<string, unknown>; after?: Release };
+type Options = Partial<ReleaseContext> & { values?: Record<string, unknown>; after?: Release };
 
 /** Each rendering has its own tools, as on another worker. */
 function render(chart: Files | string, { values = {}, after, ...around }: Options = {}): Promise<Release> {
@@ -217,7 +217,7 @@ describe('a template', () => {
   test.each(['a', 'theirs'])('follows a change to the object %s, which it looks up', async (name) => {
     const chart = holding(`word: {{ dig "data" "word" "none" (lookup "v1" "ConfigMap" "n" "${name}") }}`);
     const first = await render(chart);
-    const lookUp: Surroundings['lookUp'] = async (sought) =>
+    const lookUp: ReleaseContext['lookUp'] = async (sought) =>
       sought.namespace === 'n' && sought.name === name ? { kind: 'ConfigMap', data: { word: 'edited' } } : undefined;
     const second = await render(chart, { after: first, lookUp });
     expect([data(first).word, data(second).word]).toEqual(['none', 'edited']);
