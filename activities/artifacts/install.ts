@@ -25,8 +25,9 @@ interface Program {
   timeoutMs?: number;
 }
 
-async function fromConda({ conda, member, advice, timeoutMs: timeout }: Program, prefix: string): Promise<string> {
-  await promisify(execFile)('micromamba', [...CONDA, '--prefix', prefix, conda], { timeout }).catch((error: Error) => {
+async function fromConda(micromamba: string, program: Program, prefix: string): Promise<string> {
+  const { conda, member, advice, timeoutMs: timeout } = program;
+  await promisify(execFile)(micromamba, [...CONDA, '--prefix', prefix, conda], { timeout }).catch((error: Error) => {
     throw new SlipwayError(`micromamba could not install ${basename(member)}. ${error.message.trim()}\n${advice}`);
   });
   return join(prefix, 'bin', basename(member));
@@ -41,6 +42,8 @@ async function fromRelease({ archive, checksums, member, advice }: Program, cwd:
 }
 
 export function installProgram(path: string, program: Program): Promise<void> {
-  const source = which.sync('micromamba', { nothrow: true }) ? fromConda : fromRelease;
-  return withScratch(path, async (scratch) => rename(await source(program, scratch), path));
+  const micromamba = which.sync('micromamba', { nothrow: true });
+  return withScratch(path, async (scratch) =>
+    rename(await (micromamba ? fromConda(micromamba, program, scratch) : fromRelease(program, scratch)), path),
+  );
 }
