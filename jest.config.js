@@ -8,9 +8,10 @@ const shared = {
 export default {
   testTimeout: 120_000,
   testSequencer: './test/support/sequencer.js',
-  projects: ['unit', 'workflow', 'e2e', 'long', 'record'].map((name) => ({
+  projects: ['unit', 'workflow', 'e2e', 'long', 'faults', 'record'].map((name) => ({
     ...shared,
     displayName: name,
     testMatch: [`<rootDir>/test/${name}/**/*.test.ts`],
+    ...(name === 'faults' && { globalSetup: '<rootDir>/test/support/faults-tally.js' }),
   })),
 };

@@ -1,10 +1,11 @@
-import { execFileSync } from 'node:child_process';
-import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, rmSync, statfsSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createDisk, removeDisk } from '../../lab/disk.js';
+import type { Lab } from '../../lab/index.js';
+import { run, settleAll } from '../../lab/run.js';
 import { hostDirectory, readState } from '../../lab/state.js';
-import type { Command, TestCluster } from './cluster.js';
+import { type Command, eventually, type TestCluster } from './cluster.js';
 
 const TRAP = readFileSync(new URL('./trap.sh', import.meta.url), 'utf8');
 const PROGRAMS = ['systemd-run', 'cat', 'df', 'flock', 'timeout'];
@@ -54,19 +55,56 @@ export class Traps {
   }
 }
 
+const DISK_SIZE = '3g';
+/** What the host may still write between the measuring of its disk and the shrinking. */
+const SLACK_BYTES = 32 << 20;
+
 /** Gives every host a bare root file system of 3 GiB of its own, which can be filled. Data directories lie outside it. */
 export async function wipeOntoSmallDisks({ lab }: TestCluster): Promise<void> {
   const state = await readState(lab.name);
-  for (const { name } of lab.hosts) {
-    const disk = join(hostDirectory(lab.name, name), 'disk');
-    await lab.stop(name);
-    await removeDisk(lab.name, name);
-    for (const data of ['containerd', 'kubelet', 'etcd']) mkdirSync(join(disk, data), { recursive: true });
-    execFileSync('mount', ['-t', 'tmpfs', '-o', 'size=3g', 'tmpfs', disk]);
-    // The overlay keeps it, so it goes with the host.
-    await createDisk(state, name).finally(() => execFileSync('umount', ['--lazy', disk]));
-    await lab.start(name);
-  }
+  await settleAll(
+    lab.hosts.map(async ({ name }) => {
+      const disk = join(hostDirectory(lab.name, name), 'disk');
+      await lab.stop(name);
+      await removeDisk(lab.name, name);
+      for (const data of ['containerd', 'kubelet', 'etcd']) mkdirSync(join(disk, data), { recursive: true });
+      await run('mount', ['-t', 'tmpfs', '-o', `size=${DISK_SIZE}`, 'tmpfs', disk]);
+      try {
+        await createDisk(state, name);
+        mkdirSync(join(disk, 'handle'));
+        await run('mount', ['--bind', join(disk, 'handle'), diskHandle(lab, name)]);
+      } finally {
+        // The overlay keeps it, so it goes with the host.
+        await run('umount', ['--lazy', disk]);
+      }
+      await lab.start(name);
+    }),
+  );
+}
+
+/** A mount of an empty directory of a small disk, by which it is resized. It is unmounted with the host's root. */
+const diskHandle = (lab: Lab, host: string): string => join(hostDirectory(lab.name, host), 'rootfs/mnt');
+
+const resizeDisk = (lab: Lab, host: string, size: string | number): Promise<unknown> =>
+  run('mount', ['-o', `remount,size=${size}`, diskHandle(lab, host)]);
+
+/** Leaves no free block on a small disk. It is shrunk first, which spares writing gigabytes. */
+export async function fillDisk(cluster: TestCluster, host: string): Promise<void> {
+  // Using up an upload must not free a block, or the writes would get through.
+  await cluster.sh(host, '[ ! -d /var/lib/slipway/stage ] || cp -al /var/lib/slipway/stage /filler-uploads');
+  // Uploads that go on meanwhile can outgrow the slack, and the kernel then refuses.
+  await eventually('a smaller disk', async () => {
+    const { blocks, bfree, bsize } = statfsSync(diskHandle(cluster.lab, host));
+    await resizeDisk(cluster.lab, host, (blocks - bfree) * bsize + SLACK_BYTES);
+    return true;
+  });
+  await cluster.sh(host, 'cat /dev/zero >/filler 2>/dev/null; df --output=avail / | grep -qw 0');
+}
+
+/** Undoes `fillDisk`. */
+export async function freeDisk(cluster: TestCluster, host: string): Promise<void> {
+  await resizeDisk(cluster.lab, host, DISK_SIZE);
+  await cluster.sh(host, 'rm -rf /filler /filler-uploads');
 }
 
 /** Installs the packages that a run would, since no rollback or reset removes them. */

@@ -3,9 +3,20 @@ import Sequencer from '@jest/test-sequencer';
 /** The longest files start first, so that none is left to run alone at the end. */
 const LONGEST = ['day-two', 'objects', 'durability', 'bootstrap', 'addons', 'faults', 'networks', 'charts', 'teams'];
 
+/** Likewise. Passing faults mostly wait, so they run beside the longest file, which keeps the processors busy. */
+const MATRIX = [
+  'reconfiguration-lasting',
+  'reconfiguration-passing',
+  'bootstrap-passing-hosts',
+  'bootstrap-passing-engine',
+  'bootstrap-lasting-early',
+  'bootstrap-lasting-late',
+];
+const ORDER = [...MATRIX.map((name) => `faults/${name}`), ...LONGEST.map((name) => `e2e/${name}`)];
+
 function rank({ path }) {
-  const index = LONGEST.findIndex((name) => path.endsWith(`/e2e/${name}.test.ts`));
-  return index < 0 ? LONGEST.length : index;
+  const index = ORDER.findIndex((name) => path.endsWith(`/${name}.test.ts`));
+  return index < 0 ? ORDER.length : index;
 }
 
 export default class extends Sequencer {
