@@ -64,4 +64,6 @@ export interface Context {
   withheld?: Withheld[];
   /** Whether this Temporal server knows that run to have ended. */
   hasEnded(workflowId: string, runId: string): Promise<boolean>;
+  /** Whether it has a run of that ID open. Undefined if it knows none. */
+  isOpen?(workflowId: string): Promise<boolean | undefined>;
 }

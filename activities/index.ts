@@ -1,10 +1,17 @@
 import { Context as Activity } from '@temporalio/activity';
 import { WorkflowNotFoundError } from '@temporalio/client';
 import { ApplicationFailure } from '@temporalio/common';
+import {
+  traitsOf,
+  type Activities,
+  type ActivityName,
+  type InputOf,
+  type ResultOf,
+} from '../schemas/protocol/activities.js';
 import type { Scope } from '../schemas/protocol/scope.js';
 import { swapEtcdData, unpackSnapshot } from './backup/restore.js';
 import { takeBackup } from './backup/take.js';
-import { openCluster, readRecord } from './cluster/open.js';
+import { awaitTurn, openCluster } from './cluster/open.js';
 import { findReset } from './cluster/reset.js';
 import { findRollback } from './cluster/rollback.js';
 import { confirmVersions, planUpgrade, saveSnapshot, tryBinaries } from './cluster/upgrade.js';
@@ -29,11 +36,13 @@ import { awaitReady, checkHealth } from './kube/wait.js';
 import { postNotice } from './notify.js';
 import { applyObjects, planObjects, surveyObjects } from './objects/converge.js';
 import { planObjectUndo, undoObjects } from './objects/roll-back.js';
+import { bindPlan } from './plans/index.js';
 import { bounded, told, understood } from './problems.js';
 import { explained } from './remote/explain.js';
 import { withTextKept, type Whereabouts } from './remote/keep-withheld.js';
 import { forgetWithheld } from './remote/withheld.js';
 import type { AllowList } from './secrets/references.js';
+import { readRecord } from './store/compare.js';
 import { beginHop, claimCluster, finishRun, markCommitPoint } from './store/record.js';
 
 /** For work that starts daemons with the run's own settings. An undo starts them with others, which are not known here. */
@@ -52,7 +61,11 @@ const findResetAndForget: typeof findReset = async (context, input) => {
   return found;
 };
 
-const WORK = {
+type Work<Name extends ActivityName> = (context: Context, input: InputOf<Name>) => Promise<ResultOf<Name>>;
+
+const WORK: { [Name in ActivityName]: Work<Name> } = {
+  bindPlan,
+  awaitTurn,
   openCluster,
   surveyHost,
   checkReachability,
@@ -101,27 +114,20 @@ const WORK = {
   postNotice,
 };
 
-export type Activities = {
-  [Name in keyof typeof WORK]: (input: Parameters<(typeof WORK)[Name]>[1]) => ReturnType<(typeof WORK)[Name]>;
-};
-
 const HEARTBEAT_MS = 1000;
 
-async function hasEnded(workflowId: string, runId: string): Promise<boolean> {
+async function isOpen(workflowId: string, runId?: string): Promise<boolean | undefined> {
   try {
     const { status } = await Activity.current().client.workflow.getHandle(workflowId, runId).describe();
-    return status.name !== 'RUNNING';
+    return status.name === 'RUNNING';
   } catch (error) {
-    if (error instanceof WorkflowNotFoundError) return false;
+    if (error instanceof WorkflowNotFoundError) return undefined;
     throw error;
   }
 }
 
-/** The one door between the work and Temporal. Whatever leaves through it is redacted, and has no foreign text. */
-function asActivity(
-  tools: Tools,
-  work: (context: Context, input: never) => Promise<unknown>,
-): (input: never) => Promise<unknown> {
+/** The one door between the work and Temporal. The prose that leaves through it is redacted, and has no foreign text. */
+function asActivity(tools: Tools, name: ActivityName): (input: never) => Promise<unknown> {
   return async (input) => {
     const activity = Activity.current();
     const { host, scope } = input as Whereabouts;
@@ -134,11 +140,12 @@ function asActivity(
       signal: activity.cancellationSignal,
       note: (text) => (note = bounded(tools.redactor.text(text))),
       withheld: [],
-      hasEnded,
+      hasEnded: async (workflowId, runId) => (await isOpen(workflowId, runId)) === false,
+      isOpen,
     };
     const kept = <T>(result: T): Promise<T> => withTextKept(context, input, activity.info.activityId, result);
     try {
-      return tools.redactor.value(await kept(await work(context, input)));
+      return tools.redactor.prose(await kept(await WORK[name](context, input)), traitsOf(name).prose);
     } catch (thrown) {
       activity.cancellationSignal.throwIfAborted();
       const error = understood(thrown);
@@ -158,6 +165,8 @@ function asActivity(
 
 export function createActivities({ allow }: { allow: AllowList }): { activities: Activities; close(): Promise<void> } {
   const tools = new Tools(allow);
-  const activities = Object.fromEntries(Object.entries(WORK).map(([name, work]) => [name, asActivity(tools, work)]));
+  const activities = Object.fromEntries(
+    Object.keys(WORK).map((name) => [name, asActivity(tools, name as ActivityName)]),
+  );
   return { activities: activities as Activities, close: () => tools.close() };
 }

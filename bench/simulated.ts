@@ -1,11 +1,11 @@
 // Stand-ins for the activities, for a fleet that no lab could hold. They touch nothing, and their results are as large
 // as a new host's real ones.
 import { randomBytes } from 'node:crypto';
-import type { Activities } from '../activities/index.js';
 import type { ClusterSpec } from '../schemas/cluster/index.js';
-import { versionsOf } from '../schemas/stored/record.js';
+import type { Activities } from '../schemas/protocol/activities.js';
 import type { ChangeSummary, HostWork, Target } from '../schemas/protocol/scope.js';
 import { HOST_STEPS, OBJECT_STEPS, type StepName } from '../schemas/steps.js';
+import { versionsOf } from '../schemas/stored/record.js';
 import { OLD } from './hosts.js';
 
 const ONLY_ON: Partial<Record<StepName, Target['role']>> = {

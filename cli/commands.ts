@@ -1,9 +1,9 @@
 // The commands that take a cluster file. Each loads its code only when it runs, so that the rest start fast.
 import { Option, type Command } from 'commander';
 import type { Arch } from '../activities/artifacts/layout.js';
-import type { PlannedWorkflow } from '../activities/plans/index.js';
 import type { ClusterFile } from '../config/index.js';
 import { SlipwayError } from '../schemas/failure.js';
+import type { RunName } from '../schemas/protocol/inputs.js';
 import { WAIVABLE_CHECKS } from '../schemas/steps.js';
 import { naming } from './output.js';
 import { baseUrl, commaList, duration, numberOrRunId, port, repeated, someOf } from './parsers.js';
@@ -83,7 +83,7 @@ const STARTING = [
 ];
 
 function starts(
-  name: 'apply' | Exclude<PlannedWorkflow, 'bootstrap'>,
+  name: 'apply' | Exclude<RunName, 'bootstrap'>,
   description: string,
   example: string,
   ...options: Option[]

@@ -1,8 +1,9 @@
-import { pastRuns, type PastRun } from '../activities/inspect/status.js';
 import { directly } from '../activities/direct.js';
+import { pastRuns, type PastRun } from '../activities/inspect/status.js';
+import { commandOf } from '../policy/kinds.js';
 import type { Decision } from '../schemas/stored/record.js';
 import type { Action } from './commands.js';
-import { commandOf, lasting, moment, Printer, table, type Colour } from './output.js';
+import { lasting, moment, Printer, table, type Colour } from './output.js';
 
 const COLOURS: Partial<Record<PastRun['outcome'], Colour>> = { failed: 'red', abandoned: 'red', running: 'yellow' };
 

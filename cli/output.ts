@@ -71,9 +71,6 @@ export function table(rows: string[][]): string[] {
 
 export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
 
-/** The command that starts a workflow. */
-export const commandOf = (workflow: string): string => (workflow === 'bootstrap' ? 'apply' : workflow);
-
 export const mebibytes = (bytes: number): string => `${(bytes / 2 ** 20).toFixed(1)} MiB`;
 
 export const moment = (time: string | number): string =>

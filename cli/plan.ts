@@ -1,22 +1,20 @@
 import { needsUpgrade } from '../activities/cluster/upgrade.js';
 import { directly } from '../activities/direct.js';
-import { planWorkflow, type Plan, type PlannedWorkflow } from '../activities/plans/index.js';
+import { planWorkflow } from '../activities/plans/index.js';
 import type { ClusterFile } from '../config/index.js';
 import { describeFindings } from '../policy/outcome.js';
+import type { RunName } from '../schemas/protocol/inputs.js';
+import type { Plan } from '../schemas/protocol/plan.js';
 import type { Action, Flags } from './commands.js';
 import { Printer } from './output.js';
 import { printPlan } from './print-plan.js';
 import { inputFor } from './start.js';
 
-export function findPlan(workflow: PlannedWorkflow, file: ClusterFile, flags: Flags): Promise<Plan> {
+export function findPlan(workflow: RunName, file: ClusterFile, flags: Flags): Promise<Plan> {
   return directly((context) => planWorkflow(context, workflow, inputFor(workflow, file, flags)));
 }
 
-export async function showPlan(
-  workflow: PlannedWorkflow,
-  file: ClusterFile,
-  flags: Flags,
-): Promise<number | undefined> {
+export async function showPlan(workflow: RunName, file: ClusterFile, flags: Flags): Promise<number | undefined> {
   return report(await findPlan(workflow, file, flags), file, flags);
 }
 

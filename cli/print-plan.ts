@@ -1,6 +1,6 @@
-import type { Plan, PlannedChange } from '../activities/plans/index.js';
-import { LOST } from '../policy/wording.js';
 import { listNames } from '../policy/outcome.js';
+import { LOST } from '../policy/wording.js';
+import type { Plan, PlannedChange } from '../schemas/protocol/plan.js';
 import { grouped, placesOf, shared } from './group.js';
 import { counted, type Colour, type Printer } from './output.js';
 

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { directoryOf } from '../activities/backup/retention.js';
-import { readRecord } from '../activities/cluster/open.js';
 import { directly } from '../activities/direct.js';
+import { readRecord } from '../activities/store/compare.js';
 import { ClusterSchedules, type ScheduleStatus, type Task } from '../client/schedules.js';
-import { scheduledTask } from '../schemas/cluster/upkeep.js';
 import type { ClusterSpec } from '../schemas/cluster/index.js';
+import { scheduledTask } from '../schemas/cluster/upkeep.js';
 import { InputError, SlipwayError } from '../schemas/failure.js';
 import type { Action } from './commands.js';
 import { withRuns } from './connect.js';

@@ -1,12 +1,18 @@
 import { resolve } from 'node:path';
 import { createInterface } from 'node:readline/promises';
-import type { PlannedWorkflow } from '../activities/plans/index.js';
 import type { RunStatus } from '../client/index.js';
 import type { ClusterFile } from '../config/index.js';
-import { InputError, SlipwayError } from '../schemas/failure.js';
-import { digestOfInput, INPUTS, type InputOfWorkflow, type RunInput, type Source } from '../schemas/protocol/inputs.js';
-import { describeIssues } from '../schemas/issues.js';
 import { describeFindings } from '../policy/outcome.js';
+import { InputError, SlipwayError } from '../schemas/failure.js';
+import { describeIssues } from '../schemas/issues.js';
+import {
+  digestOfInput,
+  INPUTS,
+  type InputOfWorkflow,
+  type RunInput,
+  type RunName,
+  type Source,
+} from '../schemas/protocol/inputs.js';
 import type { Action, Flags } from './commands.js';
 import { whoAmI, withRuns } from './connect.js';
 import { follow, howToReturn } from './follow.js';
@@ -14,7 +20,7 @@ import { isAttended, Printer } from './output.js';
 import { printPlan } from './print-plan.js';
 
 /** These show their plan even where nobody is asked, since nothing in the file says what they will do. */
-const ALWAYS_SHOWN: PlannedWorkflow[] = ['rollback'];
+const ALWAYS_SHOWN: RunName[] = ['rollback'];
 
 function sourceOf({ from, survivor, beforeUpgrade }: Flags): Source {
   const given = [from && { archive: resolve(from) }, survivor && { survivor }, beforeUpgrade && { beforeUpgrade }];
@@ -24,7 +30,7 @@ function sourceOf({ from, survivor, beforeUpgrade }: Flags): Source {
 }
 
 /** What each command's flags add to its workflow's input. */
-const OPTIONS: Partial<Record<PlannedWorkflow, (flags: Flags) => object>> = {
+const OPTIONS: Partial<Record<RunName, (flags: Flags) => object>> = {
   bootstrap: ({ limit, services }) => ({ limit, noServices: services === false }),
   upgrade: ({ limit, canary, via }) => ({ limit, canary, via }),
   maintain: ({ limit, canary, command, reboot }) => ({ limit, canary, command, reboot }),
@@ -33,7 +39,7 @@ const OPTIONS: Partial<Record<PlannedWorkflow, (flags: Flags) => object>> = {
   drift: ({ repair }) => ({ repair }),
 };
 
-export function inputFor<Name extends PlannedWorkflow>(
+export function inputFor<Name extends RunName>(
   workflow: Name,
   { spec }: ClusterFile,
   flags: Flags,
@@ -56,7 +62,7 @@ export function inputFor<Name extends PlannedWorkflow>(
 }
 
 /** Shows the plan and, where there is someone to ask, goes on only with their consent. */
-async function preview(workflow: PlannedWorkflow, file: ClusterFile, flags: Flags, asks: boolean): Promise<void> {
+async function preview(workflow: RunName, file: ClusterFile, flags: Flags, asks: boolean): Promise<void> {
   const { findPlan } = await import('./plan.js');
   const plan = await findPlan(workflow, file, flags);
   // A run that takes over is not held back by all that a plan is.
@@ -70,7 +76,7 @@ async function preview(workflow: PlannedWorkflow, file: ClusterFile, flags: Flag
 }
 
 /** The open run's ID, if it is the one that this command would start. */
-function joinable(open: RunStatus | undefined, workflow: PlannedWorkflow, input: RunInput): string {
+function joinable(open: RunStatus | undefined, workflow: RunName, input: RunInput): string {
   const { summary } = open ?? {};
   if (open?.workflow === workflow && (!summary || summary.specDigest === digestOfInput(input))) return open.runId;
   throw new SlipwayError(
@@ -79,7 +85,7 @@ function joinable(open: RunStatus | undefined, workflow: PlannedWorkflow, input:
   );
 }
 
-export function starter(workflow: PlannedWorkflow): Action {
+export function starter(workflow: RunName): Action {
   return async (file, flags) => {
     if (flags.plan) return (await import('./plan.js')).showPlan(workflow, file, flags);
     const input = inputFor(workflow, file, flags);

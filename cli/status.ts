@@ -1,12 +1,13 @@
-import { clusterStatus, type ClusterStatus, type HostStatus } from '../activities/inspect/status.js';
-import { byExpiry } from '../activities/inspect/certificates.js';
 import { directly } from '../activities/direct.js';
+import { byExpiry } from '../activities/inspect/certificates.js';
+import { clusterStatus, type ClusterStatus, type HostStatus } from '../activities/inspect/status.js';
 import type { RunStatus } from '../client/index.js';
+import { commandOf } from '../policy/kinds.js';
 import type { ClusterSpec } from '../schemas/cluster/index.js';
 import { SlipwayError } from '../schemas/failure.js';
 import type { Action } from './commands.js';
 import { hasTemporal, withRuns } from './connect.js';
-import { commandOf, counted, lasting, mebibytes, moment, Printer, table, type Colour } from './output.js';
+import { counted, lasting, mebibytes, moment, Printer, table, type Colour } from './output.js';
 import { describeHold } from './progress.js';
 
 const DAY_MS = 86_400_000;

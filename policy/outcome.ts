@@ -1,7 +1,7 @@
-import type { ClusterSpec } from '../schemas/cluster/index.js';
 import type { Failure, RollbackReport, RunSummary } from '../schemas/protocol/run.js';
 import type { Problem } from '../schemas/protocol/scope.js';
 import { WAIVABLE_CHECKS, type CheckName } from '../schemas/steps.js';
+import { kindOf } from './kinds.js';
 
 export const isWaivable = (check: CheckName): boolean => (WAIVABLE_CHECKS as readonly string[]).includes(check);
 
@@ -41,9 +41,6 @@ function describeRollback({ hosts, objects, left, complete, healthy }: RollbackR
 /** How a run went, for people. `hint` may add a line under a failure. */
 export function describeOutcome(summary: RunSummary, hint: (failure: Failure) => string[] = () => []): string {
   const { problems, failures, leftOut, rollback, state, changed, workflow, results } = summary;
-  const wayOn = ['restore', 'reset'].includes(workflow)
-    ? `Run slipway ${workflow} again.`
-    : 'slipway rollback undoes them.';
   return [
     ...results,
     ...(problems.length > 0 ? describeFindings(problems) : []),
@@ -52,21 +49,7 @@ export function describeOutcome(summary: RunSummary, hint: (failure: Failure) =>
     ...(state === 'cancelled' ? ['The run was cancelled.'] : []),
     ...(rollback ? describeRollback(rollback) : []),
     ...(!rollback && changed && (state === 'failed' || state === 'cancelled')
-      ? [`The changes so far were kept. ${wayOn}`]
+      ? [`The changes so far were kept. ${kindOf(workflow).advice ?? ''}`.trim()]
       : []),
   ].join('\n');
-}
-
-/** Sorts preflight's findings into those that stop the run, those waived, and those of workers that it can do without. */
-export function triage(
-  { run, hosts }: ClusterSpec,
-  findings: Problem[],
-): { problems: Problem[]; waived: string[]; leftOut: Problem[] } {
-  const isWaived = ({ check }: Problem): boolean => (run.waive as string[]).includes(check);
-  const waived = findings.filter(isWaived).map((finding) => `Waived: ${describeFinding(finding)}`);
-  const problems = findings.filter((finding) => !isWaived(finding));
-  const workers = new Set<string | undefined>(hosts.filter(({ role }) => role === 'worker').map(({ name }) => name));
-  const blamed = [...new Set(problems.map(({ host }) => host))];
-  const dispensable = blamed.length <= run.maxFailedHosts && blamed.every((host) => workers.has(host));
-  return dispensable ? { problems: [], waived, leftOut: problems } : { problems, waived, leftOut: [] };
 }

@@ -1,8 +1,9 @@
 // Whether a file is older than what other people have applied.
-import { listNames } from './outcome.js';
 import type { Edit, RunEntry } from '../schemas/stored/record.js';
 import { editsBetween, namesOf } from './edits.js';
 import { keyOf, type Fields } from './fields.js';
+import { listNames } from './outcome.js';
+import { describeRun, describeTime } from './wording.js';
 
 /** Another person's run that a file would undo, wholly or in part. */
 export interface Overwrite extends Pick<RunEntry, 'number' | 'workflow' | 'by' | 'startedAt'> {
@@ -85,8 +86,6 @@ export function overwrites(runs: RunEntry[], recorded: Fields, wanted: Fields, b
   });
 }
 
-export function describeOverwrite({ number, workflow, by, startedAt, fields }: Overwrite): string {
-  const command = workflow === 'bootstrap' ? 'apply' : workflow;
-  const when = `${startedAt.slice(0, 19).replace('T', ' ')} UTC`;
-  return `undo what run ${number} (${command}) by ${by} did at ${when} to ${listNames(fields)}`;
+export function describeOverwrite(run: Overwrite): string {
+  return `undo what ${describeRun(run)} did at ${describeTime(run.startedAt)} to ${listNames(run.fields)}`;
 }

@@ -2,14 +2,7 @@
 import { describeRemoval } from './wording.js';
 import type { ClusterSpec } from '../schemas/cluster/index.js';
 import type { Leaver } from '../schemas/protocol/scope.js';
-
-/** How many members a run's removals leave. */
-export interface Staying {
-  /** Of those that are members now. One that joins later holds no copy of the data while the others go. */
-  controlPlanes: number;
-  /** With those that the run adds, since they join first. */
-  workers: number;
-}
+import type { Staying } from '../schemas/protocol/findings.js';
 
 export interface Removal {
   /** What is lost, as the plan and the gate say it. */

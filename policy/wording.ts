@@ -1,6 +1,9 @@
 // What is said of the changes that are no resources, in plans and at gates alike.
+import type { ChangeSummary, Leaver } from '../schemas/protocol/scope.js';
+import type { RunEntry, Versions } from '../schemas/stored/record.js';
+import type { Proposal } from './actions.js';
+import { commandOf } from './kinds.js';
 import { listNames } from './outcome.js';
-import type { Leaver } from '../schemas/protocol/scope.js';
 
 /** Begins each line that names what a deletion takes for good. */
 export const LOST = 'lost with it: ';
@@ -35,3 +38,32 @@ export const describeUnchecked = (fields: string[]): string[] =>
     (field) =>
       `What is behind ${field} was not compared with the record: it cannot be read here, or no run has recorded it yet.`,
   );
+
+export function describeHop(from: Versions, to: Versions): string {
+  return from.etcd === to.etcd
+    ? `move from ${from.kubernetes} to ${to.kubernetes}: API servers singly, a commit point, controllers, then drained nodes`
+    : `move etcd from ${from.etcd} to ${to.etcd}, one member at a time`;
+}
+
+export const MOST_GATE_LINES = 80;
+export const MORE_LINES = 'and more; slipway plan shows all';
+
+/** A gate's text. Hosts with the same lines are shown once. */
+export function linesOf(proposal: Proposal, pick: (changes: ChangeSummary) => string[]): string[] {
+  const places = new Map<string, string[]>();
+  for (const [where, changes] of proposal) {
+    const text = pick(changes).join('\n');
+    if (text) places.set(text, [...(places.get(text) ?? []), where]);
+  }
+  const lines = [...places].flatMap(([text, names]) => [
+    `${listNames(names)}:`,
+    ...text.split('\n').map((line) => `  ${line}`),
+  ]);
+  return lines.length > MOST_GATE_LINES ? [...lines.slice(0, MOST_GATE_LINES), MORE_LINES] : lines;
+}
+
+export function describeRun({ number, workflow, by }: Pick<RunEntry, 'number' | 'workflow' | 'by'>): string {
+  return `run ${number} (${commandOf(workflow)}) by ${by}`;
+}
+
+export const describeTime = (time: string): string => `${time.slice(0, 19).replace('T', ' ')} UTC`;

@@ -1,5 +1,5 @@
-import type { Target } from '../schemas/protocol/scope.js';
 import { minorOf } from '../schemas/cluster/versions.js';
+import type { FirstStart, Target } from '../schemas/protocol/scope.js';
 import { httpsUrl } from './addresses.js';
 import { pairOf } from './certificates.js';
 import { toArguments, type Flags } from './flags.js';
@@ -13,9 +13,6 @@ import { runsEtcd, type HostView } from './view.js';
  * founds a second cluster by itself.
  */
 const FIRST_START = '/run/slipway/etcd-first-start';
-
-/** `peers` is each member's name and URL, as etcd has them now. */
-export type FirstStart = { state: 'new' } | { state: 'existing'; peers: string[] };
 
 export const peerUrlOf = ({ nodeAddress }: Pick<Target, 'nodeAddress'>): string =>
   httpsUrl(nodeAddress, PORTS.etcdPeer);

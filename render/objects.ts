@@ -21,16 +21,18 @@ const UNINITIALIZED: Taint = {
 
 export const taintId = ({ key, effect }: Taint): string => `${key}:${effect}`;
 
-function nodes({ cluster, hosts, members }: ClusterView): ObjectResource[] {
-  const { schedulable = members.every(isControlPlane), legacyMasterRole, cloudProvider } = cluster.controlPlane;
-  const roles = legacyMasterRole ? [CONTROL_PLANE_ROLE, MASTER_ROLE] : [CONTROL_PLANE_ROLE];
-  const roleLabels = { [CONTROL_PLANE_ROLE]: '', ...(legacyMasterRole ? MASTER_LABELS : {}) };
-  const firstTaints = cloudProvider && [UNINITIALIZED];
+function nodes({ hosts, members, ...view }: ClusterView): ObjectResource[] {
+  const hasWorkers = !members.every(isControlPlane);
   const byName = new Map(hosts.map((host) => [host.name, host]));
   return members.flatMap((member): ObjectResource[] => {
     const { name } = member;
     const host = byName.get(name);
     if (!host) return [];
+    const cluster = view.applied?.[host.applied ?? -1] ?? view.cluster;
+    const { schedulable = !hasWorkers, legacyMasterRole, cloudProvider } = cluster.controlPlane;
+    const roles = legacyMasterRole ? [CONTROL_PLANE_ROLE, MASTER_ROLE] : [CONTROL_PLANE_ROLE];
+    const roleLabels = { [CONTROL_PLANE_ROLE]: '', ...(legacyMasterRole ? MASTER_LABELS : {}) };
+    const firstTaints = cloudProvider && [UNINITIALIZED];
     const group = groupOf({ cluster, host });
     const reserved: Taint[] =
       isControlPlane(host) && !schedulable ? roles.map((key) => ({ key, effect: 'NoSchedule' })) : [];

@@ -1,10 +1,17 @@
-export { backup, restore } from './backup.js';
-export { bootstrap } from './bootstrap.js';
-export { fanOut } from './fleet.js';
-export { defragment, maintain } from './maintain.js';
+// The workflows, by the names that Temporal knows. policy/workflows.ts has the phases of each run.
+import { workflowOf } from './engine/workflow.js';
+
+export const bootstrap = workflowOf('bootstrap');
+export const upgrade = workflowOf('upgrade');
+export const drift = workflowOf('drift');
+export const certs = workflowOf('certs');
+export const maintain = workflowOf('maintain');
+export const defragment = workflowOf('defragment');
+export const backup = workflowOf('backup');
+export const restore = workflowOf('restore');
+export const rollback = workflowOf('rollback');
+export const reset = workflowOf('reset');
+
+export { fanOut } from './engine/fleet.js';
 export { notify } from './notify.js';
-export { certs, drift } from './repair.js';
-export { reset } from './reset.js';
-export { rollback } from './rollback.js';
 export { schedule } from './schedule.js';
-export { upgrade } from './upgrade.js';

@@ -7,7 +7,7 @@ import {
   uuid4,
   workflowInfo,
 } from '@temporalio/workflow';
-import type { Activities } from '../activities/index.js';
+import type { Activities } from '../schemas/protocol/activities.js';
 import { describeIssues } from '../schemas/issues.js';
 import { delivery, type Delivery, type Notice } from '../schemas/protocol/notice.js';
 import { describeOutcome } from '../policy/outcome.js';
@@ -53,17 +53,15 @@ function rootCause(error: Error): Error {
   return error.cause instanceof Error ? rootCause(error.cause) : error;
 }
 
-/** Sets a delivery going, and never throws. One that fails while the run is open becomes a warning of the run's. */
+/** Sets a delivery going, and never throws. `onWarning` hears of one that fails while the run is open. */
 export async function announce(
   webhook: Delivery['webhook'] | undefined,
   event: Notice['event'],
   summary: RunSummary,
+  onWarning?: (warning: string) => void,
 ): Promise<void> {
   if (!webhook) return;
-  const warn = (error: Error): void => {
-    const warning = `run.webhook was not told: ${rootCause(error).message}`;
-    if (!summary.warnings.includes(warning)) summary.warnings.push(warning);
-  };
+  const warn = (error: Error): void => onWarning?.(`run.webhook was not told: ${rootCause(error).message}`);
   await CancellationScope.nonCancellable(async () => {
     const child = await startChild(notify, {
       workflowId: `${summary.cluster}/notify/${uuid4()}`,

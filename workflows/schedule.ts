@@ -1,27 +1,28 @@
-import { ApplicationFailure, executeChild, ParentClosePolicy } from '@temporalio/workflow';
-import { INPUTS } from '../schemas/protocol/inputs.js';
+import { ApplicationFailure, executeChild, ParentClosePolicy, patched } from '@temporalio/workflow';
+import { Run } from '../policy/run.js';
+import { INPUTS, type InputOfWorkflow } from '../schemas/protocol/inputs.js';
 import type { RunSummary } from '../schemas/protocol/run.js';
-import { call, faultOf } from './call.js';
-import { parseInput } from './durable.js';
+import { callActivity, faultOf } from './engine/call.js';
+import { firstSummary } from './engine/control.js';
+import { parseInput } from './engine/workflow.js';
 import { announce } from './notify.js';
-import { firstSummary } from './session.js';
 
-/**
- * What a Temporal Schedule starts. A schedule adds the time to the workflow ID, so the run itself is a child with the
- * cluster's ID. Its spec is the record's as it is now.
- */
-export async function schedule(input: unknown): Promise<RunSummary | { skipped: string }> {
-  const given = parseInput(INPUTS.schedule, input);
+/** Gives undefined if another run has the cluster. The spec is the record's as it is now. */
+async function tryTask(given: InputOfWorkflow<'schedule'>): Promise<RunSummary | undefined> {
   const { task, by, spec: locator } = given;
-  const { spec, holder } = await call('readRecord', 'cluster: read the record', { spec: locator }).catch(
+  const { spec, holder } = await callActivity('readRecord', 'cluster: read the record', { spec: locator }).catch(
     async (error: unknown) => {
       // No run has begun that could tell of it, and nobody is watching.
       const failures = [faultOf(error, 'reading the record')];
-      await announce(locator.run.webhook, 'failed', { ...firstSummary(given, task), failures });
+      await announce(locator.run.webhook, 'failed', {
+        ...firstSummary(given, task),
+        ...new Run(task, given).report,
+        failures,
+      });
       throw error;
     },
   );
-  if (holder) return { skipped: `The cluster is held by ${holder}.` };
+  if (holder) return undefined;
   const options = task === 'drift' ? { repair: locator.schedule.drift?.repair, scheduled: true } : {};
   try {
     return await executeChild<(input: unknown) => Promise<RunSummary>>(task, {
@@ -32,7 +33,21 @@ export async function schedule(input: unknown): Promise<RunSummary | { skipped: 
     });
   } catch (error) {
     const { name, message } = error as Error;
-    if (name === 'WorkflowExecutionAlreadyStartedError') return { skipped: 'Another run is open.' };
+    if (name === 'WorkflowExecutionAlreadyStartedError') return undefined;
     throw name.endsWith('Failure') ? error : ApplicationFailure.nonRetryable(message);
+  }
+}
+
+/**
+ * What a Temporal Schedule starts. A schedule adds the time to the workflow ID, so the run itself is a child with the
+ * cluster's ID. It waits its turn, or a weekly task that always fires with an hourly one might never run.
+ */
+export async function schedule(input: unknown): Promise<RunSummary | { skipped: string }> {
+  const given = parseInput(INPUTS.schedule, input);
+  for (;;) {
+    const summary = await tryTask(given);
+    if (summary) return summary;
+    if (!patched('schedule-waits')) return { skipped: 'Another run is open.' };
+    await callActivity('awaitTurn', 'cluster: wait for the open run', { spec: given.spec });
   }
 }

@@ -129,7 +129,9 @@ async function newRevision(context: Context, chart: OpenChart, around: ReleaseCo
     done: stored?.inputs === inputs && !stored.settled ? stored.done : [],
     settled: false,
   };
-  const isVolatile = made.some(({ name, value }) => !isOwnGenerator(name) && !kept.some((old) => old.value === value));
+  const isVolatile = made.some(
+    ({ name, value }) => (name === 'now' || !isOwnGenerator(name)) && !kept.some((old) => old.value === value),
+  );
   return { ...rendering, record, isVolatile };
 }
 

@@ -1,12 +1,13 @@
 import { X509Certificate } from 'node:crypto';
+import { trustedCas } from '../../render/trust.js';
 import type { Cluster } from '../../render/view.js';
-import type { KeyBundle } from '../../schemas/stored/keys.js';
 import { COMPONENT_FIELDS } from '../../schemas/cluster/components.js';
+import { checkPlain } from '../../schemas/cluster/fields.js';
 import { checkProxyUrl } from '../../schemas/cluster/proxy.js';
 import { SlipwayError } from '../../schemas/failure.js';
-import { checkPlain } from '../../schemas/cluster/fields.js';
 import { describeProblem, type Fault, type FieldPath } from '../../schemas/issues.js';
 import type { Problem, Settings } from '../../schemas/protocol/scope.js';
+import type { KeyBundle } from '../../schemas/stored/keys.js';
 import { addonProblems } from '../addons/expand.js';
 import type { Context } from '../context.js';
 import { readAuthority, readServingPair } from '../pki/index.js';
@@ -106,7 +107,7 @@ function trustProblems({ auth, pki }: Cluster, keys: KeyBundle | undefined): str
     const ca = auth[field]?.ca;
     return ca !== undefined && !fingerprints(ca);
   });
-  const ofUsers = [auth.clientCertificates?.ca, pki.ca?.cert, keys?.authorities.cluster.cert].flatMap(
+  const ofUsers = [auth.clientCertificates?.ca, pki.ca?.cert, keys && trustedCas(keys, 'cluster')].flatMap(
     (pem = '') => fingerprints(pem) ?? [],
   );
   const shared = fingerprints(auth.requestHeader?.ca ?? '')?.some((each) => ofUsers.includes(each));

@@ -1,21 +1,15 @@
-import { isDeepStrictEqual } from 'node:util';
-import pLimit from 'p-limit';
-import type { Staying } from '../../policy/removals.js';
+import { KINDS } from '../../policy/kinds.js';
+import { safeguards } from '../../policy/safeguards.js';
 import { assignMembers, nodeAddressesOf } from '../../render/addresses.js';
 import { isControlPlane } from '../../render/view.js';
 import type { ClusterSpec } from '../../schemas/cluster/index.js';
-import { isWithin, type Source } from '../../schemas/protocol/inputs.js';
-import {
-  literalNodeAddress,
-  type Leaver,
-  type Problem,
-  type Purpose,
-  type Target,
-} from '../../schemas/protocol/scope.js';
-import { atVersions, type Versions } from '../../schemas/stored/record.js';
+import type { Opening, OpenRequest } from '../../schemas/protocol/findings.js';
+import { isWithin } from '../../schemas/protocol/inputs.js';
+import { literalNodeAddress, type Leaver, type Target } from '../../schemas/protocol/scope.js';
+import { atVersions, type ClusterRecord, type Contents } from '../../schemas/stored/record.js';
 import type { Context } from '../context.js';
 import { asProblem } from '../problems.js';
-import { compareFile, undoneBy, type Comparison } from '../store/compare.js';
+import { undoneBy } from '../store/compare.js';
 import { contentsOf } from '../store/contents.js';
 import { earlyKey } from '../store/keys.js';
 import { asRestored } from '../store/saved.js';
@@ -30,55 +24,12 @@ import {
 } from '../store/state.js';
 import { withAddresses } from './addresses.js';
 import { inputProblems } from './inputs.js';
-import { safeguards } from './safeguards.js';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
+import pLimit from 'p-limit';
 
-/** What a run means to do. */
-export interface Intent {
-  purpose: Purpose;
-  limit?: string[] | undefined;
-  from?: Source | undefined;
-  /** Where an upgrade ends. Until then, its spec has the record's versions. */
-  versions?: Versions;
-  /** Found already, and to be reported with preflight's own. */
-  problems?: Problem[];
-}
-
-export interface OpenRequest extends Intent {
-  spec: ClusterSpec;
-  takeOver: boolean;
-  /** Who asks. Their own runs are theirs to undo. */
-  by?: string | undefined;
-}
-
-/** What a run learns of its cluster before it looks at each host. */
-export interface Opening {
-  /** The node addresses of each host whose file does not give them all, with a comma between. */
-  addresses: Record<string, string>;
-  /** Of the control-plane hosts that answered. */
-  hostKeys: Record<string, string>;
-  uid: string | undefined;
-  revision: number | undefined;
-  founded: boolean;
-  membersChanged: boolean;
-  /** The hosts that the run makes members. */
-  newcomers: string[];
-  /** Those that are in the file and no members, but outside the run's limit. */
-  deferred: string[];
-  leaving: Leaver[];
-  staying?: Staying;
-  /** A line for each run of other people that this one would undo. */
-  overwrites?: string[];
-  /** The control-plane hosts that have yet to be voting members of etcd. */
-  etcdJoiners: string[];
-  /** The record needs writing even if no host does. */
-  recordStale: boolean;
-  /** Who holds the cluster, if that is another run. */
-  holder: string | undefined;
-  problems: Problem[];
-  /** Of a restore: what it restores, for people, and the host that has it already. */
-  origin?: string;
-  holderOfData?: string | undefined;
-}
+const TEMPORAL_POLL_MS = 2000;
+const HOSTS_POLL_MS = 30_000;
 
 /** Another host may have taken the address, so one is alive only if it says that it is who it was. */
 async function findLeavers(context: Context, state: ClusterState, { spec, limit }: OpenRequest): Promise<Leaver[]> {
@@ -99,14 +50,26 @@ async function findLeavers(context: Context, state: ClusterState, { spec, limit 
   }));
 }
 
+/** Whether the record would change if this were wanted, and applied within the limit. */
+function isBehind(record: ClusterRecord, spec: ClusterSpec, contents: Contents = {}, limit?: string[]): boolean {
+  return (
+    (record.applied ?? []).some(
+      (each) => (each.objects && !limit) || each.spec.hosts.some((host) => isWithin(limit, host)),
+    ) ||
+    Object.entries(contents).some(([field, { digest }]) => (record.contents?.[field]?.digest ?? digest) !== digest) ||
+    !isDeepStrictEqual(record.spec, JSON.parse(JSON.stringify(spec)))
+  );
+}
+
 export async function openCluster(context: Context, request: OpenRequest): Promise<Opening> {
   const { spec, purpose, limit, from, by, versions } = request;
+  const kind = KINDS[purpose];
   const live = await readState(context, spec, spec.hosts.filter(isControlPlane));
   remember(context, live);
   const restored = from && (await asRestored(context, spec, live, from));
   const state = restored?.state ?? live;
   const { record, copies } = state;
-  if (purpose === 'apply' && !record && context.attempt === 1) void earlyKey(context);
+  if (kind.addsHosts && !record && context.attempt === 1) void earlyKey(context);
   const members = membersOf(state);
   const isMember = new Set(members.map(({ name }) => name));
   const isChosen = (name: string): boolean => spec.hosts.some((host) => host.name === name && isWithin(limit, host));
@@ -130,13 +93,15 @@ export async function openCluster(context: Context, request: OpenRequest): Promi
   });
   const targets = found.flat();
   const leaving = restored?.dropped ?? (await findLeavers(context, state, request));
-  problems.push(...(request.problems ?? []), ...safeguards(state, request, targets, leaving));
-  if (purpose !== 'service') problems.push(...(await inputProblems(context, spec, state.keys)));
+  const controlPlanes = copies.map(({ remote, ...copy }) => ({ ...copy, name: remote.name, hasKeys: !!state.keys }));
+  const guarded = safeguards({ record, copies: controlPlanes }, request, targets, leaving);
+  problems.push(...(request.problems ?? []), ...guarded.problems);
+  if (kind.goal) problems.push(...(await inputProblems(context, spec, state.keys)));
 
   const lingering = absentMembers(state, spec.hosts).flatMap(({ host }) => (isWithin(limit, host) ? [] : [host]));
   const goal = { ...(versions ? atVersions(spec, versions) : spec), hosts: [...wanted, ...lingering] };
   // A restore goes back on purpose, behind a gate of its own.
-  const setsGoal = record?.founded && purpose !== 'service' && !from;
+  const setsGoal = record?.founded && kind.goal === 'file' && !from;
   const contents = setsGoal && state.keys ? await contentsOf(context, goal, state.keys) : undefined;
 
   const kept = copies.filter(({ remote }) => wanted.some(({ name }) => name === remote.name));
@@ -162,25 +127,22 @@ export async function openCluster(context: Context, request: OpenRequest): Promi
       record.runs.at(-1)?.outcome === 'running' ||
       etcdJoiners.length > 0 ||
       kept.some((copy) => !copy.keys || copy.record?.revision !== record.revision) ||
-      Object.entries(contents ?? {}).some(
-        ([field, { digest }]) => (record.contents?.[field]?.digest ?? digest) !== digest,
-      ) ||
-      !isDeepStrictEqual(record.spec, JSON.parse(JSON.stringify({ ...spec, hosts: wanted }))),
+      (kind.goal === 'file' && isBehind(record, { ...spec, hosts: wanted }, contents, limit)),
     holder: await holderOf(context, live.record),
     problems,
+    waived: guarded.waived,
     origin: restored?.origin,
     holderOfData: restored?.host,
   };
 }
 
-export async function readRecord(
-  context: Context,
-  { spec }: { spec: ClusterSpec },
-): Promise<Partial<Comparison> & { spec: ClusterSpec; holder: string | undefined; now: string }> {
-  const { record, keys } = await builtState(context, spec);
-  return {
-    ...(await compareFile(context, spec, record, keys)),
-    holder: await holderOf(context, record),
-    now: new Date().toISOString(),
-  };
+/** Returns once no run is open on this Temporal server, and none on another holds the cluster. */
+export async function awaitTurn(context: Context, { spec }: { spec: ClusterSpec }): Promise<void> {
+  for (;;) {
+    const isOpen = await context.isOpen?.(spec.name);
+    const holder = isOpen ? 'the open run' : await holderOf(context, (await builtState(context, spec)).record);
+    if (!holder) return;
+    context.note(`waiting for ${holder}`);
+    await sleep(isOpen ? TEMPORAL_POLL_MS : HOSTS_POLL_MS, undefined, { signal: context.signal });
+  }
 }

@@ -2,21 +2,11 @@ import pLimit from 'p-limit';
 import { isControlPlane } from '../../render/view.js';
 import type { ClusterSpec } from '../../schemas/cluster/index.js';
 import { SlipwayError } from '../../schemas/failure.js';
-import { literalNodeAddress, type Target } from '../../schemas/protocol/scope.js';
+import { literalNodeAddress } from '../../schemas/protocol/scope.js';
 import type { Context } from '../context.js';
 import { runOfToken } from '../remote/commit.js';
 import { absentMembers, holderOf, readCopy, readState } from '../store/state.js';
-
-export interface ResetTarget {
-  /** Unset if no host that answers has anything of the cluster. */
-  uid: string | undefined;
-  /** Those that say that they are the cluster's. */
-  hosts: Target[];
-  revision: number | undefined;
-  highestSeen: number;
-  holder: string | undefined;
-  unreachable: { host: string; message: string }[];
-}
+import type { ResetTarget } from '../../schemas/protocol/findings.js';
 
 export async function findReset(context: Context, { spec }: { spec: ClusterSpec }): Promise<ResetTarget> {
   const state = await readState(context, spec, spec.hosts.filter(isControlPlane));

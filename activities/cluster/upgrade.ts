@@ -1,12 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
+import { minorsBetween, routeTo } from '../../policy/route.js';
 import { COMPONENTS } from '../../render/binaries.js';
 import { binaryPath } from '../../render/paths.js';
 import { isControlPlane } from '../../render/view.js';
 import type { ClusterSpec } from '../../schemas/cluster/index.js';
-import { compareVersions, minorOf, reportsVersion } from '../../schemas/cluster/versions.js';
+import { minorNumber, minorOf, reportsVersion } from '../../schemas/cluster/versions.js';
 import { SlipwayError } from '../../schemas/failure.js';
+import type { Route } from '../../schemas/protocol/findings.js';
 import { targetsOf, type Problem, type Scope, type Target, type Write } from '../../schemas/protocol/scope.js';
-import { versionsOf, type Versions } from '../../schemas/stored/record.js';
+import { versionsOf } from '../../schemas/stored/record.js';
 import type { Context } from '../context.js';
 import { readObjects } from '../kube/objects.js';
 import { read, script } from '../remote/script.js';
@@ -16,37 +18,8 @@ import { builtState, readState } from '../store/state.js';
 
 const READ_METRICS = script('read-metrics');
 const TRY_BINARIES = script('try-binaries');
-/** etcd's guide names this release: members promoted on some earlier ones break on 3.6. */
-const LAST_STOP_BEFORE_ETCD_36 = '3.5.26';
 /** How many minors a kubelet may be behind the API server. */
 const KUBELET_SKEW = 3;
-
-export interface Route {
-  /** What the record's spec says. After an upgrade that stopped midway, not every host runs it. */
-  recorded: Versions;
-  /** What every host runs, at least. */
-  from: Versions;
-  /** From one to the next, either etcd or Kubernetes moves. */
-  stops: Versions[];
-  resumed: boolean;
-  problems: Problem[];
-}
-
-const minorNumber = (release: string): number => Number(release.replace(/^v/, '').split('.')[1]);
-
-export function versionProblems(now: Versions, to: Versions, external: boolean): string[] {
-  const problems: string[] = [];
-  if (minorNumber(to.kubernetes) < minorNumber(now.kubernetes))
-    problems.push(`Kubernetes cannot go back from ${now.kubernetes} to an earlier minor. Restore a backup instead.`);
-  if (external && now.etcd !== to.etcd) problems.push('etcd.version has no effect on an external etcd. Put it back.');
-  else if (minorNumber(to.etcd) < minorNumber(now.etcd))
-    problems.push(`etcd cannot go back from ${now.etcd} to an earlier minor. Restore a backup instead.`);
-  else if (minorOf(to.etcd) !== minorOf(now.etcd) && compareVersions(now.etcd, LAST_STOP_BEFORE_ETCD_36) < 0)
-    problems.push(
-      `etcd ${now.etcd} cannot go straight to ${to.etcd}. Upgrade to ${LAST_STOP_BEFORE_ETCD_36} or a later 3.5 first.`,
-    );
-  return problems;
-}
 
 /** The deprecated APIs that clients have asked an API server for since it started, and that `release` no longer has. */
 export function removedApis(metrics: string[], release: string): string[] {
@@ -101,30 +74,15 @@ export async function planUpgrade(
   { spec, via, limit }: { spec: ClusterSpec; via: string[]; limit?: string[] | undefined },
 ): Promise<Route> {
   const { record, copies } = await builtState(context, spec);
-  const [recorded, target] = [versionsOf(record.spec), versionsOf(spec)];
-  const begun = record.unfinished?.workflow === 'upgrade' ? record.unfinished.from : undefined;
-  const route = { recorded, from: begun ?? recorded, resumed: begun !== undefined };
-  const refusals = versionProblems(recorded, target, !!spec.etcd.external);
-
+  const target = versionsOf(spec);
   const between: string[] = [];
-  for (let minor = minorNumber(recorded.kubernetes) + 1; minor < minorNumber(target.kubernetes); minor++) {
-    const given = via.find((release) => minorNumber(release) === minor);
-    between.push(given ?? (await context.tools.artifacts(spec).newestKubernetes(`1.${minor}`)));
+  for (const minor of minorsBetween(record.spec.kubernetes.version, target.kubernetes)) {
+    const given = via.find((release) => minorOf(release) === minor);
+    between.push(given ?? (await context.tools.artifacts(spec).newestKubernetes(minor)));
   }
-  const stray = via.filter((release) => !between.includes(release));
-  if (stray.length > 0)
-    refusals.push(`${stray.join(', ')} is not on the way from ${recorded.kubernetes} to ${target.kubernetes}.`);
-  const hops = [...between, ...(target.kubernetes === recorded.kubernetes ? [] : [target.kubernetes])];
-  const stops = [
-    ...(begun ? [recorded] : []),
-    ...(target.etcd === recorded.etcd ? [] : [{ ...recorded, etcd: target.etcd }]),
-    ...hops.map((kubernetes) => ({ kubernetes, etcd: target.etcd })),
-  ];
-  if (limit && stops.length > 1) refusals.push('an upgrade with a limit makes one move: of etcd, or by one minor.');
-  if (refusals.length > 0)
-    return { ...route, stops: [], problems: refusals.map((message) => ({ check: 'safeguards', message })) };
+  const route = routeTo(record, spec, { between, via, limit });
   // An upgrade that has begun was checked then, and may be what mends the API servers.
-  if (hops.length === 0) return { ...route, stops, problems: [] };
+  if (route.problems.length > 0 || target.kubernetes === route.recorded.kubernetes) return route;
 
   const addresses = Object.fromEntries(record.members.map(({ name, address }) => [name, address]));
   const controlPlanes = targetsOf(spec.hosts, { addresses, hostKeys: {} }).filter(({ name }) =>
@@ -136,7 +94,7 @@ export async function planUpgrade(
     Object.keys(addresses),
     target.kubernetes,
   );
-  return { ...route, stops, problems };
+  return { ...route, problems };
 }
 
 /** Sees that each staged program runs and is the version that it should be, and that the images are at hand. */

@@ -5,15 +5,19 @@ import type { ChangeSummary, Scope, Target, UndoRange, Write } from '../../schem
 import type { Context } from '../context.js';
 import { onAnyControlPlane } from '../kube/objects.js';
 import { commit, type Operation } from '../remote/commit.js';
-import { readJournals } from '../remote/journal.js';
+import { readJournals, type Journal } from '../remote/journal.js';
 import { failureOf } from '../remote/said.js';
 import { runScript, script } from '../remote/script.js';
 import type { Remote } from '../ssh/index.js';
 import { commitTo, tokenOf } from '../store/record.js';
 import { readCopy } from '../store/state.js';
+import { setTimeout as sleep } from 'node:timers/promises';
 
 const READ_ETCD = script('read-etcd');
-/** An election takes a second or two. With no quorum for longer than these attempts take, a person must look. */
+/** An election takes a second or two. With no quorum for longer than this, a person must look. */
+const NO_QUORUM_MS = 20_000;
+const POLL_MS = 1000;
+/** For a change of members that etcd refuses. */
 const ATTEMPTS = 5;
 
 export interface EtcdMember {
@@ -32,9 +36,11 @@ async function listMembers(
   { except = [], withHealth = false }: { except?: string[]; withHealth?: boolean },
 ): Promise<{ remote: Remote; members: EtcdMember[] }> {
   const others = scope.controlPlanes.filter(({ name }) => !except.includes(name));
+  const silent = new Set<string>();
   const list = async (remote: Remote): Promise<{ remote: Remote; members: EtcdMember[] }> => {
     const output = await runScript(context, remote, READ_ETCD, { args: [withHealth ? 'health' : ''] });
     if (output.text('members') === undefined) {
+      silent.add(remote.name);
       throw failureOf(`etcd on ${remote.name} does not answer`, output, { transient: true });
     }
     const members = output.lines('members').map((line): EtcdMember => {
@@ -44,13 +50,18 @@ async function listMembers(
     });
     return { remote, members };
   };
-  return onAnyControlPlane(context, { ...scope, controlPlanes: others }, list).catch((error: unknown) => {
-    if (context.attempt < ATTEMPTS || !(error instanceof SlipwayError)) throw error;
-    throw new SlipwayError(
-      `etcd has no quorum. Bring its members back, or rebuild it with slipway restore --survivor.\n${error.message}`,
-      { cause: error },
-    );
-  });
+  for (const deadline = Date.now() + NO_QUORUM_MS; ; silent.clear()) {
+    try {
+      return await onAnyControlPlane(context, { ...scope, controlPlanes: others }, list);
+    } catch (error) {
+      // That SSH does not reach a host says nothing of its etcd, and is tried again like any such fault.
+      if (silent.size < others.length || !(error instanceof SlipwayError)) throw error;
+      const advice = 'Bring its members back, or rebuild it with slipway restore --survivor.';
+      if (Date.now() > deadline)
+        throw new SlipwayError(`etcd has no quorum. ${advice}\n${error.message}`, { cause: error });
+    }
+    await sleep(POLL_MS, undefined, { signal: context.signal });
+  }
 }
 
 /** A failure may have taken effect all the same, so it is tried again from the list of members. */
@@ -85,13 +96,25 @@ export async function checkQuorum(
   context: Context,
   { scope, host, leaving }: { scope: Scope; host: Target; leaving: boolean },
 ): Promise<void> {
-  const { members } = await listMembers(context, scope, { except: leaving ? [host.name] : [], withHealth: true });
-  const why = whyNeeded(members, peerUrlOf(host), leaving);
+  const look = async (): Promise<string | undefined> => {
+    const { members } = await listMembers(context, scope, { except: leaving ? [host.name] : [], withHealth: true });
+    return whyNeeded(members, peerUrlOf(host), leaving);
+  };
   // A member that has just restarted may need a moment more.
-  if (why) throw new SlipwayError(why, { transient: context.attempt < 2 });
+  const why = (await look()) && (await sleep(POLL_MS).then(look));
+  if (why) throw new SlipwayError(why);
 }
 
-interface Joining {
+export const beganEtcdData = ({ entries }: Journal): boolean => entries.some(({ kind }) => kind === 'data');
+
+/** etcd counts on a member's data, and perhaps on its vote, for as long as it lists that member. */
+export async function requireNoMember(context: Context, scope: Scope, host: Target): Promise<void> {
+  const { members } = await listMembers(context, scope, { except: [host.name] });
+  if (memberAt(members, host))
+    throw new SlipwayError('it is still a member of etcd, so it is left as it is, with its data.');
+}
+
+export interface Joining {
   scope: Scope;
   joiner: Target;
 }
@@ -162,7 +185,7 @@ export async function undoEtcdJoins(context: Context, request: Write & UndoRange
         .then((remote) => readJournals(context, remote, run, after))
         // Its own undo reports a host that does not answer, and leaves its data.
         .catch(() => []);
-      return journals.some(({ entries }) => entries.some(({ kind }) => kind === 'data')) ? [host] : [];
+      return journals.some(beganEtcdData) ? [host] : [];
     }),
   );
   const joiners = began.flat();

@@ -1,11 +1,11 @@
-import { firstStartSettings, type FirstStart } from '../../render/etcd.js';
+import { firstStartSettings } from '../../render/etcd.js';
 import { SlipwayError } from '../../schemas/failure.js';
-import type { ChangeSummary, Write } from '../../schemas/protocol/scope.js';
+import type { ChangeSummary, StepOptions, Write } from '../../schemas/protocol/scope.js';
 import type { HostStep } from '../../schemas/steps.js';
 import type { Artifact } from '../artifacts/index.js';
 import type { Context } from '../context.js';
 import { checkQuorum } from '../etcd/members.js';
-import { summarise } from '../remote/change.js';
+import { requirePlanned, summarise } from '../remote/change.js';
 import { escaped, upload, type Operation } from '../remote/commit.js';
 import { journalled } from '../remote/journal.js';
 import type { Remote } from '../ssh/index.js';
@@ -14,10 +14,6 @@ import { examine, type HostRequest } from './examine.js';
 import { withInventory } from './inventory.js';
 import { inOneCommit } from './one-commit.js';
 import type { StepChanges } from './survey.js';
-
-export interface StepOptions extends Pick<HostRequest, 'part'> {
-  firstStart?: FirstStart;
-}
 
 export interface StepRequest extends HostRequest, StepOptions {
   step: HostStep;
@@ -63,6 +59,7 @@ export async function applyHostSteps(context: Context, request: StepsRequest & W
   const due: StepChanges = [];
   for (const step of steps) {
     const changes = await asPartOf(step, examined.changes(step, { issuing: true, made }));
+    requirePlanned(changes, host.planned);
     if (changes.length > 0) due.push([step, changes]);
   }
   const [first] = due;

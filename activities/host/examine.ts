@@ -4,7 +4,7 @@ import { MANIFESTS, TOKENS } from '../../render/paths.js';
 import type { Resource } from '../../render/resource.js';
 import { ASSUMED_FACTS, isControlPlane, PLACEHOLDER_KEYS, type HostView } from '../../render/view.js';
 import type { HostFacts } from '../../schemas/facts.js';
-import type { Scope, Target } from '../../schemas/protocol/scope.js';
+import { settingsOf, type Scope, type StepOptions, type Target } from '../../schemas/protocol/scope.js';
 import { HOST_STEPS, type HostStep } from '../../schemas/steps.js';
 import type { KeyBundle } from '../../schemas/stored/keys.js';
 import type { Member } from '../../schemas/stored/record.js';
@@ -22,15 +22,13 @@ import { factsOf } from './facts.js';
 import { observe, questionsAbout, type Depth, type Focus, type Observation, type Question } from './observe.js';
 import { findOrphans, questionsToGiveBack } from './originals.js';
 
-export interface HostRequest {
+export interface HostRequest extends Pick<StepOptions, 'part'> {
   scope: Scope;
   host: Target;
   /** In place of the record's, for a plan that shows hosts which have yet to join. */
   members?: Member[];
   /** The only steps whose changes will be asked for. */
   steps?: HostStep[];
-  /** Of its step, only the binaries with nothing pointing at them yet, or only the API server. */
-  part?: 'staging' | 'api-server';
 }
 
 export interface Examination {
@@ -50,7 +48,8 @@ const LIKELY_FACTS: HostFacts[] = [
 ];
 
 async function viewOf(context: Context, { scope, host, ...request }: HostRequest): Promise<Omit<HostView, 'facts'>> {
-  const { settings, claim, controlPlanes } = scope;
+  const { claim, controlPlanes } = scope;
+  const settings = settingsOf(scope, host);
   const { record, keys = PLACEHOLDER_KEYS } = await remembered(context, scope);
   const cluster = await resolveCluster(settings, context.tools.read, claim && { pins: claim.pins, keys });
   const known = claim || record?.founded ? (record?.members ?? []) : [];
@@ -109,12 +108,13 @@ function likelyNeeds(view: Omit<HostView, 'facts'>): { questions: Set<Question>;
 /** Sets what a host has beside what it should have. */
 export async function examine(context: Context, request: HostRequest, depth: Depth): Promise<Examination> {
   const { settings } = request.scope;
+  const own = settingsOf(request.scope, request.host);
   const [remote, view] = await Promise.all([context.tools.connect(settings, request.host), viewOf(context, request)]);
-  const likely = await context.tools.memo(`likely ${sha256(JSON.stringify([settings, request.host]))}`, () =>
+  const likely = await context.tools.memo(`likely ${sha256(JSON.stringify([own, request.host]))}`, () =>
     Promise.resolve(likelyNeeds(view)),
   );
   const focus = request.steps && focusOn(request.steps.flatMap((step) => likely.slow.get(step) ?? []));
-  const twin = referencesIn(settings).length > 0 ? masked(settings) : undefined;
+  const twin = referencesIn(own).length > 0 ? masked(own) : undefined;
   let asked = likely.questions;
   let orphans: string[] | undefined = request.steps?.includes('cleanup') === false ? [] : undefined;
   for (;;) {

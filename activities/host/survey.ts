@@ -1,13 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SlipwayError } from '../../schemas/failure.js';
-import type { HostWork, Problem } from '../../schemas/protocol/scope.js';
+import type { Survey } from '../../schemas/protocol/findings.js';
+import { settingsOf, type HostWork, type Problem } from '../../schemas/protocol/scope.js';
 import { HOST_STEPS, type HostStep } from '../../schemas/steps.js';
 import type { Context } from '../context.js';
 import { asProblem } from '../problems.js';
-import { StuckLogin } from '../ssh/index.js';
 import type { Change } from '../remote/change.js';
-import { checkHost, portsOf } from './checks.js';
 import { runOfToken } from '../remote/commit.js';
+import { StuckLogin } from '../ssh/index.js';
+import { checkHost, portsOf } from './checks.js';
 import { examine, type Examination, type HostRequest } from './examine.js';
 import { observe, type Observation, type Question } from './observe.js';
 
@@ -15,17 +16,6 @@ export interface SurveyRequest extends HostRequest {
   uid: string | undefined;
   /** The cluster cannot be rendered, and the run will fail. The checks still run, so that it says all that is wrong. */
   checksOnly: boolean;
-}
-
-export interface Survey {
-  problems: Problem[];
-  pending: HostWork;
-  hostKey?: string;
-  /** The host has yet to run a kubelet of this cluster. */
-  isNew?: boolean;
-  resolvers?: string[];
-  /** The highest run number that it has seen. */
-  lastRun?: number;
 }
 
 export type StepChanges = [step: HostStep, changes: Change[]][];
@@ -45,11 +35,8 @@ export async function surveyInFull(
   context: Context,
   request: SurveyRequest,
 ): Promise<Survey & { changes: StepChanges }> {
-  const {
-    scope: { settings },
-    host,
-    uid,
-  } = request;
+  const { scope, host, uid } = request;
+  const settings = settingsOf(scope, host);
   const problems: Problem[] = [];
   const before = Date.now();
   const check = (seen: Observation): number =>
@@ -57,7 +44,7 @@ export async function surveyInFull(
   try {
     if (request.checksOnly) {
       const units = portsOf(settings, host).map(([, owner]): Question => `unit\t${owner}`);
-      check(await observe(context, await context.tools.connect(settings, host), units, 'preflight'));
+      check(await observe(context, await context.tools.connect(scope.settings, host), units, 'preflight'));
       return { problems, pending: {}, changes: [] };
     }
     const examined = await examine(context, request, 'preflight');

@@ -96,7 +96,7 @@ function stopService(seen: Observation, { name, active, enabled }: Entry<'servic
   const operations: Operation[] = [];
   if (now.enabled && !enabled) operations.push(['disable', name]);
   if (!now.dead && !active) operations.push(['stop', name], ...(forGood ? tidy(name) : []));
-  return operations.length > 0 ? [change('stop', name, ...operations)] : [];
+  return operations.length > 0 ? [{ ...change('stop', name, ...operations), disruptive: now.active && !active }] : [];
 }
 
 /**
@@ -135,7 +135,12 @@ export function undoChanges(
     entry.kind === 'pod' &&
     !entry.running &&
     restores.some(({ action, subject }) => action === 'remove' && subject.endsWith(`/${entry.name}.manifest`))
-      ? [change('stop', entry.name, ['await_no_pod', entry.name, HEALTH_SECONDS])]
+      ? [
+          {
+            ...change('stop', entry.name, ['await_no_pod', entry.name, HEALTH_SECONDS]),
+            disruptive: seen.pod(entry.name).length > 0,
+          },
+        ]
       : [],
   );
   return [...stops, ...keeps, ...withoutUsedDirectories(seen, restores), ...podStops, ...restarts(seen, first)];

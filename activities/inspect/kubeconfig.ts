@@ -1,5 +1,6 @@
 import { httpsUrl } from '../../render/addresses.js';
 import { kubeconfig } from '../../render/documents.js';
+import { trustedCas } from '../../render/trust.js';
 import type { ClusterSpec } from '../../schemas/cluster/index.js';
 import { splitHostPort } from '../../schemas/cluster/ip.js';
 import { SlipwayError } from '../../schemas/failure.js';
@@ -32,7 +33,7 @@ export async function issueKubeconfig(
   } = record.spec;
   const { host = member.address, port = apiServer.port } = splitHostPort(endpoint ?? '') ?? {};
   const server = tunnelUrl ?? httpsUrl(host, port);
-  const trusted = [keys.authorities.cluster.chain];
+  const trusted = [trustedCas(keys, 'cluster', 'chain')];
   if (endpoint && !tunnelUrl && spec.pki.server && pki.server) {
     const [cert, key] = await Promise.all([
       context.tools.read(spec.pki.server.cert),

@@ -39,7 +39,7 @@ export interface EtcdSize {
   quotaBytes: number;
 }
 
-export type PastRun = Omit<RunEntry, 'undo' | 'edits' | 'moreEdits'>;
+export type PastRun = Omit<RunEntry, 'undo' | 'edits' | 'moreEdits' | 'file'>;
 
 export interface ClusterStatus {
   name: string;
@@ -60,7 +60,7 @@ function expected(error: unknown): SlipwayError {
   throw error;
 }
 
-const pastRun = ({ undo, edits, moreEdits, ...entry }: RunEntry): PastRun => entry;
+const pastRun = ({ undo, edits, moreEdits, file, ...entry }: RunEntry): PastRun => entry;
 
 async function healthOf(
   context: Context,

@@ -7,9 +7,8 @@ import type { Answers, ChangeSummary, Question } from '../../schemas/protocol/sc
 import type { JournalEntry } from '../../schemas/stored/host.js';
 import type { KeyBundle } from '../../schemas/stored/keys.js';
 import type { Listing } from '../../schemas/stored/objects.js';
-import { headline, summarise, type Change } from '../remote/change.js';
+import { approvalIdOf, headline, summarise, type Change } from '../remote/change.js';
 import { entryChanges, unifiedDiff } from '../remote/diff.js';
-import { keyedDigest } from '../secrets/resolve.js';
 import { idOf, nameOnly } from './objects.js';
 import { DIGEST, ORIGIN } from './ownership.js';
 import type { ObjectWrite } from './writes.js';
@@ -104,9 +103,6 @@ export function detailOf(from: KubeObject | undefined, to: KubeObject, live = fr
   return { diff: unifiedDiff(shown(from), shown(to)) };
 }
 
-const idFor = (change: ObjectChange, keys: KeyBundle): string =>
-  keyedDigest(keys, change.action, change.subject, change.fingerprint ?? '').slice(0, 16);
-
 function questionAbout(changes: ObjectChange[], keys: KeyBundle): Question | undefined {
   if (changes.length === 0) return undefined;
   // A gate has room for only so much, so the worst comes first.
@@ -115,7 +111,7 @@ function questionAbout(changes: ObjectChange[], keys: KeyBundle): Question | und
     .flatMap((change) => [headline(change), ...(change.details ?? []).map((line) => `  ${line}`)]);
   return {
     lines: lines.slice(0, MOST_QUESTION_LINES),
-    ids: changes.map((change) => idFor(change, keys)),
+    ids: changes.map((change) => approvalIdOf(change, keys)),
     irreversible: changes.some(({ irreversible }) => irreversible),
   };
 }
@@ -142,9 +138,9 @@ export function byAnswers(
   keys: KeyBundle,
 ): { allowed: ObjectChange[]; spared: ObjectChange[] } | undefined {
   const [yes, no] = [new Set(approved), new Set(refused)];
-  const isAllowed = (change: ObjectChange): boolean => !change.gate || yes.has(idFor(change, keys));
+  const isAllowed = (change: ObjectChange): boolean => !change.gate || yes.has(approvalIdOf(change, keys));
   const spared = changes.filter((change) => !isAllowed(change));
-  return spared.every((change) => no.has(idFor(change, keys)))
+  return spared.every((change) => no.has(approvalIdOf(change, keys)))
     ? { allowed: changes.filter(isAllowed), spared }
     : undefined;
 }

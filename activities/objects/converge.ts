@@ -1,25 +1,21 @@
-import type { KeyBundle } from '../../schemas/stored/keys.js';
 import { SlipwayError } from '../../schemas/failure.js';
-import type { Answers, ChangeSummary, ObjectOutcome, Pending, Write } from '../../schemas/protocol/scope.js';
+import type { InputOf } from '../../schemas/protocol/activities.js';
+import type { ObjectSurvey } from '../../schemas/protocol/findings.js';
+import type { ChangeSummary, ObjectOutcome, ObjectsRequest } from '../../schemas/protocol/scope.js';
 import { OBJECT_STEPS, type ObjectStep } from '../../schemas/steps.js';
+import type { KeyBundle } from '../../schemas/stored/keys.js';
 import { deliver, type Delivery, type Progress } from '../addons/deliver.js';
 import { changesOf, type StepPlan } from '../addons/turns.js';
-import { claimOf, tokenOf } from '../store/record.js';
 import type { Context } from '../context.js';
-import { guards } from '../remote/commit.js';
-import { journalled } from '../remote/journal.js';
-import { byAnswers, summariseObjects, type ObjectChange } from '../kube/change.js';
+import { byAnswers, shownOf, summariseObjects, type ObjectChange } from '../kube/change.js';
 import { commitObjects } from '../kube/commit.js';
 import { isReady, nodesIn } from '../kube/objects.js';
 import { nothingOwned } from '../kube/owned.js';
-import { planSteps, type ObjectsRequest } from './plan-steps.js';
-
-export type { ObjectsRequest };
-
-export interface ObjectSurvey {
-  pending: Pending;
-  notReady: string[];
-}
+import { requirePlanned } from '../remote/change.js';
+import { guards } from '../remote/commit.js';
+import { journalled } from '../remote/journal.js';
+import { claimOf, tokenOf } from '../store/record.js';
+import { planSteps } from './plan-steps.js';
 
 export type ObjectStepChanges = [step: ObjectStep, changes: ObjectChange[]][];
 
@@ -67,10 +63,7 @@ export async function planObjects(
 }
 
 /** What a gate refused is skipped. `isEmpty` spares the first attempt a read of a new etcd. */
-export async function applyObjects(
-  context: Context,
-  request: ObjectsRequest & Write & Answers & { step: ObjectStep; isEmpty?: boolean },
-): Promise<ObjectOutcome> {
+export async function applyObjects(context: Context, request: InputOf<'applyObjects'>): Promise<ObjectOutcome> {
   const { scope, step, sequence } = request;
   const token = tokenOf(context, request);
   const progress: Progress = { made: [], left: [], served: new Set() };
@@ -80,6 +73,7 @@ export async function applyObjects(
   const prepare = async (): Promise<Delivery | undefined> => {
     const planned = await planSteps(context, request, [step], request.isEmpty && context.attempt === 1 && !keys);
     const plan = planned.plans.get(step) as StepPlan;
+    requirePlanned(shownOf(changesOf(plan)), request.planned);
     const answered = byAnswers(changesOf(plan), request, (keys = planned.keys));
     if (!answered) return undefined;
     const live = planned.live ?? (await nothingOwned(context, scope));

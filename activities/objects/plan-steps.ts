@@ -5,7 +5,7 @@ import { assignMembers } from '../../render/addresses.js';
 import type { KubeObject, ObjectResource } from '../../render/object.js';
 import { renderObjects } from '../../render/objects.js';
 import { PLACEHOLDER_KEYS, type Expansion } from '../../render/view.js';
-import type { Scope, Target, Upstreams } from '../../schemas/protocol/scope.js';
+import type { ObjectsRequest, Scope } from '../../schemas/protocol/scope.js';
 import { OBJECT_STEPS, type ObjectStep } from '../../schemas/steps.js';
 import type { KeyBundle } from '../../schemas/stored/keys.js';
 import { expandAddons, faultOf, markedSources } from '../addons/expand.js';
@@ -21,17 +21,11 @@ import { censusFor, withConsequences } from '../kube/consequences.js';
 import { withoutEchoes } from '../kube/drift.js';
 import { idOf, onAnyControlPlane } from '../kube/objects.js';
 import { readOwned, type OwnedObjects } from '../kube/owned.js';
-import { resolveCluster } from '../secrets/resolve.js';
+import { masked, resolveCluster } from '../secrets/resolve.js';
 import type { Remote } from '../ssh/index.js';
 import { remembered } from '../store/state.js';
 
 const STEPS_WITH_CHARTS: ObjectStep[] = ['pod-network', 'addons'];
-
-export interface ObjectsRequest {
-  scope: Scope;
-  hosts: Target[];
-  upstreams: Upstreams;
-}
 
 interface Desired {
   keys: KeyBundle;
@@ -69,19 +63,18 @@ export async function changesIn(
 
 async function viewOf(
   context: Context,
-  { scope, hosts, upstreams }: ObjectsRequest,
+  { scope, hosts, upstreams, ...request }: ObjectsRequest,
 ): Promise<{ view: ClusterView; keys: KeyBundle; now: string }> {
   const { settings, claim } = scope;
   const { record, keys = PLACEHOLDER_KEYS } = await remembered(context, scope);
   const cluster = await resolveCluster(settings, context.tools.read, claim && { pins: claim.pins, keys });
-  const members = assignMembers(
-    settings.network.podCidr,
-    hosts,
-    claim || record?.founded ? (record?.members ?? []) : [],
-  );
+  const members =
+    request.members ??
+    assignMembers(settings.network.podCidr, hosts, claim || record?.founded ? (record?.members ?? []) : []);
   const expansions = await expandAddons(context, settings, cluster);
   const now = record?.runs.find(({ number }) => number === claim?.number)?.startedAt ?? new Date().toISOString();
-  return { view: { cluster, hosts, members, upstreams, digestKey: keys.digestKey, expansions }, keys, now };
+  const applied = scope.applied?.map(masked);
+  return { view: { cluster, applied, hosts, members, upstreams, digestKey: keys.digestKey, expansions }, keys, now };
 }
 
 function chartsIn(view: ClusterView, { settings }: Scope): WantedChart[] {

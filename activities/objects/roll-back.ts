@@ -22,9 +22,11 @@ const MOST_LEFT = 50;
 
 export interface ObjectUndoRequest extends UndoRange {
   scope: Scope;
+  /** The objects that stay as they are. */
+  spared?: string[];
 }
 
-interface ObjectUndo {
+export interface ObjectUndo {
   /** Each commit's journal lies on the host that made it. */
   sources: { remote: Remote; journals: Journal[] }[];
   live?: OwnedObjects;
@@ -50,7 +52,7 @@ function lostWith(before: Before, { objects }: OwnedObjects): string[] {
 /** `token` raises each host's fence first. */
 export async function findObjectUndo(
   context: Context,
-  { scope, run, after }: ObjectUndoRequest,
+  { scope, run, after, spared }: ObjectUndoRequest,
   token?: string,
 ): Promise<ObjectUndo> {
   const results = await Promise.allSettled(
@@ -68,7 +70,9 @@ export async function findObjectUndo(
     .flatMap((source) => source.journals)
     .sort((a, b) => basename(a.base).localeCompare(basename(b.base)));
   const entries = firstRecords(journals.flatMap((journal) => journal.entries)).toReversed();
-  const befores = entries.flatMap((entry) => (entry.kind === 'object' ? [entry.before as Before] : []));
+  const befores = entries.flatMap((entry) =>
+    entry.kind === 'object' && !spared?.includes(entry.id) ? [entry.before as Before] : [],
+  );
   if (befores.length === 0) return { sources, changes: [], left: [] };
   const live = await readOwned(context, scope, befores.map(objectOf), []);
   const found = undoChanges(befores, live, {

@@ -1,146 +1,135 @@
-// What each workflow would do. Plans read straight from the hosts, and write nothing.
-import pLimit from 'p-limit';
-import { describeEtcdMinor, describeFileDrift, describeReset, describeUnchecked } from '../../policy/wording.js';
-import { isControlPlane } from '../../render/view.js';
-import type { ClusterSpec } from '../../schemas/cluster/index.js';
-import { minorOf } from '../../schemas/cluster/versions.js';
-import { isWithin, type InputOfWorkflow, type WorkflowName } from '../../schemas/protocol/inputs.js';
-import { asRecorded, atVersions, versionsOf, type Versions } from '../../schemas/stored/record.js';
-import { readRecord } from '../cluster/open.js';
-import { findReset } from '../cluster/reset.js';
-import { findRollback } from '../cluster/rollback.js';
-import { planUpgrade } from '../cluster/upgrade.js';
+// What a workflow would do. A plan reads straight from the hosts, and writes nothing.
+import { scryptSync } from 'node:crypto';
+import { canonical, fieldsOf } from '../../policy/fields.js';
+import { Run } from '../../policy/run.js';
+import { describeFileDrift } from '../../policy/wording.js';
+import { clusterWarnings } from '../../schemas/cluster/warnings.js';
+import { describeProblem } from '../../schemas/issues.js';
+import type { Binding } from '../../schemas/protocol/findings.js';
+import type { RunInput, RunName } from '../../schemas/protocol/inputs.js';
+import type { Plan, PlannedChange } from '../../schemas/protocol/plan.js';
+import type { KeyBundle } from '../../schemas/stored/keys.js';
 import type { Context } from '../context.js';
-import { planHostReset } from '../host/reset.js';
-import { findUndo, isVisible } from '../host/roll-back.js';
-import { shownOf } from '../kube/change.js';
-import { findObjectUndo } from '../objects/roll-back.js';
-import { planBackup } from './backup.js';
-import { overwriting, planConvergence } from './converge.js';
-import { deed, planned, planOf, unlessDown, type Plan, type PlannedChange } from './planned.js';
+import { subjectDigest } from '../remote/change.js';
+import { keyedDigest } from '../secrets/resolve.js';
+import { Forecast } from './foresight.js';
+import { readsOf, type Reads } from './reads.js';
+import { Walk, type Found } from './walk.js';
 
-export type { Plan, PlannedChange } from './planned.js';
+const MOST_PROBLEMS = 200;
 
-/** The workflows that a command starts. */
-export type PlannedWorkflow = Exclude<WorkflowName, 'schedule'>;
+/** These come and go with a host's health, and the overwrite gate depends on who asks. */
+const isIncidental = ({ action, step }: Found): boolean =>
+  action === 'wait for' || action === 'check' || step === 'overwrite';
 
-async function recorded(context: Context, spec: ClusterSpec): Promise<ClusterSpec> {
-  return asRecorded((await readRecord(context, { spec })).spec, spec);
+/**
+ * Of the file, wherever it lies, and of the changes with their contents. Those may be secret, so the digest is keyed
+ * or, for a cluster that has no keys yet, slow to make.
+ */
+function digestOf({ workflow, input }: Run, changes: Found[], keys: KeyBundle | undefined): string {
+  const { taskQueue, webhook, waive, ...manner } = input.spec.run;
+  const fields = [...fieldsOf(input.spec)].map(([key, { value }]) => key + value);
+  const made = changes.filter((change) => !isIncidental(change));
+  const lines = made.map(({ host, step, action, subject, fingerprint }) =>
+    JSON.stringify([host, step, action, subject, fingerprint]),
+  );
+  const text = canonical([workflow, manner, (input as { command?: string }).command, fields.sort(), lines.sort()]);
+  return (keys ? keyedDigest(keys, text) : scryptSync(text, input.spec.name, 8).toString('hex')).slice(0, 16);
 }
 
-function moves(from: Versions, to: Versions): PlannedChange[] {
-  if (from.etcd === to.etcd) {
-    return [
-      deed(
-        'upgrade',
-        `move from ${from.kubernetes} to ${to.kubernetes}: API servers singly, a commit point, controllers, then drained nodes`,
-        { irreversible: true },
-      ),
-    ];
-  }
-  return [
-    deed('upgrade', `move etcd from ${from.etcd} to ${to.etcd}, one member at a time`, { irreversible: true }),
-    ...(minorOf(from.etcd) === minorOf(to.etcd) ? [] : [deed('upgrade', describeEtcdMinor(to.etcd), { loss: true })]),
-  ];
+function caveatOf({ known, scope, workflow }: Run, { hasGaps }: Forecast): string | undefined {
+  if (workflow === 'rollback') return 'A rollback cannot itself be rolled back.';
+  if (known.findings?.opening.founded === false && !scope.noServices)
+    return 'Once its control plane is healthy, only a reset removes a new cluster.';
+  return hasGaps ? 'It is not known whether what the plan leaves out can be undone.' : undefined;
 }
 
-const PLANS: { [Name in PlannedWorkflow]: (context: Context, input: InputOfWorkflow<Name>) => Promise<Plan> } = {
-  bootstrap: (context, { spec, by, limit, noServices }) =>
-    planConvergence(context, spec, { purpose: 'apply', by, limit }, { noServices }),
+function shown(change: Found, redact: (text: string) => string): PlannedChange {
+  const { host, step, action, subject, why, diff, details, gate, disruptive = false, loss = false } = change;
+  return {
+    ...{
+      host,
+      step,
+      action,
+      subject,
+      why: why ? redact(why) : undefined,
+      diff: diff ? redact(diff) : undefined,
+      details,
+    },
+    disruptive,
+    irreversible: loss || !!change.irreversible || action === 'install' || action === 'load',
+    needsApproval: loss || gate !== undefined,
+    deletes: gate === 'deletion',
+  };
+}
 
-  restore: (context, { spec, from }) => planConvergence(context, spec, { purpose: 'restore', from }),
+export async function makePlan(
+  reads: Reads,
+  redact: (text: string) => string,
+  workflow: RunName,
+  { expect, ...input }: RunInput,
+): Promise<{ plan: Plan; forecast: Forecast }> {
+  // What drift finds is shown as what would put it right.
+  const run = new Run(workflow, workflow === 'drift' ? { ...input, repair: true } : input);
+  const forecast = new Forecast(run, reads);
+  const walk = new Walk(run, forecast.foresee);
+  await walk.finish();
 
-  async rollback(context, { spec, by }) {
-    const { hosts, run, after, founded, overwrites } = await findRollback(context, { spec, by });
-    const request = { scope: { settings: spec, controlPlanes: hosts.filter(isControlPlane) }, run, after };
-    const warnings: string[] = [];
-    const onHosts = await pLimit(spec.run.concurrency).map(hosts, async (host) => {
-      const undo = await unlessDown(warnings, host.name, findUndo(context, { ...request, host }));
-      return planned(context, host.name, 'rollback', undo?.changes.filter(isVisible) ?? []);
-    });
-    const objects = founded
-      ? await unlessDown(warnings, "the cluster's objects", findObjectUndo(context, request))
+  const { scope, report } = run;
+  const { claim, ...unclaimed } = scope;
+  const stored =
+    report.problems.length === 0 && scope.controlPlanes.length > 0
+      ? await reads.stored(unclaimed).catch(() => undefined)
       : undefined;
-    const changes = [
-      ...overwriting(overwrites),
-      ...onHosts.flat(),
-      ...planned(context, undefined, 'rollback', shownOf(objects?.changes ?? [])),
-    ];
-    return {
-      ...planOf(changes, [...warnings, ...(objects?.left ?? []).map((what) => `Left: ${what}`)]),
-      caveat: 'A rollback cannot itself be rolled back.',
-    };
-  },
+  // Whoever read the file has these, with their lines.
+  const ofFile = clusterWarnings(run.spec).map(describeProblem);
+  const warnings = [
+    ...(report.fileDiffers?.length ? [describeFileDrift(report.fileDiffers).join('\n')] : []),
+    ...report.warnings.filter((warning) => !ofFile.includes(warning)),
+    ...report.leftOut.map(({ host, message }) => `${host} would be left out: ${message}`),
+    ...forecast.warnings,
+    ...walk.warnings,
+  ];
+  const plan = {
+    digest: digestOf(run, walk.changes, stored?.keys),
+    changes: walk.changes.map((change) => shown(change, redact)),
+    turns: walk.turns,
+    problems: report.problems.map((problem) => ({ ...problem, message: redact(problem.message) })),
+    warnings: warnings.map(redact),
+    fileDiffers: report.fileDiffers,
+    caveat: caveatOf(run, forecast),
+  };
+  return { plan, forecast };
+}
 
-  async upgrade(context, input) {
-    const { spec, by } = input;
-    const { stops, from, problems, ...route } = await planUpgrade(context, input);
-    if (stops.length === 0) return { ...planOf([]), problems };
-    const limit = input.limit && [...input.limit, ...spec.hosts.filter(isControlPlane).map(({ name }) => name)];
-    const intent = { purpose: 'upgrade', by, limit, problems, versions: versionsOf(spec) } as const;
-    const plan = await planConvergence(context, atVersions(spec, route.recorded), intent, { settings: spec });
-    const snapshot =
-      route.resumed || spec.etcd.external ? [] : [deed('snapshot', "save etcd's data on each control-plane host")];
-    return {
-      ...plan,
-      changes: [...plan.changes, ...snapshot, ...stops.flatMap((to, index) => moves(stops[index - 1] ?? from, to))],
-    };
-  },
+const planIn = (context: Context, workflow: RunName, input: RunInput): ReturnType<typeof makePlan> =>
+  makePlan(readsOf(context), (text) => context.tools.redactor.text(text), workflow, input);
 
-  async certs(context, { spec, by, all }) {
-    const overrides = { noDeletions: true, renewBefore: all ? new Date().toISOString() : undefined };
-    const plan = await planConvergence(context, await recorded(context, spec), { purpose: 'repair', by }, overrides);
-    return plan.changes.some(({ step }) => step === 'certificates') ? plan : { ...plan, changes: [] };
-  },
+export async function planWorkflow(context: Context, workflow: RunName, input: RunInput): Promise<Plan> {
+  return (await planIn(context, workflow, input)).plan;
+}
 
-  async drift(context, { spec, by, repair }) {
-    const { differences = [], unchecked = [], ...record } = await readRecord(context, { spec });
-    const intent = { purpose: 'repair', by: repair ? by : undefined } as const;
-    const plan = await planConvergence(context, asRecorded(record.spec, spec), intent, { noDeletions: repair });
-    const inFile = differences.length > 0 ? [describeFileDrift(differences).join('\n')] : [];
-    return {
-      ...plan,
-      fileDiffers: differences,
-      warnings: [...inFile, ...describeUnchecked(unchecked), ...plan.warnings],
-    };
-  },
-
-  async maintain(context, { spec, limit, command, reboot }) {
-    const work = (host: string): PlannedChange[] => [
-      deed('maintain', 'drain the node', { host, irreversible: true }),
-      ...(command ? [deed('maintain', 'run the command', { host, irreversible: true })] : []),
-      ...(reboot ? [deed('maintain', 'reboot the host', { host })] : []),
-      deed('maintain', 'uncordon it when Ready', { host }),
-    ];
-    const hosts = (await recorded(context, spec)).hosts.filter((host) => isWithin(limit, host));
-    return planOf(hosts.flatMap(({ name }) => work(name)));
-  },
-
-  async defragment(context, { spec }) {
-    const { hosts, etcd } = await recorded(context, spec);
-    const members = etcd.external ? [] : hosts.filter(isControlPlane);
-    return planOf(members.map(({ name }) => deed('defragment', 'defragment etcd', { host: name, irreversible: true })));
-  },
-
-  backup: planBackup,
-
-  async reset(context, { spec }) {
-    const { hosts, unreachable } = await findReset(context, { spec });
-    const onHosts = await pLimit(spec.run.concurrency).map(hosts, async (host) =>
-      planned(context, host.name, 'reset', await planHostReset(context, spec, host)),
-    );
-    const whole = hosts.length > 0 ? [deed('reset', describeReset(hosts.map(({ name }) => name)), { loss: true })] : [];
-    return planOf(
-      [...onHosts.flat(), ...whole],
-      unreachable.map(({ message }) => message),
-    );
-  },
-};
-
-export function planWorkflow<Name extends PlannedWorkflow>(
+/** The plan as it is now, for a run that is to do nothing else. */
+export async function bindPlan(
   context: Context,
-  workflow: Name,
-  input: InputOfWorkflow<Name>,
-): Promise<Plan> {
-  return PLANS[workflow](context, input);
+  { workflow, input }: { workflow: RunName; input: RunInput },
+): Promise<Binding> {
+  const { plan, forecast } = await planIn(context, workflow, input);
+  const places = new Map<string | undefined, Set<string>>();
+  for (const change of plan.changes)
+    places.set(change.host, (places.get(change.host) ?? new Set<string>()).add(subjectDigest(change)));
+  const lists = new Map<string, number>();
+  const indexOf = (host?: string): number => {
+    const list = [...(places.get(host) ?? [])].sort().join();
+    return lists.get(list) ?? lists.set(list, lists.size).size - 1;
+  };
+  // A chart that cannot be rendered yet is in the plan without its objects.
+  const isOpenEnded = plan.changes.some(({ host, action }) => !host && action === 'install');
+  return {
+    digest: plan.digest,
+    problems: plan.problems.slice(0, MOST_PROBLEMS),
+    hosts: Object.fromEntries(forecast.knownHosts.map((host) => [host, indexOf(host)])),
+    objects: forecast.knowsObjects && !isOpenEnded ? indexOf() : undefined,
+    subjects: [...lists.keys()].map((list) => list.split(',')),
+  };
 }

@@ -1,6 +1,8 @@
-import type { KeyBundle } from '../../schemas/stored/keys.js';
-import type { JournalEntry } from '../../schemas/stored/host.js';
+import { shortDigest } from '../../schemas/digest.js';
+import { SlipwayError } from '../../schemas/failure.js';
 import type { ChangeSummary } from '../../schemas/protocol/scope.js';
+import type { JournalEntry } from '../../schemas/stored/host.js';
+import type { KeyBundle } from '../../schemas/stored/keys.js';
 import type { Artifact } from '../artifacts/index.js';
 import { keyedDigest } from '../secrets/resolve.js';
 import type { Operation } from './commit.js';
@@ -92,3 +94,23 @@ export function summarise(changes: Change[], keys: KeyBundle): ChangeSummary {
     losses: changes.filter((change) => change.loss).map(headline),
   };
 }
+
+/** What a plan is held to. What else comes up in a run only follows from these, or from a reboot. */
+const BOUND: Change['action'][] = ['create', 'update', 'remove', 'take over', 'give back'];
+
+/** An upgrade's plan shows its last versions, and the run also goes through those on the way. */
+export const subjectDigest = ({ subject }: Pick<Change, 'subject'>): string =>
+  shortDigest(subject.replaceAll(/\d+\.\d+\.\d+/g, '')).slice(0, 8);
+
+/** Refuses a change to something that the run's plan did not name. */
+export function requirePlanned(changes: Change[], planned: string[] | undefined): void {
+  const isBound = ({ action, disruptive }: Change): boolean => BOUND.includes(action) || !!disruptive;
+  const stray = planned && changes.find((change) => isBound(change) && !planned.includes(subjectDigest(change)));
+  if (stray)
+    throw new SlipwayError(
+      `it would ${stray.action} ${stray.subject}, which the plan did not show. Make the plan again, and read it.`,
+    );
+}
+
+export const approvalIdOf = (change: Change, keys: KeyBundle): string =>
+  keyedDigest(keys, change.action, change.subject, change.fingerprint ?? '').slice(0, 16);

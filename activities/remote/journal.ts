@@ -14,6 +14,7 @@ const READ_JOURNAL = script('read-journal');
 /** One commit's journal. `base` is its path less `.json`. */
 export interface Journal {
   base: string;
+  step: string;
   entries: JournalEntry[];
 }
 
@@ -46,7 +47,7 @@ export async function readJournals(context: Context, remote: Remote, run: number
     .filter((path) => sequenceOfToken(basename(path, '.json')) > after)
     .map((path) => ({
       base: path.slice(0, -'.json'.length),
-      entries: parseStored(journal, path, output.text(path) ?? '').entries,
+      ...parseStored(journal, path, output.text(path) ?? ''),
     }));
 }
 

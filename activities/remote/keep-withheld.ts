@@ -1,3 +1,4 @@
+import { isLoginFailure } from '../../policy/preflight.js';
 import { isControlPlane } from '../../render/view.js';
 import type { ClusterSpec, HostSpec } from '../../schemas/cluster/index.js';
 import type { Problem, Scope, Target } from '../../schemas/protocol/scope.js';
@@ -9,14 +10,14 @@ import { clipped, keepWithheld } from './withheld.js';
 export interface Whereabouts {
   scope?: Scope;
   spec?: ClusterSpec;
+  input?: { spec: ClusterSpec };
   host?: Target;
 }
 
 /** The control planes come first, since `slipway logs` then need not ask a whole fleet. */
-function keepersOf({ scope, spec, host }: Whereabouts, result: unknown): HostSpec[] {
+function keepersOf({ scope, input, spec = input?.spec, host }: Whereabouts, result: unknown): HostSpec[] {
   const { problems = [] } = Object(result) as { problems?: Problem[] };
-  // A host that has refused a login is not asked again: that could lock the account.
-  const refused = problems.filter(({ check }) => check === 'ssh' || check === 'sudo').map((each) => each.host);
+  const refused = problems.filter(isLoginFailure).map((each) => each.host);
   const answered = scope?.controlPlanes.filter(({ hostKey }) => hostKey) ?? spec?.hosts.filter(isControlPlane) ?? [];
   const own = host && !answered.some(({ name }) => name === host.name) ? [host] : [];
   return [...answered, ...own].filter(({ name }) => !refused.includes(name));
@@ -25,7 +26,7 @@ function keepersOf({ scope, spec, host }: Whereabouts, result: unknown): HostSpe
 /** Has a host keep what an activity withheld, and gives the sentence that says how to read it. */
 async function keep(context: Context, input: Whereabouts, activityId: string, result: unknown): Promise<string> {
   const { runId, tools, withheld = [] } = context;
-  const settings = input.scope?.settings ?? input.spec;
+  const settings = input.scope?.settings ?? input.spec ?? input.input?.spec;
   const run = input.scope?.claim?.number;
   const texts = withheld.map(({ message, text }, index) => (index > 0 ? `\n${message}\n${text}` : text));
   const keeper =

@@ -49,16 +49,17 @@ export class Redactor {
     return longestFirst.reduce((rest, secret) => rest.replaceAll(secret, HIDDEN), text).replace(PRIVATE_KEY, HIDDEN);
   }
 
-  /**
-   * Redacts the prose in a value. Single words are names and digests, which must survive a password that spells one. So
-   * must a cluster's `spec`, which is data that goes back to the hosts, and has references in place of secrets.
-   */
-  value<T>(value: T): T {
-    if (value === undefined) return value;
-    const { spec } = Object(value) as { spec?: unknown };
-    const redacted = JSON.parse(JSON.stringify(value), (_, item: unknown) =>
-      typeof item === 'string' && /\s/.test(item) ? this.text(item) : item,
-    ) as T;
-    return spec === undefined ? redacted : { ...redacted, spec };
+  /** Redacts the text at these paths, such as `problems.message`, and no other. A list is no step of a path; `*` is any. */
+  prose<T>(value: T, paths: string[] = []): T {
+    const at = (item: unknown, path: string[]): unknown => {
+      if (Array.isArray(item)) return item.map((each) => at(each, path));
+      if (typeof item === 'string') return path.length === 0 ? this.text(item) : item;
+      if (typeof item !== 'object' || item === null) return item;
+      const [first, ...rest] = path;
+      return Object.fromEntries(
+        Object.entries(item).map(([key, each]) => [key, first === key || first === '*' ? at(each, rest) : each]),
+      );
+    };
+    return paths.reduce((rest, path) => at(rest, path.split('.').filter(Boolean)) as T, value);
   }
 }

@@ -1,32 +1,19 @@
 import { randomUUID } from 'node:crypto';
-import {
-  abridged,
-  combined,
-  compacted,
-  editsOf,
-  replacedContents,
-  restoredContents,
-  runsWithEdits,
-} from '../../policy/edits.js';
+import { abridged } from '../../policy/edits.js';
 import { sourcesOf } from '../../policy/fields.js';
+import { KINDS } from '../../policy/kinds.js';
+import { atCommitPoint, atEnd, onHop, withNewRun } from '../../policy/record.js';
 import { assignMembers } from '../../render/addresses.js';
-import type { ClusterSpec } from '../../schemas/cluster/index.js';
 import { SlipwayError } from '../../schemas/failure.js';
-import type { Source } from '../../schemas/protocol/inputs.js';
+import type { ClaimRequest, CommitPoint, Ending } from '../../schemas/protocol/requests.js';
 import { targetsOf, type Claim, type Scope, type Target, type Write } from '../../schemas/protocol/scope.js';
-import {
-  atVersions,
-  versionsOf,
-  type ClusterRecord,
-  type Decision,
-  type RunEntry,
-  type Versions,
-} from '../../schemas/stored/record.js';
+import { atVersions, versionsOf, type ClusterRecord, type Versions } from '../../schemas/stored/record.js';
 import type { Context } from '../context.js';
 import { commit, guards, runOfToken, writeFile, writeToken, type Operation } from '../remote/commit.js';
 import type { Output } from '../remote/script.js';
 import { pinReferences } from '../secrets/resolve.js';
 import { contentsOf } from './contents.js';
+import { withFile } from './files.js';
 import { createKeys, earlyKey, foundKeys } from './keys.js';
 import { asRestored } from './saved.js';
 import {
@@ -41,23 +28,6 @@ import {
   type ClusterState,
   type Copy,
 } from './state.js';
-
-const RUNS_REMEMBERED = 100;
-const RUNS_UNDOABLE = 3;
-
-export interface ClaimRequest {
-  scope: Scope;
-  run: Pick<RunEntry, 'workflow' | 'by'>;
-  takeOver: boolean;
-  /** The record's revision when the run looked. */
-  revision: number | undefined;
-  /** The highest run number that any host has seen. */
-  highestSeen: number;
-  /** What the cluster is to become. A rollback has none. */
-  goal?: { hosts: ClusterSpec['hosts']; addresses: Record<string, string> } | undefined;
-  /** The record and keys come from this saved data. */
-  from?: Source | undefined;
-}
 
 export function claimOf({ claim }: Scope): Claim {
   if (!claim) throw new SlipwayError('the run has not claimed the cluster.');
@@ -82,62 +52,37 @@ export async function commitTo(
 }
 
 /** `live` is the hosts' own record. In a restore, the state's is the saved one. */
-async function withNewRun(
+async function claimedRecord(
   context: Context,
   state: ClusterState,
   live: ClusterRecord | undefined,
   request: ClaimRequest,
 ): Promise<ClusterRecord> {
-  const { record, copies } = state;
-  const { scope, goal, from } = request;
+  const { record, copies, keys } = state;
+  const { scope, goal, file, purpose = 'apply' } = request;
   const holder = await holderOf(context, record);
   if (holder && !request.takeOver) throw new SlipwayError(`the cluster is held by ${holder}.`);
   if (record?.revision !== request.revision)
     throw new SlipwayError('another run has changed the cluster since this one looked. Run it again.');
 
-  const leaving = absentMembers(state, goal?.hosts ?? []).map(({ host }) => host);
-  const spec = goal ? { ...scope.settings, hosts: [...goal.hosts, ...leaving] } : record?.spec;
-  if (!spec) throw new SlipwayError(`there is no cluster ${scope.settings.name} on these hosts.`);
-  const members = goal
-    ? assignMembers(spec.network.podCidr, targetsOf(goal.hosts, { ...goal, hostKeys: {} }), membersOf(state))
-    : (record?.members ?? []);
-  const contents = goal ? state.keys && (await contentsOf(context, spec, state.keys)) : record?.contents;
-  const last = live?.uid === record?.uid ? live : record;
-  const earlier = (record && last ? runsWithEdits({ ...last, runs: record.runs }) : []).map((run): RunEntry =>
-    run.outcome === 'running' ? { ...run, outcome: 'abandoned' } : run,
-  );
-  const entry: RunEntry = {
+  const seen = [request.highestSeen, record?.runs.at(-1)?.number ?? 0, ...copies.map(({ fence }) => runOfToken(fence))];
+  const entry = {
     ...request.run,
-    number:
-      1 + Math.max(request.highestSeen, earlier.at(-1)?.number ?? 0, ...copies.map(({ fence }) => runOfToken(fence))),
+    number: 1 + Math.max(...seen),
     runId: context.runId,
     startedAt: new Date().toISOString(),
-    outcome: 'running',
-    decisions: [],
-    // What a cluster is built with is everyone's starting point, and no one's edit.
-    edits: last?.founded ? editsOf(last, { spec, contents }) : [],
-    undo: goal && {
-      after: 0,
-      spec: record?.spec,
-      contents: replacedContents(record?.contents, contents),
-      members: record?.members ?? [],
-      unfinished: record?.unfinished,
-    },
   };
-  const runs = compacted([...earlier, entry].slice(-RUNS_REMEMBERED));
-  const undoable = runs.filter((run) => run.undo && !from).slice(-RUNS_UNDOABLE);
-  return {
-    version: 1,
-    revision: (record?.revision ?? 0) + 1,
-    uid: record?.uid ?? randomUUID(),
-    name: spec.name,
-    founded: record?.founded ?? false,
-    spec,
-    contents: contents && abridged(contents),
-    unfinished: from ? { workflow: 'restore' } : record?.unfinished,
-    members,
-    runs: runs.map((run) => (undoable.includes(run) ? run : { ...run, undo: undefined })),
-  };
+  const run = { entry, uid: randomUUID(), live };
+  if (!goal || KINDS[purpose].goal !== 'file') {
+    const next = withNewRun(record, run);
+    return withFile(next, next.spec);
+  }
+  const hosts = goal.hosts.filter(({ name }) => !goal.deferred?.includes(name));
+  const spec = { ...scope.settings, hosts: [...hosts, ...absentMembers(state, hosts).map(({ host }) => host)] };
+  const members = assignMembers(spec.network.podCidr, targetsOf(hosts, { ...goal, hostKeys: {} }), membersOf(state));
+  const contents = keys && (await contentsOf(context, spec, keys));
+  const given = atVersions({ ...scope.settings, hosts: goal.hosts }, file?.versions ?? versionsOf(spec));
+  return withFile(withNewRun(record, { ...run, goal: { spec, contents, members } }), given, file?.directory);
 }
 
 /**
@@ -153,7 +98,7 @@ export async function claimCluster(context: Context, request: ClaimRequest): Pro
   const goal = { ...scope.settings, hosts: request.goal?.hosts ?? [] };
   const state = request.from ? (await asRestored(context, goal, live, request.from)).state : live;
   const retried = live.record?.runs.at(-1)?.runId === context.runId ? live.record : undefined;
-  const record = retried ?? (await withNewRun(context, state, live.record, request));
+  const record = retried ?? (await claimedRecord(context, state, live.record, request));
   const number = record.runs.at(-1)?.number ?? 1;
   const opening = ({ remote }: Copy): Operation[] =>
     guards(writeToken(number, 0, context.attempt), record, record.name, remote.name);
@@ -178,7 +123,8 @@ export async function claimCluster(context: Context, request: ClaimRequest): Pro
     record.revision += 1;
     await Promise.all(state.copies.map((copy) => write(copy, writeFile(RECORD, JSON.stringify(record)))));
   }
-  const claim = { uid: record.uid, number, pins: await pinReferences(scope.settings, context.tools.read, keys) };
+  const pins = [scope.settings, ...(scope.applied ?? [])].map((each) => pinReferences(each, context.tools.read, keys));
+  const claim = { uid: record.uid, number, pins: Object.assign({}, ...(await Promise.all(pins))) as Claim['pins'] };
   rememberWritten(context, claim, { record, keys });
   return claim;
 }
@@ -187,21 +133,16 @@ export async function claimCluster(context: Context, request: ClaimRequest): Pro
 async function updateRecord(
   context: Context,
   write: Write,
-  change: (record: ClusterRecord, own: RunEntry) => void,
+  change: (record: ClusterRecord) => ClusterRecord,
 ): Promise<void> {
   const { settings, controlPlanes } = write.scope;
   const claim = claimOf(write.scope);
   const state = await readStored(context, settings, controlPlanes);
   requireAnswers(state, 0.5);
-  const { record } = state;
-  const own = record?.runs.at(-1);
-  if (!record || own?.runId !== context.runId)
+  const own = state.record?.runs.at(-1);
+  if (!state.record || own?.runId !== context.runId)
     throw new SlipwayError(`the cluster has been taken over by ${own?.by ?? 'another run'}.`);
-  const before = { spec: { ...record.spec }, contents: record.contents };
-  change(record, own);
-  if (own.edits && record.founded) own.edits = combined(own.edits, editsOf(before, record));
-  record.runs = compacted(record.runs);
-  record.revision += 1;
+  const record = change(state.record);
   const token = tokenOf(context, write);
   const results = await Promise.allSettled(
     state.copies.map(({ remote }) =>
@@ -216,51 +157,18 @@ async function updateRecord(
   if (state.keys) rememberWritten(context, { ...claim, amended: write.sequence }, { record, keys: state.keys });
 }
 
-export interface Milestone {
-  /** Hosts that are members no longer. */
-  removed?: string[];
-  /** The hosts are as the record's spec says again, after a hop or a restore. */
-  finished?: boolean;
+export function markCommitPoint(context: Context, write: Write & CommitPoint): Promise<void> {
+  return updateRecord(context, write, (record) => atCommitPoint(record, write));
 }
 
-/** From here on, a rollback undoes only the writes with a sequence above `after`. */
-export function markCommitPoint(context: Context, write: Write & Milestone & { after: number }): Promise<void> {
-  const stays = ({ name }: { name: string }): boolean => !write.removed?.includes(name);
-  return updateRecord(context, write, (record, own) => {
-    record.founded = true;
-    record.members = record.members.filter(stays);
-    record.spec.hosts = record.spec.hosts.filter(stays);
-    if (write.finished) record.unfinished = undefined;
-    for (const run of record.runs) run.undo = undefined;
-    own.undo = { after: write.after, spec: record.spec, members: record.members, unfinished: record.unfinished };
-  });
-}
-
-/** Notes that the cluster is on its way from some versions to the scope's, so that nothing but an upgrade goes on. */
 export function beginHop(context: Context, write: Write & { from: Versions }): Promise<void> {
+  return updateRecord(context, write, (record) => onHop(record, write.from, versionsOf(write.scope.settings)));
+}
+
+export function finishRun(context: Context, write: Write & Ending): Promise<void> {
   return updateRecord(context, write, (record) => {
-    record.spec = atVersions(record.spec, versionsOf(write.scope.settings));
-    record.unfinished = { workflow: 'upgrade', from: write.from };
-  });
-}
-
-export interface Ending extends Write {
-  outcome: RunEntry['outcome'];
-  decisions: Decision[];
-  /** The run whose changes have all been undone: this one, or an earlier one. */
-  undone?: number | undefined;
-}
-
-export function finishRun(context: Context, ending: Ending): Promise<void> {
-  return updateRecord(context, ending, (record, own) => {
-    Object.assign(own, { outcome: ending.outcome, decisions: ending.decisions, finishedAt: new Date().toISOString() });
-    const undone = record.runs.find(({ number }) => number === ending.undone);
-    if (!undone?.undo) return;
-    const { after, spec, contents, members, unfinished } = undone.undo;
-    if (spec)
-      Object.assign(record, { spec, contents: restoredContents(record.contents, contents), members, unfinished });
-    // Undone to its start, a run has changed nothing, however few of its edits the record kept.
-    if (undone === own && after === 0) Object.assign(own, { edits: undefined, moreEdits: undefined });
-    Object.assign(undone, { outcome: 'rolled-back', undo: undefined });
+    const ended = atEnd(record, write, new Date().toISOString());
+    const isRollback = write.undone !== undefined && write.undone !== claimOf(write.scope).number;
+    return isRollback ? withFile(ended, ended.spec) : ended;
   });
 }

@@ -1,14 +1,15 @@
-import type { KeyBundle } from '../../schemas/stored/keys.js';
+import { encryptionKeys } from '../../render/trust.js';
 import type { ClusterSpec } from '../../schemas/cluster/index.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { Source } from '../../schemas/protocol/inputs.js';
-import { clusterRecord, type ClusterRecord, type Member } from '../../schemas/stored/record.js';
 import type { Leaver, Settings } from '../../schemas/protocol/scope.js';
+import type { KeyBundle } from '../../schemas/stored/keys.js';
 import { parseStored } from '../../schemas/stored/parse.js';
-import type { ClusterState } from './state.js';
+import { clusterRecord, type ClusterRecord, type Member } from '../../schemas/stored/record.js';
 import type { Context } from '../context.js';
 import { read, script, STATE } from '../remote/script.js';
 import { readArchive, type Contents } from './archive.js';
+import type { ClusterState } from './state.js';
 
 export const UPGRADE_SNAPSHOT = `${STATE}/snapshots/before-upgrade`;
 export const SNAPSHOT_SCRIPT = script('snapshot');
@@ -35,7 +36,7 @@ export async function checkedArchive(context: Context, settings: Settings, path:
   const contents = await context.tools.memo(`archive ${context.runId}`, () =>
     readArchive(path, passphraseOf(context, settings)),
   );
-  context.tools.redactor.add(contents.keys.encryptionKey);
+  for (const { secret } of encryptionKeys(contents.keys)) context.tools.redactor.add(secret);
   return contents;
 }
 
@@ -93,6 +94,7 @@ export async function asRestored(
     runs: (current ?? saved).runs.map((run) =>
       current || run.outcome !== 'running' ? run : { ...run, outcome: 'abandoned' as const },
     ),
+    files: (current ?? saved).files,
     members: known.filter(isListed),
   };
   const dropped = known

@@ -1,9 +1,11 @@
+import { isEstablished } from '../../policy/safeguards.js';
+import { encryptionKeys } from '../../render/trust.js';
 import { isControlPlane } from '../../render/view.js';
 import type { ClusterSpec, HostSpec } from '../../schemas/cluster/index.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { Claim, Scope, Settings } from '../../schemas/protocol/scope.js';
 import type { Identity } from '../../schemas/stored/host.js';
-import { storedKeys, type KeyBundle } from '../../schemas/stored/keys.js';
+import { newestKeys, storedKeys, type KeyBundle } from '../../schemas/stored/keys.js';
 import { parseStored } from '../../schemas/stored/parse.js';
 import { clusterRecord, type ClusterRecord, type Member } from '../../schemas/stored/record.js';
 import type { Context } from '../context.js';
@@ -41,7 +43,7 @@ export async function readCopy(context: Context, settings: Settings, host: HostS
   const output = await read(context, remote, READ_STATE, { args: [askEtcd ? 'yes' : ''] });
   const [record, keys] = [output.text(RECORD), output.text(KEYS)];
   const bundle = keys === undefined ? undefined : parseStored(storedKeys, KEYS, keys);
-  if (bundle) context.tools.redactor.add(bundle.encryptionKey);
+  if (bundle) for (const { secret } of encryptionKeys(bundle)) context.tools.redactor.add(secret);
   return {
     remote,
     record: record === undefined ? undefined : parseStored(clusterRecord, RECORD, record),
@@ -71,7 +73,10 @@ export async function readState(
   const [record] = copies
     .flatMap((copy) => (copy.record?.name === settings.name ? [copy.record] : []))
     .sort((a, b) => Number(b.founded) - Number(a.founded) || lastRun(b) - lastRun(a) || b.revision - a.revision);
-  const keys = copies.find((copy) => copy.keys && copy.keys.uid === record?.uid)?.keys;
+  const keys = newestKeys(
+    copies.map((copy) => copy.keys),
+    record?.uid,
+  );
   return { copies, unreachable, record, keys };
 }
 
@@ -112,11 +117,6 @@ export function remembered(context: Context, scope: Scope): Promise<Pick<Cluster
     }
     return { record, keys };
   });
-}
-
-/** Whether a cluster has got far enough that its shape is fixed. */
-export function isEstablished({ record, copies }: ClusterState): boolean {
-  return record !== undefined && (record.founded || copies.some((copy) => copy.hasEtcdData));
 }
 
 export async function holderOf(context: Context, record: ClusterRecord | undefined): Promise<string | undefined> {

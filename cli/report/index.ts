@@ -1,10 +1,11 @@
 import { writeFile } from 'node:fs/promises';
 import type { Timeline } from '../../client/timeline.js';
+import { commandOf } from '../../policy/kinds.js';
 import type { ClusterSpec } from '../../schemas/cluster/index.js';
 import { InputError, SlipwayError } from '../../schemas/failure.js';
 import type { Action } from '../commands.js';
 import { hasTemporal, withRuns } from '../connect.js';
-import { commandOf, moment, Printer } from '../output.js';
+import { moment, Printer } from '../output.js';
 import { reportPage } from './page.js';
 
 async function timelineOf(spec: ClusterSpec, runId: string | undefined): Promise<Timeline | undefined> {

@@ -1,8 +1,9 @@
 import Mustache from 'mustache';
 import type { Span, Timeline } from '../../client/timeline.js';
+import { commandOf } from '../../policy/kinds.js';
 import { describeOutcome, listNames } from '../../policy/outcome.js';
 import { grouped, placesOf, shared } from '../group.js';
-import { commandOf, counted, harmless, lasting, moment } from '../output.js';
+import { counted, harmless, lasting, moment } from '../output.js';
 import { chartOf, hostsIn, retriesIn } from './chart.js';
 import { PAGE, PARTIALS } from './template.js';
 

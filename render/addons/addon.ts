@@ -40,4 +40,6 @@ export type Module = (view: AddonView) => KubeObject[];
 /** Everything that the cluster's objects are made from. */
 export interface ClusterView extends AddonView {
   hosts: HostView['host'][];
+  /** For the Nodes of the hosts that have other settings, by each one's `applied`. */
+  applied?: Cluster[] | undefined;
 }

@@ -15,6 +15,15 @@ export const runInput = z.strictObject({
   yes: z.boolean().default(false),
   /** Takes the cluster from a run that is open on another Temporal server. */
   takeOver: z.boolean().default(false),
+  /** The digest of a plan. The run does what that plan showed, or nothing. */
+  expect: z
+    .string()
+    .regex(/^[\da-f]{16}$/, "must be a plan's digest, which is 16 characters from 0-9 and a-f")
+    .optional(),
+  /** For the cluster's history, such as a commit. */
+  note: z.string().max(500).optional(),
+  /** Where the cluster file lies, so that `history --file` can make its paths relative again. */
+  directory: absolutePath.optional(),
 });
 
 export type RunInput = z.infer<typeof runInput>;
@@ -57,11 +66,13 @@ export const INPUTS = {
 };
 
 export type WorkflowName = keyof typeof INPUTS;
+/** The workflows that a command starts. */
+export type RunName = Exclude<WorkflowName, 'schedule'>;
 export type InputOfWorkflow<Name extends WorkflowName> = z.infer<(typeof INPUTS)[Name]>;
 export type GivenInput<Name extends WorkflowName> = z.input<(typeof INPUTS)[Name]>;
 
 /** The same for two inputs that ask for the same work, whoever asks. */
-export function digestOfInput({ by, yes, takeOver, ...work }: RunInput): string {
+export function digestOfInput({ by, yes, takeOver, expect, note, directory, ...work }: RunInput): string {
   return shortDigest(work);
 }
 

@@ -10,11 +10,21 @@ export const signalInput = z.strictObject({
   gate: z.string().max(200).optional(),
   by: z.string().max(200).default('unknown'),
   reason: z.string().max(1000).optional(),
+  /** Any name for this one signal, by which the `receipt` query tells what became of it. */
+  id: z.string().max(100).optional(),
 });
 
 export type SignalInput = z.input<typeof signalInput>;
 
 export const PROGRESS_QUERY = 'progress';
+
+/** Takes a signal's `id`, and gives its `Receipt`, or null if the run has not had it. */
+export const RECEIPT_QUERY = 'receipt';
+
+export interface Receipt {
+  /** Why the signal had no effect. */
+  ignored?: string | undefined;
+}
 
 /** The memo field that holds a run's `RunSummary`, which can be read with no worker up. */
 export const SUMMARY_MEMO = 'slipway';
@@ -47,6 +57,16 @@ export interface RollbackReport {
   healthy?: boolean | undefined;
 }
 
+/** A failure, with what decides how the run goes on. */
+export interface Fault extends Failure {
+  /** Something differs from what the run pinned, so a person must look. */
+  pinned?: boolean;
+  /** The host did not fail, but the run would not wait for it. */
+  slow?: boolean;
+  /** It was refused, where otherwise the tries ran out. */
+  refused?: boolean;
+}
+
 export type RunState = 'running' | 'paused' | 'waiting' | 'rolling-back' | 'succeeded' | 'failed' | 'cancelled';
 
 export interface RunSummary {
@@ -56,6 +76,8 @@ export interface RunSummary {
   by: string;
   /** Identifies the input, so that the same command can attach. */
   specDigest: string;
+  /** The digest of the plan that the run is bound to. */
+  expect?: string | undefined;
   /** Unset until the run has something to change. */
   number?: number | undefined;
   state: RunState;

@@ -1,7 +1,7 @@
-import type { ClusterSpec, HostSpec } from '../cluster/index.js';
-import { isWithin } from './inputs.js';
 import { parseIp } from '../cluster/ip.js';
+import type { ClusterSpec, HostSpec } from '../cluster/spec.js';
 import type { CheckName, HostStep, StepName } from '../steps.js';
+import type { Member } from '../stored/record.js';
 
 /** What all hosts share. It leaves out the host list, so an activity's input does not grow with the fleet. */
 export type Settings = Omit<ClusterSpec, 'hosts'>;
@@ -10,6 +10,10 @@ export type Settings = Omit<ClusterSpec, 'hosts'>;
 export interface Target extends HostSpec {
   nodeAddress: string;
   hostKey?: string | undefined;
+  /** The index of its settings in the scope's `applied`, where they are not the scope's own. */
+  applied?: number | undefined;
+  /** In a run that is bound to a plan: the digests of all that may change on it. */
+  planned?: string[] | undefined;
 }
 
 /** A member that the file no longer has. */
@@ -18,11 +22,8 @@ export interface Leaver extends Target {
   alive: boolean;
 }
 
-/**
- * What a run may do to a cluster. `apply` changes all but versions. `upgrade` changes versions, and adds no host.
- * `repair` changes no member. `service` converges nothing. `restore` starts from saved data.
- */
-export type Purpose = 'apply' | 'upgrade' | 'repair' | 'service' | 'restore';
+/** The kinds of run. `KINDS` in policy/ says what each may do. */
+export type Purpose = 'apply' | 'upgrade' | 'repair' | 'service' | 'restore' | 'rollback' | 'reset' | 'backup';
 
 /** A run's right to write to the cluster. */
 export interface Claim {
@@ -39,12 +40,14 @@ export interface Scope {
   settings: Settings;
   controlPlanes: Target[];
   claim?: Claim | undefined;
+  /** In upkeep: the settings of hosts that a change has reached, or missed, while the rest have `settings`. */
+  applied?: Settings[] | undefined;
   /** Files are written, and nothing is started. */
   noServices?: boolean;
   /** Nothing is removed. */
   noDeletions?: boolean;
   /** Certificates issued before this time are renewed, whether due or not. */
-  renewBefore?: string;
+  renewBefore?: string | undefined;
 }
 
 /** The input of an activity that writes. A host refuses a lower sequence than it has seen. */
@@ -67,11 +70,19 @@ export interface ChangeSummary {
   disruptive: boolean;
   /** Losses that no rollback makes good. Each needs approval. */
   losses: string[];
-  /** Of objects: what each kind of gate has to ask. */
+  /** What each kind of gate has to ask. */
   questions?: { overwrite?: Question; deletion?: Question };
 }
 
-/** The changes to objects that one gate asks about. */
+/** What undoing a run would change on one host. */
+export interface HostUndo extends ChangeSummary {
+  /** The steps whose work is undone, on the host or through its API server. */
+  steps?: string[];
+  /** Its kubelet would stop, so its pods must leave first. */
+  stopsKubelet?: boolean;
+}
+
+/** The changes that one gate asks about. */
 export interface Question {
   lines: string[];
   /** One for each change, by which it is approved or refused. */
@@ -79,7 +90,7 @@ export interface Question {
   irreversible: boolean;
 }
 
-/** What the gates said of the changes to objects, by their IDs. */
+/** What the gates said of the changes, by their IDs. */
 export interface Answers {
   approved: string[];
   refused?: string[];
@@ -122,22 +133,6 @@ export function targetsOf(
   });
 }
 
-/** The hosts that a run works on, and the control planes through which it reaches the cluster. */
-export function reachOf(
-  { hosts }: ClusterSpec,
-  learnt: Parameters<typeof targetsOf>[1] & { deferred: string[]; leaving: Leaver[] },
-  limit: string[] | undefined,
-): { targets: Target[]; controlPlanes: Target[] } {
-  const all = targetsOf(hosts, learnt).filter(({ name }) => !learnt.deferred.includes(name));
-  const usable = all.filter((host) => isWithin(limit, host) || host.hostKey);
-  return {
-    targets: all.filter((host) => isWithin(limit, host)),
-    controlPlanes: [...usable, ...learnt.leaving.filter(({ alive }) => alive)].filter(
-      ({ role }) => role === 'control-plane',
-    ),
-  };
-}
-
 /** A pod on a host with no usable resolver could not forward to its own, so then all use the other hosts'. */
 export function upstreamsOf(resolvers: string[][]): Upstreams {
   return resolvers.every(({ length }) => length > 0) ? 'host' : [...new Set(resolvers.flat())].sort().slice(0, 3);
@@ -147,4 +142,26 @@ export function upstreamsOf(resolvers: string[][]): Upstreams {
 export interface UndoRange {
   run: number;
   after: number;
+}
+
+/** `peers` is each member's name and URL, as etcd has them now. */
+export type FirstStart = { state: 'new' } | { state: 'existing'; peers: string[] };
+
+export interface ObjectsRequest {
+  scope: Scope;
+  hosts: Target[];
+  upstreams: Upstreams;
+  /** In place of the record's, for a plan that shows the members as they will be. */
+  members?: Member[];
+}
+
+export interface StepOptions {
+  /** Of its step, only the binaries with nothing pointing at them yet, or only the API server. */
+  part?: 'staging' | 'api-server';
+  /** For the etcd step. */
+  firstStart?: FirstStart;
+}
+
+export function settingsOf({ settings, applied }: Scope, host: Target): Settings {
+  return applied?.[host.applied ?? -1] ?? settings;
 }

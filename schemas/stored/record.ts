@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { host } from '../cluster/hosts.js';
 import { clusterFields, type ClusterSpec } from '../cluster/index.js';
 
 const member = z.object({
@@ -45,12 +46,24 @@ const content = z.object({
   items: z.record(z.string(), z.object({ digest: z.string(), parts: z.record(z.string(), z.string()).optional() })),
 });
 
+/** What some hosts, or the cluster's objects, still have in place of what the record's own spec says. */
+const applied = z.object({
+  /** Its hosts are those that have it. */
+  spec: clusterFields.extend({ hosts: z.array(host) }),
+  /** Of what was behind each of its sources. */
+  digests: z.record(z.string(), z.string()),
+  objects: z.boolean(),
+});
+
 const runEntry = z.object({
   number: z.int(),
   workflow: z.string(),
   /** Temporal's run ID. */
   runId: z.string(),
   by: z.string(),
+  note: z.string().optional(),
+  /** The key of its cluster file in the record's `files`, and the directory in which that file lay. */
+  file: z.object({ digest: z.string(), directory: z.string().optional() }).optional(),
   startedAt: z.string(),
   finishedAt: z.string().optional(),
   outcome: z.enum(['running', 'succeeded', 'failed', 'rolled-back', 'abandoned']),
@@ -66,6 +79,7 @@ const runEntry = z.object({
       spec: clusterFields.optional(),
       /** Only those that the run changed. Null where there was none, or it was not known. */
       contents: z.record(z.string(), content.nullable()).optional(),
+      applied: z.array(applied).optional(),
       members: z.array(member),
       unfinished: unfinished.optional(),
     })
@@ -80,16 +94,21 @@ export const clusterRecord = z.object({
   name: z.string(),
   /** The control plane has been healthy, so its keys and data are in use. */
   founded: z.boolean(),
-  /** It lists a host that has left the file until that host has been removed. */
+  /** What is wanted. It lists a host that has left the file until that host has been removed. */
   spec: clusterFields,
   /** What was behind the spec's references and in its local charts, by field. */
   contents: z.record(z.string(), content).optional(),
+  /** What is applied, wherever that is not what is wanted. */
+  applied: z.array(applied).optional(),
   unfinished: unfinished.optional(),
   members: z.array(member),
   /** Oldest first. */
   runs: z.array(runEntry),
+  /** The runs' cluster files by digest, as JSON. They are much alike, so they are compressed as one: Brotli, in base64. */
+  files: z.string().optional(),
 });
 
+export type Applied = z.infer<typeof applied>;
 export type Member = z.infer<typeof member>;
 export type Decision = z.infer<typeof decision>;
 export type Place = z.infer<typeof place>;

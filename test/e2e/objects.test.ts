@@ -1,6 +1,6 @@
 // What Slipway does to objects that are not its own alone, as an operator meets it. kubectl is the judge.
 import { afterAll, afterEach, beforeAll, describe, expect, jest, test } from '@jest/globals';
-import type { Plan } from '../../activities/plans/index.js';
+import type { Plan } from '../../schemas/protocol/plan.js';
 import { eventually, inLongRuns, LONG, TestCluster } from '../support/cluster.js';
 import {
   answer,

@@ -1,8 +1,8 @@
 import { ApplicationFailure } from '@temporalio/common';
-import type { Activities } from '../../activities/index.js';
 import type { ClusterSpec } from '../../schemas/cluster/index.js';
-import type { Versions } from '../../schemas/stored/record.js';
+import type { Activities } from '../../schemas/protocol/activities.js';
 import type { ChangeSummary, Pending, Problem } from '../../schemas/protocol/scope.js';
+import type { Versions } from '../../schemas/stored/record.js';
 import { targetsIn } from './spec.js';
 
 type Name = keyof Activities;

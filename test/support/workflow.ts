@@ -9,7 +9,7 @@ import { WorkflowFailedError, type WorkflowHandle } from '@temporalio/client';
 import { historyToJSON } from '@temporalio/common/lib/proto-utils';
 import { TestWorkflowEnvironment } from '@temporalio/testing';
 import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
-import type { Activities } from '../../activities/index.js';
+import type { Activities } from '../../schemas/protocol/activities.js';
 import { PROGRESS_QUERY, SUMMARY_MEMO, type Progress, type RunSummary } from '../../schemas/protocol/run.js';
 import { temporalBinary } from '../../workers/temporal-cli.js';
 import { specOf } from './spec.js';

@@ -1,10 +1,11 @@
 import { expect, test } from '@jest/globals';
 import { Tools, type Context } from '../../activities/context.js';
+import { deed, planned, planOf } from '../../activities/plans/planned.js';
 import { summarise, type Change } from '../../activities/remote/change.js';
-import { deed, planned, planOf, type PlannedChange } from '../../activities/plans/planned.js';
 import { Printer } from '../../cli/output.js';
 import { printPlan } from '../../cli/print-plan.js';
 import { PLACEHOLDER_KEYS } from '../../render/view.js';
+import type { PlannedChange } from '../../schemas/protocol/plan.js';
 
 const context = { tools: new Tools('all') } as Context;
 

@@ -1,9 +1,10 @@
 import { describe, expect, test } from '@jest/globals';
-import { safeguards } from '../../activities/cluster/safeguards.js';
-import { removedApis, versionProblems } from '../../activities/cluster/upgrade.js';
+import { removedApis } from '../../activities/cluster/upgrade.js';
 import { whyNeeded } from '../../activities/etcd/members.js';
-import { asRecorded } from '../../schemas/stored/record.js';
+import { versionProblems } from '../../policy/route.js';
+import { safeguards } from '../../policy/safeguards.js';
 import { reportsVersion } from '../../schemas/cluster/versions.js';
+import { asRecorded } from '../../schemas/stored/record.js';
 import { hostsOf, membersOf, specOf, targetsIn } from '../support/spec.js';
 
 describe('the first member of etcd', () => {

@@ -1,0 +1,60 @@
+// The kinds of run. A new one is a row here, and a list of phases in `workflows.ts`.
+import type { RunName } from '../schemas/protocol/inputs.js';
+import type { Purpose } from '../schemas/protocol/scope.js';
+
+export interface Kind {
+  workflows: RunName[];
+  /** What it brings the hosts to: its file, which the record then wants, or what the record says was applied. */
+  goal?: 'file' | 'applied';
+  /** It may make a cluster, and add hosts to one. */
+  addsHosts?: true;
+  /** Preflight looks at the cluster's objects as well, so that a run with nothing to do claims nothing. */
+  surveysObjects?: true;
+  /** Each control-plane host must be a voting member of etcd already. */
+  needsEtcd?: true;
+  /** It may run while an upgrade or a restore is unfinished. */
+  runsAnyTime?: true;
+  /** It replaces the record with a saved one, so the members and their majority are no reason to refuse it. */
+  fromSavedData?: true;
+  /** One that does not get through is rolled back. The others are finished by running them again. */
+  rollsBack?: true;
+  /** What to tell someone whose run stopped halfway. */
+  advice?: string;
+}
+
+const CONVERGING = { rollsBack: true, advice: 'slipway rollback undoes them.' } as const;
+
+export const KINDS: Record<Purpose, Kind> = {
+  apply: { workflows: ['bootstrap'], goal: 'file', addsHosts: true, surveysObjects: true, ...CONVERGING },
+  upgrade: { workflows: ['upgrade'], goal: 'file', needsEtcd: true, ...CONVERGING },
+  repair: { workflows: ['drift', 'certs'], goal: 'applied', needsEtcd: true, surveysObjects: true, ...CONVERGING },
+  service: {
+    workflows: ['maintain', 'defragment'],
+    runsAnyTime: true,
+    rollsBack: true,
+    advice: 'slipway rollback puts the drained nodes back in service.',
+  },
+  restore: {
+    workflows: ['restore'],
+    goal: 'file',
+    runsAnyTime: true,
+    fromSavedData: true,
+    advice: 'Run slipway restore again.',
+  },
+  rollback: { workflows: ['rollback'] },
+  reset: { workflows: ['reset'], advice: 'Run slipway reset again.' },
+  backup: { workflows: ['backup'] },
+};
+
+/** A record may name a workflow that only a newer Slipway has. It is taken for one that changed no setting. */
+export function purposeOf(workflow: string): Purpose {
+  return (
+    (Object.keys(KINDS) as Purpose[]).find((purpose) => KINDS[purpose].workflows.includes(workflow as RunName)) ??
+    'backup'
+  );
+}
+
+export const kindOf = (workflow: string): Kind => KINDS[purposeOf(workflow)];
+
+/** The command that starts a workflow. */
+export const commandOf = (workflow: string): string => (workflow === 'bootstrap' ? 'apply' : workflow);

@@ -1,0 +1,53 @@
+// The phases that save a cluster, and that make the spec's hosts, bare or not, the cluster that saved data describes.
+import type { InputOfWorkflow } from '../../schemas/protocol/inputs.js';
+import type { Target } from '../../schemas/protocol/scope.js';
+import { namesOfHosts, runStep, runStepOnHosts, type Actions } from '../actions.js';
+import type { Run } from '../run.js';
+import { describeRestore } from '../wording.js';
+import { startControlPlane } from './build.js';
+import { surveyAgain } from './converge.js';
+import { approveLoss, gateBefore } from './gates.js';
+import { followRecord, preflight } from './preflight.js';
+import { commitPoint } from './record.js';
+
+type Restore = Run<InputOfWorkflow<'restore'>>;
+
+/** It changes no host, so it claims nothing. */
+export function* writeBackup(run: Run): Actions {
+  const { now: createdAt } = yield* followRecord(run);
+  yield* gateBefore(run, 'snapshot', "write etcd's data, the keys and the record to an archive");
+  const { removed, ...archive } = yield* runStep('snapshot', 'takeBackup', { spec: run.spec, createdAt });
+  run.tell({ archive, results: [`Wrote ${archive.path}.`, ...removed.slice(0, 20).map((path) => `Removed ${path}.`)] });
+}
+
+/** There is no way back but another restore. */
+export function* approveRestore(run: Restore): Actions {
+  yield* preflight(run, { from: run.input.from });
+  const { origin = '', leaving } = run.findings.opening;
+  yield* approveLoss('restore', describeRestore(origin, namesOfHosts(leaving)));
+}
+
+/** One control plane starts etcd from the saved data, and the others then join it. */
+export function* restoreControlPlane(run: Restore): Actions {
+  const { holderOfData, leaving } = run.findings.opening;
+  const isFounder = ({ name }: Target, index: number): boolean => (holderOfData ? name === holderOfData : index === 0);
+  const founder = run.controlPlanes.filter(isFounder);
+  const others = run.controlPlanes.filter((host) => !founder.includes(host));
+  run.willChange();
+  yield* runStepOnHosts('snapshot', 'unpackSnapshot', founder, { from: run.input.from });
+  // Every API server stops before etcd comes back, or its cache would outlive the data.
+  for (const hosts of [others, founder]) yield* runStepOnHosts('restore', 'swapEtcdData', hosts, {});
+  yield* surveyAgain(run);
+  yield* startControlPlane(run, namesOfHosts(others));
+  if (leaving.length > 0) yield* runStep('remove', 'deleteNodes', { names: namesOfHosts(leaving) });
+}
+
+/** The saved data says Ready of nodes that may not be. */
+export function* awaitRestoredNodes(run: Run): Actions {
+  yield* runStepOnHosts('ready', 'awaitNode', run.hosts, {});
+  yield* commitPoint(run, { finished: true });
+}
+
+export function reportRestore(run: Run): undefined {
+  run.tell({ results: [`Restored from ${run.findings.opening.origin ?? ''}.`] });
+}

@@ -1,0 +1,60 @@
+// The phases that build a cluster, or bring it back to its spec.
+import { NETWORK_ADDONS } from '../../schemas/cluster/addons/network.js';
+import type { HostStep } from '../../schemas/steps.js';
+import { runStep, type Actions } from '../actions.js';
+import type { Run } from '../run.js';
+import { changesAllObjects, convergeHosts, convergeObjects, convergeTogether } from './converge.js';
+import { startEtcd } from './etcd.js';
+import { commitPoint } from './record.js';
+
+export function* prepareHosts(run: Run): Actions {
+  yield* convergeHosts(run, 'packages');
+  yield* convergeTogether(run, ['runtime', 'binaries', 'certificates', 'files', 'network']);
+}
+
+export function* startControlPlane(run: Run, etcdJoiners = run.findings.opening.etcdJoiners): Actions {
+  const steps: HostStep[] =
+    run.spec.controlPlane.mode === 'static-pods' ? ['kubelet', 'control-plane'] : ['control-plane'];
+  yield* startEtcd(run, etcdJoiners, steps);
+  yield* convergeTogether(run, steps, run.controlPlanes);
+  yield* convergeObjects(run, 'access');
+  if (!run.founded) yield* commitPoint(run);
+}
+
+const networkIsAddon = ({ spec }: Run): boolean => NETWORK_ADDONS.some((name) => name === spec.network.plugin);
+
+/** Add-ons may need both to pull their images. */
+function* applyNamespacesAndSecrets(run: Run): Actions {
+  yield* convergeObjects(run, 'namespaces');
+  yield* convergeObjects(run, 'registry-secrets');
+}
+
+/** Waits for the Ready condition of every node that was not Ready, or that the run has changed. */
+function* awaitReady(run: Run): Actions {
+  const hosts = run.hosts.filter((host) => run.hasChanged(host) || run.known.objects?.notReady.includes(host.name));
+  if (hosts.length > 0 && run.spec.network.plugin !== 'none' && !run.scope.noServices)
+    yield* runStep('ready', 'awaitReady', { hosts });
+}
+
+export function* startNodes(run: Run): Actions {
+  // Before the kubelets, so that no pod lands on a node that is not yet tainted.
+  yield* convergeObjects(run, 'nodes');
+  yield* convergeTogether(run, ['api-proxy', 'kubelet', 'kube-proxy']);
+  if (networkIsAddon(run)) yield* applyNamespacesAndSecrets(run);
+  yield* convergeObjects(run, 'pod-network');
+  yield* awaitReady(run);
+  run.converged('hosts');
+  // A new cluster that works is kept, whatever becomes of its add-ons.
+  if (run.founding) yield* commitPoint(run);
+}
+
+export function* applyAddons(run: Run): Actions {
+  if (!networkIsAddon(run)) yield* applyNamespacesAndSecrets(run);
+  yield* convergeObjects(run, 'dns');
+  if (run.founding) yield* commitPoint(run);
+  yield* convergeHosts(run, 'addon-files');
+  yield* convergeObjects(run, 'addons');
+  if (changesAllObjects(run)) run.converged('objects');
+}
+
+export const cleanUp = (run: Run): Actions => convergeHosts(run, 'cleanup');

@@ -1,0 +1,41 @@
+import type { Target } from '../../schemas/protocol/scope.js';
+import { namesOfHosts, runStep, runStepOnHosts, type Actions, type Call } from '../actions.js';
+import { listNames } from '../outcome.js';
+import type { Run } from '../run.js';
+import { turns, turnsWithCanary } from '../turns.js';
+import { awaitCanary, gateBefore } from './gates.js';
+
+export const DRAINING = { shows: [{ sentence: 'drain the node', irreversible: true }] };
+
+/** A node that was cordoned already stays so. A rollback lifts the run's own cordons. */
+export function* drainNodes(run: Run, hosts: Target[], extras?: Pick<Call, 'shows'>): Actions {
+  if (hosts.length === 0) return;
+  yield* gateBefore(run, 'drain', `drain ${listNames(namesOfHosts(hosts))}`);
+  run.willChange('cordons');
+  yield* runStepOnHosts('drain', 'drainNode', hosts, {}, extras);
+}
+
+/**
+ * Takes nodes out of service, does the work on them, and puts them back when they are Ready: control planes singly,
+ * then worker nodes by `maxUnavailable`. With `canary`, the first worker node goes alone, and the rest wait for approval.
+ */
+export function* inDrainedBatches(
+  run: Run,
+  hosts: Target[],
+  options: { canary: boolean; before?: (batch: Target[]) => Actions },
+  work: (batch: Target[]) => Actions,
+): Actions {
+  const { batches, canary } = options.canary ? turnsWithCanary(run.spec, hosts) : { batches: turns(run.spec, hosts) };
+  for (const batch of batches) {
+    if (options.before) yield* options.before(batch);
+    yield* drainNodes(run, batch, DRAINING);
+    yield* work(run.remaining(batch));
+    yield* runStepOnHosts('ready', 'awaitNode', batch, {});
+    const shows = batch.map(({ name }) => ({ sentence: 'uncordon it when Ready', host: name }));
+    yield* runStep('uncordon', 'uncordonNodes', { names: namesOfHosts(batch) }, { shows });
+    if (!canary || !batch.includes(canary)) continue;
+    const fault = run.report.leftOut.find(({ host }) => host === canary.name);
+    const failure = fault && `the canary ${canary.name} FAILED at ${fault.step} (${fault.message.split('\n')[0]})`;
+    yield* awaitCanary(`${canary.name} is back in service`, failure);
+  }
+}

@@ -1,0 +1,96 @@
+// The phases that remove the members which the file no longer has. If that is refused, they stay.
+import type { Leaver } from '../../schemas/protocol/scope.js';
+import {
+  askAtGate,
+  call,
+  CLUSTER,
+  namesOfHosts,
+  proposing,
+  runStep,
+  runStepOnHosts,
+  type Actions,
+} from '../actions.js';
+import { judgeRemoval } from '../removals.js';
+import type { Run } from '../run.js';
+import { turns } from '../turns.js';
+import { describeRemoval } from '../wording.js';
+import { convergeHosts, surveyAgain } from './converge.js';
+import { drainNodes } from './drain.js';
+import { gateBefore } from './gates.js';
+import { commitPoint } from './record.js';
+
+const STEP = 'remove';
+
+function* removeBatch(run: Run, batch: Leaver[]): Actions {
+  const names = namesOfHosts(batch);
+  const alive = batch.filter((host) => host.alive);
+  const members = run.spec.etcd.external ? [] : batch.filter(({ role }) => role === 'control-plane');
+
+  yield* runStepOnHosts('quorum', 'checkQuorum', members, { leaving: true });
+  yield* drainNodes(run, alive);
+  run.willChange();
+  run.narrow({ controlPlanes: run.scope.controlPlanes.filter(({ name }) => !names.includes(name)) });
+  yield* runStepOnHosts('etcd-members', 'removeEtcdMember', members, {});
+  yield* commitPoint(run);
+
+  const left = yield* runStepOnHosts('clean', 'resetHost', alive, {});
+  run.tell({ warnings: [...left.values()].flat() });
+  yield* runStep(STEP, 'deleteNodes', { names });
+  yield* commitPoint(run, { removed: names });
+  run.tell({ results: names.map((name) => `Removed ${name}.`) });
+}
+
+/** Lets pods run on every control plane, within the run's limit or not. A rollback puts the taints back. */
+function* openControlPlanes(run: Run): Actions {
+  // The worker nodes are members until they are gone, so the default would still be to keep pods off.
+  run.aimAt({ ...run.spec, controlPlane: { ...run.spec.controlPlane, schedulable: true } });
+  const request = { hosts: run.scope.controlPlanes, upstreams: 'host', step: 'nodes' } as const;
+  yield* gateBefore(run, 'nodes', function* () {
+    return [[CLUSTER, yield* call('nodes', 'planObjects', request)]];
+  });
+  run.willChange('objects');
+  yield* runStep('nodes', 'applyObjects', { ...request, approved: [] });
+}
+
+/** Says whether it removed any. */
+function* removeHosts(run: Run, role: Leaver['role']): Actions<boolean> {
+  // The dead go first, so that quorum is never the worse for a removal.
+  const leaving = run.scope.noServices ? [] : run.takeLeavers(role).sort((a, b) => +a.alive - +b.alive);
+  if (leaving.length === 0) return false;
+  const { staying } = run.findings.opening;
+  const { losses, outlook, needsId, opensControlPlanes } = judgeRemoval(
+    leaving,
+    staying,
+    run.leftOut.size,
+    run.spec.controlPlane,
+  );
+  yield { type: 'boundary', step: STEP };
+  const { decision } = yield* askAtGate({
+    step: STEP,
+    kind: needsId ? 'grave' : 'deletion',
+    propose: proposing([...losses, ...outlook]),
+    isStep: false,
+    shows: [
+      ...losses.map((sentence) => ({ sentence, irreversible: true, needsApproval: true })),
+      ...outlook.map((sentence) => ({ sentence })),
+    ],
+  });
+  if (decision?.verdict !== 'approved') {
+    run.skip(leaving.map(describeRemoval));
+    return false;
+  }
+  if (opensControlPlanes) yield* openControlPlanes(run);
+  for (const batch of turns(run.spec, leaving)) yield* removeBatch(run, batch);
+  yield* surveyAgain(run);
+  return true;
+}
+
+/** It comes first, because etcd takes no new member while one is dead. */
+export function* removeControlPlanes(run: Run): Actions {
+  yield* removeHosts(run, 'control-plane');
+}
+
+/** It comes after the new worker nodes have joined, so that the pods have them to go to. */
+export function* removeWorkers(run: Run): Actions {
+  if (yield* removeHosts(run, 'worker')) yield* convergeHosts(run, 'network');
+}

@@ -1,0 +1,224 @@
+// The way back. It is a change like any other, with turns, drains and gates.
+import type { Fault, RollbackReport } from '../../schemas/protocol/run.js';
+import type { HostUndo, ObjectOutcome, Target, UndoRange } from '../../schemas/protocol/scope.js';
+import {
+  askAtGate,
+  call,
+  callOnHosts,
+  changeObjects,
+  CLUSTER,
+  namesOfHosts,
+  proposing,
+  RunFailure,
+  type Actions,
+  type Proposal,
+} from '../actions.js';
+import type { Run, Written } from '../run.js';
+import { turns } from '../turns.js';
+import { DRAINING } from './drain.js';
+import { isGated, requireApproval } from './gates.js';
+
+const STEP = 'rollback';
+
+export interface Undoing {
+  range: UndoRange;
+  hosts: Target[];
+  written: Written;
+  founded: boolean;
+  /** The hosts that were no members at the commit point. */
+  newcomers: string[];
+  /** A person asked for it. A failing run's own rollback waits for nobody unless something would be lost. */
+  asked: boolean;
+  /** False where the run brought up the cluster's first nodes, so that they have no pod to spare. */
+  drains: boolean;
+}
+
+/** Puts back all that can be put back, whatever fails on the way. */
+export class Undo {
+  readonly #report: RollbackReport = { hosts: [], objects: false, left: [], complete: false };
+  readonly #faults = new Map<string | undefined, Fault>();
+  #plans = new Map<string, HostUndo>();
+  #approved: string[] = [];
+  #cordons: boolean;
+
+  constructor(
+    private readonly run: Run,
+    private readonly of: Undoing,
+  ) {
+    this.#cordons = of.written.cordons;
+  }
+
+  /** Hosts go before objects: the API server may be what is broken, and a kubelet must stop before its Node goes. */
+  *actions(): Actions<RollbackReport> {
+    const { founded, range, written, newcomers, hosts, asked } = this.of;
+    yield { type: 'boundary', step: STEP };
+    // Before the cluster is founded, its members and objects go with etcd's data.
+    if (founded && written.etcdJoins) yield* this.#attempt("etcd's members", call(STEP, 'undoEtcdJoins', range));
+    yield* this.#approve();
+
+    const stopping = this.#reachable().filter(({ name }) => this.of.drains && this.#plans.get(name)?.stopsKubelet);
+    const held = yield* this.#drain(stopping);
+    const isHeld = ({ name }: Target): boolean => held.some(({ host }) => host === name);
+    // Where no answer came, the rest of the rollback may be what mends the API server.
+    if (asked && held.some(({ refused }) => refused)) this.#fail(held);
+    else {
+      yield* this.#undoHosts(this.#reachable().filter((host) => !isHeld(host)));
+      const late = stopping.filter(isHeld);
+      if (founded && written.objects) yield* this.#attempt("the cluster's objects", this.#undoObjects(late));
+      // What held the drain may have been one of the run's own objects.
+      this.#fail(yield* this.#drain(late));
+      yield* this.#undoHosts(this.#reachable().filter(isHeld));
+      const names = namesOfHosts(this.#reachable().filter((host) => stopping.includes(host))).filter((name) =>
+        newcomers.includes(name),
+      );
+      if (names.length > 0) yield* this.#attempt('Nodes', call(STEP, 'deleteNodes', { names }));
+    }
+    const shows = written.cordons ? [{ sentence: 'uncordon the nodes that Slipway has drained' }] : [];
+    if (this.#cordons) yield* this.#attempt('cordons', call(STEP, 'uncordonNodes', {}, { shows }));
+    if (this.#faults.size === 0 && newcomers.length > 0) yield* this.#release();
+
+    const report = this.#report;
+    report.hosts.sort();
+    report.left.push(...[...this.#faults.values()].map(({ host, message }) => `${host}: ${message}`));
+    report.complete = this.#faults.size === 0;
+    const names = namesOfHosts(this.run.remaining(hosts));
+    if (founded)
+      report.healthy = (yield* this.#attempt(undefined, call('health', 'checkHealth', { hosts: names }))) ?? false;
+    return report;
+  }
+
+  #reachable(): Target[] {
+    return this.of.hosts.filter(({ name }) => this.of.written.hosts.has(name) && !this.#faults.has(name));
+  }
+
+  #fail(faults: Fault[]): void {
+    for (const fault of faults) this.#faults.set(fault.host, fault);
+  }
+
+  /** What goes wrong in one part is noted under `what`, and does not stop the next. */
+  *#attempt<Result>(what: string | undefined, part: Actions<Result>): Actions<Result | undefined> {
+    try {
+      return yield* part;
+    } catch (error) {
+      if (!(error instanceof RunFailure)) throw error;
+      if (what) this.#fail(error.faults.map((fault) => ({ ...fault, host: what })));
+      return undefined;
+    }
+  }
+
+  *#planHosts(): Actions<Proposal> {
+    const { results, faults } = yield* callOnHosts(STEP, 'planHostUndo', this.#reachable(), this.of.range);
+    this.#fail(faults);
+    this.#plans = new Map(results);
+    return results;
+  }
+
+  *#planObjects(spared: string[] = []): Actions<Proposal> {
+    return [[CLUSTER, yield* call(STEP, 'planObjectUndo', { ...this.of.range, spared })]];
+  }
+
+  *#planAll(): Actions<Proposal> {
+    const onHosts = yield* this.#planHosts();
+    return [...onHosts, ...((this.of.founded && (yield* this.#attempt(undefined, this.#planObjects()))) || [])];
+  }
+
+  /** Every gate that the hosts have comes before the first of them is changed. */
+  *#approve(): Actions {
+    const { run, of } = this;
+    let first: Proposal | undefined = yield* this.#planHosts();
+    const plans = [...this.#plans];
+    const steps = plans.flatMap(([, { steps = [], stopsKubelet }]) => [...steps, ...(stopsKubelet ? ['drain'] : [])]);
+    const leaving = plans.flatMap(([name, { stopsKubelet }]) =>
+      stopsKubelet && of.newcomers.includes(name) ? name : [],
+    );
+    if (of.asked && steps.some((step) => isGated(run, step))) {
+      yield* requireApproval({ step: STEP, kind: 'step', propose: () => this.#planAll() }, false);
+      first = undefined;
+    }
+    if (of.asked && of.drains && leaving.length > 0) {
+      const lines = leaving.map((name) => `remove ${name}: drain it, delete its Node, and put it back as it was`);
+      yield* requireApproval({ step: 'remove', kind: 'deletion', propose: proposing(lines) }, false);
+      first = undefined;
+    }
+    const propose = (): Actions<Proposal> => this.#planHosts();
+    const { decision, proposal } = yield* askAtGate({
+      step: STEP,
+      kind: 'overwrite',
+      propose,
+      first,
+      isStep: false,
+      shows: [],
+    });
+    if (decision?.verdict === 'approved')
+      this.#approved = proposal.flatMap(([, { questions }]) => questions?.overwrite?.ids ?? []);
+  }
+
+  /** Gives the faults of the hosts that still have their pods. After a refusal, no further host is tried. */
+  *#drain(hosts: Target[]): Actions<Fault[]> {
+    const batches = turns({ ...this.run.spec, hosts: this.of.hosts }, hosts);
+    for (const [index, batch] of batches.entries()) {
+      this.#cordons = true;
+      const { faults } = yield* callOnHosts('drain', 'drainNode', batch, {}, DRAINING);
+      const [fault] = faults;
+      if (!fault) continue;
+      const message = `it was not drained, since ${fault.host} could not be`;
+      return [
+        ...faults,
+        ...batches
+          .slice(index + 1)
+          .flat()
+          .map(({ name }) => ({ ...fault, host: name, message })),
+      ];
+    }
+    return [];
+  }
+
+  *#undoHosts(hosts: Target[]): Actions {
+    const { range, founded } = this.of;
+    const isDisruptive = ({ name }: Target): boolean => !!this.#plans.get(name)?.disruptive;
+    for (const turn of turns({ ...this.run.spec, hosts: this.of.hosts }, hosts.toReversed(), isDisruptive)) {
+      yield { type: 'boundary', step: STEP };
+      const { results, faults } = yield* callOnHosts(STEP, 'undoHost', turn, {
+        ...range,
+        founded,
+        approved: this.#approved,
+      });
+      this.#fail(faults);
+      for (const [host, left] of results) {
+        if (this.#plans.get(host)?.lines.length) this.#report.hosts.push(host);
+        this.#report.left.push(...left.map((what) => `${host}: ${what}`));
+      }
+    }
+  }
+
+  /** The Nodes of the hosts that are `undrained` stay, or their pods would go with them. */
+  *#undoObjects(undrained: Target[]): Actions {
+    const spared = undrained.map(({ name }) => `Node ${name}`);
+    let proposed = false;
+    const propose = function* (this: Undo): Actions<Proposal> {
+      const proposal = yield* this.#planObjects(spared);
+      proposed = proposal.some(([, { lines }]) => lines.length > 0);
+      return proposal;
+    }.bind(this);
+    yield { type: 'boundary', step: STEP };
+    const apply = { step: STEP, activity: 'undoObjects', input: { ...this.of.range, spared }, isStep: false } as const;
+    const outcome: ObjectOutcome | string[] = yield* changeObjects(propose, true, apply);
+    // An open run's history may have what was left as a bare list.
+    this.#report.left.push(...(Array.isArray(outcome) ? outcome : outcome.left));
+    this.#report.objects = Array.isArray(outcome) ? proposed : outcome.lines.length > 0;
+  }
+
+  /** Frees the hosts that the run brought in. If they are all that there are, the cluster is no more. */
+  *#release(): Actions {
+    const { run } = this;
+    const isNew = ({ name }: Target): boolean => this.of.newcomers.includes(name);
+    const workers = this.#reachable().filter(({ role }) => role === 'worker');
+    // Worker nodes first: one that is left claiming a cluster which no control plane remembers would be refused.
+    for (const group of [workers.filter(isNew), run.scope.controlPlanes.filter(isNew)]) {
+      this.#fail((yield* callOnHosts(STEP, 'releaseHost', group, {})).faults);
+      if (this.#faults.size > 0) return;
+    }
+    run.narrow({ controlPlanes: run.scope.controlPlanes.filter((host) => !isNew(host)) });
+    if (run.scope.controlPlanes.length === 0) run.close();
+  }
+}

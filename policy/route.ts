@@ -1,0 +1,56 @@
+// The way from the versions that a cluster runs to those of its file.
+import type { ClusterSpec } from '../schemas/cluster/spec.js';
+import { compareVersions, minorNumber, minorOf } from '../schemas/cluster/versions.js';
+import type { Route } from '../schemas/protocol/findings.js';
+import { versionsOf, type ClusterRecord, type Versions } from '../schemas/stored/record.js';
+
+/** etcd's guide names this release: members promoted on some earlier ones break on 3.6. */
+const LAST_STOP_BEFORE_ETCD_36 = '3.5.26';
+
+export function versionProblems(now: Versions, to: Versions, external: boolean): string[] {
+  const problems: string[] = [];
+  if (minorNumber(to.kubernetes) < minorNumber(now.kubernetes))
+    problems.push(`Kubernetes cannot go back from ${now.kubernetes} to an earlier minor. Restore a backup instead.`);
+  if (external && now.etcd !== to.etcd) problems.push('etcd.version has no effect on an external etcd. Put it back.');
+  else if (minorNumber(to.etcd) < minorNumber(now.etcd))
+    problems.push(`etcd cannot go back from ${now.etcd} to an earlier minor. Restore a backup instead.`);
+  else if (minorOf(to.etcd) !== minorOf(now.etcd) && compareVersions(now.etcd, LAST_STOP_BEFORE_ETCD_36) < 0)
+    problems.push(
+      `etcd ${now.etcd} cannot go straight to ${to.etcd}. Upgrade to ${LAST_STOP_BEFORE_ETCD_36} or a later 3.5 first.`,
+    );
+  return problems;
+}
+
+/** Such as 1.33, from 1.32.4 to 1.34.1. */
+export function minorsBetween(from: string, to: string): string[] {
+  const length = Math.max(0, minorNumber(to) - minorNumber(from) - 1);
+  return Array.from({ length }, (_, index) => `1.${minorNumber(from) + 1 + index}`);
+}
+
+/** `between` has a release of each minor on the way. */
+export function routeTo(
+  { spec: before, unfinished }: Pick<ClusterRecord, 'spec' | 'unfinished'>,
+  spec: ClusterSpec,
+  { between, via, limit }: { between: string[]; via: string[]; limit?: string[] | undefined },
+): Route {
+  const [recorded, target] = [versionsOf(before), versionsOf(spec)];
+  const begun = unfinished?.workflow === 'upgrade' ? unfinished.from : undefined;
+  const refusals = versionProblems(recorded, target, !!spec.etcd.external);
+  const stray = via.filter((release) => !between.includes(release));
+  if (stray.length > 0)
+    refusals.push(`${stray.join(', ')} is not on the way from ${recorded.kubernetes} to ${target.kubernetes}.`);
+  const releases = [...between, ...(target.kubernetes === recorded.kubernetes ? [] : [target.kubernetes])];
+  const stops = [
+    ...(begun ? [recorded] : []),
+    ...(target.etcd === recorded.etcd ? [] : [{ ...recorded, etcd: target.etcd }]),
+    ...releases.map((kubernetes) => ({ kubernetes, etcd: target.etcd })),
+  ];
+  if (limit && stops.length > 1) refusals.push('an upgrade with a limit makes one hop: of etcd, or by one minor.');
+  return {
+    recorded,
+    from: begun ?? recorded,
+    resumed: begun !== undefined,
+    stops: refusals.length > 0 ? [] : stops,
+    problems: refusals.map((message) => ({ check: 'safeguards', message })),
+  };
+}

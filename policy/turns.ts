@@ -1,0 +1,42 @@
+// The order in which hosts take a change, on the way forward and on the way back.
+import { batchSize } from '../schemas/cluster/run.js';
+import type { Settings, Target } from '../schemas/protocol/scope.js';
+
+export function chunks<T>(items: T[], size: number): T[][] {
+  return Array.from({ length: Math.ceil(items.length / size) }, (_, index) =>
+    items.slice(index * size, (index + 1) * size),
+  );
+}
+
+type Cluster = Pick<Settings, 'run'> & { hosts: Pick<Target, 'role'>[] };
+
+/**
+ * Those where nothing working is interrupted go first and together, which is also how a cluster that is down comes
+ * back. Then control planes go singly, and worker nodes by `maxUnavailable`.
+ */
+export function turns<Host extends Target>(
+  cluster: Cluster,
+  hosts: Host[],
+  isDisruptive: (host: Host) => boolean = () => true,
+): Host[][] {
+  const isWorker = ({ role }: Pick<Target, 'role'>): boolean => role === 'worker';
+  const disruptive = hosts.filter(isDisruptive);
+  return [
+    hosts.filter((host) => !isDisruptive(host)),
+    ...disruptive.filter((host) => !isWorker(host)).map((host) => [host]),
+    ...chunks(
+      disruptive.filter(isWorker),
+      batchSize(cluster.run.maxUnavailable, cluster.hosts.filter(isWorker).length),
+    ),
+  ].filter(({ length }) => length > 0);
+}
+
+/** The same, but the first worker node, or with none the first host, has a turn of its own. */
+export function turnsWithCanary(cluster: Cluster, hosts: Target[]): { batches: Target[][]; canary?: Target } {
+  const canary = hosts.find(({ role }) => role === 'worker') ?? hosts[0];
+  if (!canary) return { batches: [] };
+  const earlier = hosts.filter(({ role }) => role !== canary.role);
+  const later = hosts.filter((host) => host !== canary && host.role === canary.role);
+  const batches = [...turns(cluster, earlier), [canary], ...turns(cluster, later)];
+  return later.length > 0 ? { batches, canary } : { batches };
+}

@@ -1,0 +1,76 @@
+// Each workflow, as the list of its phases. A run and its plan both go through this list.
+import type { InputOfWorkflow, RunName } from '../schemas/protocol/inputs.js';
+import type { Actions, Outcome } from './actions.js';
+import {
+  approveRestore,
+  awaitRestoredNodes,
+  reportRestore,
+  restoreControlPlane,
+  writeBackup,
+} from './phases/backup.js';
+import { applyAddons, cleanUp, prepareHosts, startControlPlane, startNodes } from './phases/build.js';
+import { claimCluster, claimIfNeeded, requireExpectedPlan } from './phases/claim.js';
+import { preflightApply } from './phases/preflight.js';
+import { finishRun } from './phases/record.js';
+import { removeControlPlanes, removeWorkers } from './phases/removal.js';
+import { compareFileWithRecord, findDrift, findDueCertificates, reportRenewal, reportRepair } from './phases/repair.js';
+import { resetHosts } from './phases/reset.js';
+import { undoLatestRun } from './phases/rollback.js';
+import { defragmentMembers, findEtcdMembers, findNodes, maintainNodes } from './phases/service.js';
+import { findRoute, makeHops, preflightUpgrade, saveSnapshot, stageVersions } from './phases/upgrade.js';
+import type { Run } from './run.js';
+
+type Phase<Name extends RunName> = (run: Run<InputOfWorkflow<Name>>) => Actions<unknown> | Outcome;
+
+const CONVERGE = [
+  removeControlPlanes,
+  prepareHosts,
+  startControlPlane,
+  startNodes,
+  removeWorkers,
+  applyAddons,
+  cleanUp,
+];
+
+const WORKFLOWS: { [Name in RunName]: Phase<Name>[] } = {
+  bootstrap: [preflightApply, claimIfNeeded, ...CONVERGE],
+  upgrade: [
+    findRoute,
+    preflightUpgrade,
+    claimCluster,
+    removeControlPlanes,
+    stageVersions,
+    saveSnapshot,
+    makeHops,
+    ...CONVERGE,
+  ],
+  drift: [compareFileWithRecord, findDrift, claimCluster, ...CONVERGE, reportRepair],
+  certs: [findDueCertificates, claimCluster, ...CONVERGE, reportRenewal],
+  maintain: [findNodes, claimCluster, maintainNodes],
+  defragment: [findEtcdMembers, claimCluster, defragmentMembers],
+  backup: [writeBackup],
+  restore: [
+    approveRestore,
+    claimCluster,
+    prepareHosts,
+    restoreControlPlane,
+    startNodes,
+    awaitRestoredNodes,
+    applyAddons,
+    cleanUp,
+    reportRestore,
+  ],
+  rollback: [undoLatestRun],
+  reset: [resetHosts],
+};
+
+/** All that a run does if nothing fails. */
+export function* actionsOf(run: Run): Actions {
+  for (const phase of WORKFLOWS[run.workflow] as ((run: Run) => Actions<unknown> | Outcome)[]) {
+    const outcome = phase(run);
+    if ((typeof outcome === 'object' ? yield* outcome : outcome) === 'done') break;
+  }
+  // Having nothing to do is not what was expected either, unless the plan was empty.
+  if (!run.known.binding) yield* requireExpectedPlan(run);
+  yield* finishRun(run, 'succeeded');
+}

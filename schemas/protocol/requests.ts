@@ -1,0 +1,49 @@
+// What a run asks of its cluster's record.
+import type { ClusterSpec } from '../cluster/spec.js';
+import type { Decision, RunEntry, Versions } from '../stored/record.js';
+import type { Source } from './inputs.js';
+import type { Purpose, Scope } from './scope.js';
+
+export interface ClaimRequest {
+  scope: Scope;
+  purpose?: Purpose;
+  run: Pick<RunEntry, 'workflow' | 'by' | 'note'>;
+  takeOver: boolean;
+  /** The record's revision when the run looked. */
+  revision: number | undefined;
+  /** The highest run number that any host has seen. */
+  highestSeen: number;
+  /** The hosts of a run that converges them. Those in `deferred` are in its file, but do not join yet. */
+  goal?: { hosts: ClusterSpec['hosts']; addresses: Record<string, string>; deferred?: string[] } | undefined;
+  /** What the scope does not say of the run's cluster file. */
+  file?: { versions: Versions; directory?: string | undefined };
+  /** The record and keys come from this saved data. */
+  from?: Source | undefined;
+}
+
+/** Where the run has applied all that is wanted. */
+export interface Reached {
+  hosts: string[];
+  objects: boolean;
+}
+
+export interface Milestone {
+  /** Hosts that are members no longer. */
+  removed?: string[];
+  /** The hosts are as the record's spec says again, after a hop or a restore. */
+  finished?: boolean;
+}
+
+export interface CommitPoint extends Milestone {
+  /** From here on, a rollback undoes only the writes with a higher sequence. */
+  after: number;
+  reached?: Reached | undefined;
+}
+
+export interface Ending {
+  outcome: RunEntry['outcome'];
+  decisions: Decision[];
+  reached?: Reached | undefined;
+  /** The run whose changes have all been undone: this one, or an earlier one. */
+  undone?: number | undefined;
+}

@@ -1,0 +1,226 @@
+import {
+  condition,
+  defineQuery,
+  defineSignal,
+  setCurrentDetails,
+  setDefaultSignalHandler,
+  setHandler,
+  upsertMemo,
+} from '@temporalio/workflow';
+import { describeFailure } from '../../policy/outcome.js';
+import type { Report, Run } from '../../policy/run.js';
+import { digestOfInput, type RunInput } from '../../schemas/protocol/inputs.js';
+import type { Notice } from '../../schemas/protocol/notice.js';
+import {
+  PROGRESS_QUERY,
+  RECEIPT_QUERY,
+  signalInput,
+  SIGNALS,
+  SUMMARY_MEMO,
+  type Fault,
+  type Gate,
+  type HostState,
+  type Progress,
+  type Receipt,
+  type RunSummary,
+  type SignalName,
+} from '../../schemas/protocol/run.js';
+import type { Decision } from '../../schemas/stored/record.js';
+
+const MOST_IGNORED = 20;
+const MOST_FAILURES = 20;
+
+type Signal = ReturnType<typeof signalInput.parse>;
+
+const now = (): string => new Date().toISOString();
+
+/** Markdown for Temporal's Web UI, with enough to decide on. */
+function detailsOf({ state, step, gate, pause }: RunSummary): string {
+  const verbatim = (...lines: string[]): string => lines.join('\n').replace(/^/gm, '    ');
+  if (gate) {
+    const warning = gate.irreversible ? ', which cannot be undone' : '';
+    const answer = `Send the signal \`approve\` or \`reject\` with \`{"gate": "${gate.id}"}\`.`;
+    return [`Waiting for approval of ${gate.step}${warning}:`, verbatim(...gate.lines), answer].join('\n\n');
+  }
+  const now = `${state}${step ? `: ${step}` : ''}`;
+  if (state !== 'paused' || !pause) return now;
+  const why = verbatim(`by ${pause.by}${pause.reason ? `: ${pause.reason}` : ''}`);
+  return [now, why, 'Send the signal `resume` to go on.'].join('\n\n');
+}
+
+/** The part of a summary that is not the run's own report. */
+type Status = Omit<RunSummary, keyof Report>;
+
+export function firstSummary(input: RunInput, workflow: string): Status {
+  const { spec, by, expect } = input;
+  const specDigest = digestOfInput(input);
+  return {
+    version: 1,
+    cluster: spec.name,
+    workflow,
+    by,
+    specDigest,
+    expect,
+    state: 'running',
+    ignoredSignals: [],
+    failures: [],
+  };
+}
+
+/** A run's face to people: the signals that it takes, and what it says of itself. */
+export class Control {
+  private readonly status: Status;
+  private readonly steps = new Map<string, Map<string, HostState>>();
+  private readonly receipts = new Map<string | undefined, Receipt>();
+  private published = '';
+
+  /** `onWait` hears that the run cannot go on without a person. */
+  constructor(
+    private readonly run: Run,
+    private readonly onWait: (event: Notice['event']) => void,
+  ) {
+    this.status = firstSummary(run.input, run.workflow);
+    setHandler(defineQuery<Progress>(PROGRESS_QUERY), () => ({
+      ...this.summary,
+      steps: [...this.steps].map(([name, hosts]) => ({ name, hosts: Object.fromEntries(hosts) })),
+    }));
+    setHandler(defineQuery<Receipt | null, [string]>(RECEIPT_QUERY), (id) => this.receipts.get(id) ?? null);
+    for (const name of SIGNALS) setHandler(defineSignal<[unknown]>(name), (payload) => this.receive(name, payload));
+    setDefaultSignalHandler((name) =>
+      this.ignore(name.slice(0, 50), `there is no such signal; there are ${SIGNALS.join(', ')}`),
+    );
+    this.publish();
+  }
+
+  get summary(): RunSummary {
+    return { ...this.status, ...this.run.report };
+  }
+
+  noteFailures(faults: Fault[]): void {
+    this.status.failures.push(
+      ...faults.slice(0, MOST_FAILURES).map(({ step, host, message }) => ({ step, host, message })),
+    );
+  }
+
+  /** A pause was for the way forward. */
+  beginRollback(): void {
+    Object.assign(this.status, { state: 'rolling-back', pause: undefined });
+  }
+
+  end(state: RunSummary['state']): void {
+    Object.assign(this.status, { state, step: undefined, pause: undefined });
+    this.publish();
+  }
+
+  /** Writes the summary to the memo, where it can be read while no worker is up. */
+  private publish(): void {
+    const { summary } = this;
+    const text = JSON.stringify(summary);
+    if (text === this.published) return;
+    this.published = text;
+    upsertMemo({ [SUMMARY_MEMO]: summary });
+    setCurrentDetails(detailsOf(summary));
+  }
+
+  report(step: string, host: string, state: HostState): void {
+    this.steps.set(step, (this.steps.get(step) ?? new Map<string, HostState>()).set(host, state));
+  }
+
+  /** A place where the run can stop: before each step, and between the turns of a rolling one. */
+  async boundary(step: string): Promise<void> {
+    this.status.step = step;
+    if (this.status.pause) await this.as('paused', () => condition(() => !this.status.pause));
+    this.publish();
+  }
+
+  /** Holds until someone has mended the cause and resumed. */
+  async pauseOn(step: string, faults: Fault[]): Promise<void> {
+    const reason = faults.slice(0, 5).map(describeFailure).join('\n');
+    this.status.pause = { by: 'slipway', reason, pinned: faults.some(({ pinned }) => pinned) };
+    this.onWait('paused');
+    await this.boundary(step);
+  }
+
+  /** Opens a gate and waits for its decision. One that times out is rejected. */
+  async decide(gate: Omit<Gate, 'openedAt'>, timeoutSeconds: number | undefined): Promise<Decision> {
+    const expiresAt = timeoutSeconds ? new Date(Date.now() + timeoutSeconds * 1000).toISOString() : undefined;
+    const index = this.run.report.decisions.length;
+    const answer = (): Decision | undefined =>
+      this.run.report.decisions.slice(index).find((decision) => decision.gate === gate.id);
+    const decided = (): boolean => answer() !== undefined;
+    this.status.gate = { ...gate, openedAt: now(), expiresAt };
+    this.onWait('gate');
+    try {
+      await this.as(
+        'waiting',
+        async () => void (await (timeoutSeconds ? condition(decided, timeoutSeconds * 1000) : condition(decided))),
+      );
+    } finally {
+      this.status.gate = undefined;
+    }
+    const decision =
+      answer() ?? this.record(gate.id, 'rejected', { by: 'slipway', reason: `nobody answered in ${timeoutSeconds} s` });
+    this.publish();
+    return decision;
+  }
+
+  record(
+    gate: string | undefined,
+    verdict: Decision['verdict'],
+    { by, reason }: Pick<Signal, 'by' | 'reason'>,
+  ): Decision {
+    const decision = { gate, verdict, by, reason, at: now() };
+    this.run.decided(decision);
+    return decision;
+  }
+
+  private async as(state: RunSummary['state'], wait: () => Promise<void>): Promise<void> {
+    const before = this.status.state;
+    this.status.state = state;
+    this.publish();
+    try {
+      await wait();
+    } finally {
+      this.status.state = before;
+    }
+  }
+
+  private receive(name: SignalName, payload: unknown): void {
+    const parsed = signalInput.safeParse(payload ?? {});
+    const refusal = parsed.success
+      ? this.obey(name, parsed.data)
+      : 'its argument must be a JSON object, with any of gate, by, reason and id as text';
+    this.receipts.set(parsed.data?.id, { ignored: refusal });
+    if (refusal) this.ignore(name, refusal);
+    else this.publish();
+  }
+
+  /** Gives the reason if the signal has no effect. Nothing is ever queued for later. */
+  private obey(name: SignalName, signal: Signal): string | undefined {
+    const { status } = this;
+    const { gate } = status;
+    if (name === 'pause') {
+      if (status.pause) return 'the run is already paused';
+      status.pause = { by: signal.by, reason: signal.reason };
+      this.record(undefined, 'paused', signal);
+    } else if (name === 'resume') {
+      if (!status.pause) return 'the run is not paused';
+      status.pause = undefined;
+      this.record(undefined, 'resumed', signal);
+    } else {
+      if (!gate) return 'no gate was open';
+      if (signal.gate !== undefined && signal.gate !== gate.id)
+        return `it was for ${signal.gate}, and the open gate is ${gate.id}`;
+      if (name === 'approve' && gate.irreversible && !signal.gate)
+        return `${gate.id} cannot be undone, so an approval must name it`;
+      status.gate = undefined;
+      this.record(gate.id, name === 'approve' ? 'approved' : 'rejected', signal);
+    }
+    return undefined;
+  }
+
+  private ignore(signal: string, why: string): void {
+    this.status.ignoredSignals = [...this.status.ignoredSignals, { signal, why, at: now() }].slice(-MOST_IGNORED);
+    this.publish();
+  }
+}
