@@ -1,10 +1,10 @@
 import { quote } from 'shell-quote';
+import type { Connection } from '../client/connect.js';
 import type { RunStatus } from '../client/index.js';
 import type { ClusterFile } from '../config/index.js';
 import { describeOutcome } from '../policy/outcome.js';
 import { blame } from './blame.js';
-import type { Flags } from './commands.js';
-import type { Connection } from './connect.js';
+import type { Flags } from './command.js';
 import type { Printer } from './output.js';
 import { ProgressView } from './progress.js';
 

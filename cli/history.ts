@@ -1,32 +1,78 @@
-import { directly } from '../activities/direct.js';
-import { pastRuns, type PastRun } from '../activities/inspect/status.js';
+import type { FileEdit } from '../client/edits.js';
+import { readHistory, readPastFile, type PastFile, type PastRun } from '../client/history.js';
 import { commandOf } from '../policy/kinds.js';
-import type { Decision } from '../schemas/stored/record.js';
-import type { Action } from './commands.js';
-import { lasting, moment, Printer, table, type Colour } from './output.js';
+import { listNames } from '../policy/outcome.js';
+import { describeTime } from '../policy/wording.js';
+import type { Action } from './command.js';
+import { grouped } from './group.js';
+import { lasting, oneLine, table, type Colour, type Printer } from './output.js';
 
 const COLOURS: Partial<Record<PastRun['outcome'], Colour>> = { failed: 'red', abandoned: 'red', running: 'yellow' };
-
-const oneLine = (text: string): string => text.replace(/\s+/g, ' ');
+const MOST_EDITS = 10;
 
 function runRow({ number, workflow, outcome, startedAt, finishedAt, by }: PastRun): string[] {
   const took = finishedAt ? lasting(Date.parse(finishedAt) - Date.parse(startedAt)) : '-';
-  return [String(number), commandOf(workflow), outcome, moment(startedAt), took, oneLine(by)];
+  return [String(number), commandOf(workflow), outcome, describeTime(startedAt), took, oneLine(by)];
 }
 
-function decisionLine({ verdict, gate, by, at, reason }: Decision): string {
-  return `     ${oneLine(`${by} ${verdict} ${gate ?? 'it'} at ${moment(at)}${reason ? `: ${reason}` : ''}`)}`;
+function editText({ item, change, from, to }: FileEdit): string {
+  const [before, after] = [from, to].map((value): string | undefined => JSON.stringify(value));
+  const what = item ? `${item} ${change}` : change;
+  if (before && after) return `${before} -> ${after}`;
+  return after ? `${change === 'added' ? 'set' : change} to ${after}` : before ? `${what} (was ${before})` : what;
 }
 
-export const history: Action = async ({ spec }, flags) => {
-  const runs = await directly((context) => pastRuns(context, spec));
-  const out = new Printer(flags);
+/** The same edit of many hosts is one line, so that it does not crowd out the others. */
+function editLines({ edits, moreEdits = 0 }: PastRun): string[] {
+  const hostOf = ({ field }: FileEdit): string => /^hosts\[([^\]]*)\]/.exec(field)?.[1] ?? '';
+  const lineOf = (edit: FileEdit, hosts: string): string =>
+    `${edit.field.replace(/^hosts\[[^\]]*\]/, () => `hosts[${hosts}]`)}: ${editText(edit)}`;
+  const groups = [...grouped(edits, (edit) => lineOf(edit, '')).values()];
+  const rest = groups.slice(MOST_EDITS).flat().length;
+  return [
+    ...groups.slice(0, MOST_EDITS).flatMap((same) => (same[0] ? lineOf(same[0], listNames(same.map(hostOf))) : [])),
+    ...(rest > 0 ? [`and ${rest} more, which --json lists`] : []),
+    ...(moreEdits > 0 ? ['and others, which the cluster has not kept'] : []),
+  ];
+}
+
+export function printHistory(out: Printer, runs: PastRun[]): void {
   const [heading = '', ...rows] = table([['RUN', 'COMMAND', 'OUTCOME', 'STARTED', 'TOOK', 'BY'], ...runs.map(runRow)]);
-  out.say(runs.length > 0 ? out.paint('bold', heading) : `${spec.name} remembers no run.`);
-  for (const [index, { outcome, decisions }] of runs.entries()) {
-    out.say(out.paint(COLOURS[outcome], rows[index] ?? ''));
-    out.say(...decisions.map((decision) => out.paint('cyan', decisionLine(decision))));
+  const below = (colour: Colour | undefined, line: string): void => out.tell(colour, `     ${oneLine(line)}`);
+  out.tell('bold', heading);
+  for (const [index, run] of runs.entries()) {
+    out.tell(COLOURS[run.outcome], rows[index] ?? '');
+    if (run.note) below(undefined, `Note: ${run.note}`);
+    for (const line of editLines(run)) below('dim', line);
+    for (const { verdict, gate, by, at, reason } of run.decisions)
+      below('cyan', `${by} ${verdict} ${gate ?? 'it'} at ${describeTime(at)}${reason ? `: ${reason}` : ''}`);
   }
-  out.result({ cluster: spec.name, runs });
-  return undefined;
+}
+
+export function fileWarnings({ absolutePaths, changedSince, unknownSince }: PastFile): string[] {
+  const runs = (numbers: number[]): string =>
+    `${numbers.length > 1 ? 'runs' : 'run'} ${listNames(numbers.map(String))}`;
+  return [
+    ...changedSince.map(({ field, runs: numbers }) => `${field} has been changed since, by ${runs(numbers)}.`),
+    ...(unknownSince.length > 0 ? [`Not all that ${runs(unknownSince)} changed is known.`] : []),
+    ...(absolutePaths.length > 0
+      ? [`These paths are as they were on the machine of that run: ${listNames(absolutePaths)}`]
+      : []),
+  ];
+}
+
+export const history: Action = async ({ spec }, flags, out) => {
+  if (flags.file === undefined) {
+    const runs = await readHistory(spec);
+    if (runs.length > 0) printHistory(out, runs);
+    else out.say(`${spec.name} remembers no run.`);
+    return out.result({ cluster: spec.name, runs });
+  }
+  const file = await readPastFile(spec, flags.file);
+  if (!flags.json) process.stdout.write(file.text);
+  console.error(
+    `This is the cluster file of run ${file.number}. What is behind its references and in its local charts is not part of it.`,
+  );
+  out.warn(fileWarnings(file));
+  out.result({ cluster: spec.name, ...file });
 };

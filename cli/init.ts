@@ -30,7 +30,7 @@ export function addInitCommand(program: Command): void {
 async function init(words: string[], flags: InitFlags): Promise<void> {
   const [{ starterFile }, { JSON_SCHEMA }, { quote }] = await Promise.all([
     import('../config/starter.js'),
-    import('../workers/paths.js'),
+    import('../client/installation.js'),
     import('shell-quote').then((loaded) => loaded.default),
   ]);
   const file = resolve(flags.out);

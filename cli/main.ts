@@ -1,12 +1,12 @@
 #!/usr/bin/env node
 import { readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
+import { harmless } from '../client/text.js';
 import { InputError, SlipwayError } from '../schemas/failure.js';
 import { addClusterCommands } from './commands.js';
 import { addImportCommand } from './import.js';
 import { addInitCommand } from './init.js';
 import { addLabCommands } from './lab.js';
-import { harmless } from './output.js';
 import { addServiceCommands } from './service.js';
 
 const { version, description } = JSON.parse(

@@ -1,16 +1,14 @@
-import { stripVTControlCharacters, styleText } from 'node:util';
+import { styleText } from 'node:util';
 import { quote } from 'shell-quote';
-import type { Flags } from './commands.js';
+import { harmless } from '../client/text.js';
 
 export type Colour = 'red' | 'green' | 'yellow' | 'cyan' | 'bold' | 'dim';
+export type Line = [colour: Colour | undefined, text: string];
 
 const inCi = (): boolean => !['', '0', 'false'].includes(process.env.CI ?? '');
 
 /** Whether a person is at the other end. Some CI systems give each job a terminal that nobody watches. */
 export const isAttended = ({ isTTY }: { isTTY?: boolean }): boolean => isTTY === true && !inCi();
-
-/** Hosts' logs and files pass through here, and must not drive the terminal. */
-export const harmless = (text: string): string => stripVTControlCharacters(text).replace(/[^\P{Cc}\t\n]/gu, '');
 
 /** A worker does not know where the cluster file is, so the command that it names for withheld text has FILE. */
 export const naming = (path: string | undefined, text: string): string =>
@@ -30,31 +28,36 @@ export class Printer {
   readonly stream: NodeJS.WriteStream;
   readonly live: boolean;
 
-  constructor(private readonly flags: Pick<Flags, 'json' | 'file'>) {
+  constructor(private readonly flags: { json?: boolean; path?: string }) {
     this.stream = flags.json ? process.stderr : process.stdout;
     this.live = canRedraw(this.stream);
   }
 
   paint(colour: Colour | undefined, text: string): string {
-    return paint(this.stream, colour, naming(this.flags.file, text));
+    return paint(this.stream, colour, naming(this.flags.path, text));
   }
 
   say(...lines: string[]): void {
     for (const line of lines) this.stream.write(`${line}\n`);
   }
 
+  /** Says lines that may hold anyone's text. */
+  tell(colour: Colour | undefined, ...lines: string[]): void {
+    for (const line of lines) this.say(this.paint(colour, line));
+  }
+
   warn(warnings: string[]): void {
     for (const warning of warnings)
-      console.error(paint(process.stderr, 'yellow', `Warning: ${naming(this.flags.file, warning)}`));
+      console.error(paint(process.stderr, 'yellow', `Warning: ${naming(this.flags.path, warning)}`));
   }
 
   fail(text: string): void {
-    console.error(paint(process.stderr, 'red', naming(this.flags.file, text)));
+    console.error(paint(process.stderr, 'red', naming(this.flags.path, text)));
   }
 
   result(value: unknown): void {
     const named = (_: string, item: unknown): unknown =>
-      typeof item === 'string' ? naming(this.flags.file, item) : item;
+      typeof item === 'string' ? naming(this.flags.path, item) : item;
     if (this.flags.json) console.log(JSON.stringify(value, named, 2));
   }
 }
@@ -71,10 +74,12 @@ export function table(rows: string[][]): string[] {
 
 export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
 
-export const mebibytes = (bytes: number): string => `${(bytes / 2 ** 20).toFixed(1)} MiB`;
+export const oneLine = (text: string): string => text.replace(/\s+/g, ' ');
 
-export const moment = (time: string | number): string =>
-  `${new Date(time).toISOString().slice(0, 19).replace('T', ' ')} UTC`;
+export const clip = (text: string, most: number): string =>
+  text.length > most ? `${text.slice(0, most - 1).replace(/\p{Cs}$/u, '')}…` : text;
+
+export const mebibytes = (bytes: number): string => `${(bytes / 2 ** 20).toFixed(1)} MiB`;
 
 /** A length of time, in its two largest units. */
 export function lasting(milliseconds: number): string {

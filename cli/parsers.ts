@@ -40,3 +40,15 @@ export function numberOrRunId(text: string): number | string {
   if (/^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/.test(text)) return text;
   throw new InvalidArgumentError("Give a number from slipway history, or Temporal's ID of the run.");
 }
+
+export function runNumber(text: string): number {
+  if (/^\d{1,9}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('Give a number from slipway history.');
+}
+
+/** An empty one, as from a variable that is not set, must never pass for none. */
+export function digest(text: string): string {
+  const bare = text.replace(/\s/g, '').toLowerCase();
+  if (/^[\da-f]{16}$/.test(bare)) return bare;
+  throw new InvalidArgumentError('Give the digest that slipway plan printed: 16 characters from 0-9 and a-f.');
+}

@@ -1,44 +1,58 @@
-import { needsUpgrade } from '../activities/cluster/upgrade.js';
-import { directly } from '../activities/direct.js';
-import { planWorkflow } from '../activities/plans/index.js';
-import type { ClusterFile } from '../config/index.js';
+import { quote } from 'shell-quote';
+import { planRun, type RunPlan } from '../client/plan.js';
+import { commandOf } from '../policy/kinds.js';
 import { describeFindings } from '../policy/outcome.js';
 import type { RunName } from '../schemas/protocol/inputs.js';
-import type { Plan } from '../schemas/protocol/plan.js';
-import type { Action, Flags } from './commands.js';
-import { Printer } from './output.js';
+import type { Action, Flags } from './command.js';
+import { planMarkdown } from './plan-markdown.js';
+import { printSummary } from './plan-summary.js';
 import { printPlan } from './print-plan.js';
-import { inputFor } from './start.js';
 
-export function findPlan(workflow: RunName, file: ClusterFile, flags: Flags): Promise<Plan> {
-  return directly((context) => planWorkflow(context, workflow, inputFor(workflow, file, flags)));
+/** The command that does what the plan shows, or nothing. A backup has none: its archive is named by the time. */
+export function bindingCommand({ workflow, digest, problems }: RunPlan, flags: Flags): string | undefined {
+  if (problems.length > 0 || workflow === 'backup') return undefined;
+  const options = {
+    renew: workflow === 'certs',
+    repair: workflow === 'drift',
+    due: flags.due,
+    from: flags.from,
+    survivor: flags.survivor,
+    'before-upgrade': flags.beforeUpgrade,
+    limit: flags.limit?.join(),
+    'no-services': workflow === 'bootstrap' && flags.services === false,
+    via: workflow === 'upgrade' && flags.via?.join(),
+    canary: flags.canary,
+    command: flags.command,
+    'no-reboot': flags.reboot === false,
+    waive: flags.waive?.join(),
+    'take-over': flags.takeOver,
+    expect: digest,
+  };
+  const words = Object.entries(options).flatMap(([name, value]) =>
+    value ? [`--${name}`, ...(value === true ? [] : [value])] : [],
+  );
+  return quote(['slipway', commandOf(workflow), flags.path.replace(/^-/, './-'), ...words]);
 }
 
-export async function showPlan(workflow: RunName, file: ClusterFile, flags: Flags): Promise<number | undefined> {
-  return report(await findPlan(workflow, file, flags), file, flags);
-}
-
-export const plan: Action = async (file, flags) => {
-  const found = await directly(async (context) => {
-    if (!(await needsUpgrade(context, file.spec)))
-      return planWorkflow(context, 'bootstrap', inputFor('bootstrap', file, flags));
-    const upgrade = await planWorkflow(context, 'upgrade', inputFor('upgrade', file, flags));
-    return {
-      ...upgrade,
-      warnings: [...upgrade.warnings, 'This is the plan of slipway upgrade. apply changes no version.'],
-    };
-  });
-  return report(found, file, flags);
-};
-
-function report(found: Plan, file: ClusterFile, flags: Flags): number | undefined {
-  const out = new Printer(flags);
-  found.warnings.unshift(...file.warnings);
-  if (found.changes.length > 0 || found.problems.length === 0) printPlan(out, found, true);
-  out.result({ cluster: file.spec.name, changed: found.changes.length > 0, ...found });
-  if (found.problems.length > 0) {
-    out.fail(describeFindings(found.problems).join('\n'));
+export function planner(workflow?: RunName): Action {
+  return async (file, flags, out) => {
+    const plan = await planRun(file, flags, workflow);
+    const { changes, problems, fileDiffers } = plan;
+    const command = bindingCommand(plan, flags);
+    const digest = command && plan.digest;
+    if (flags.format === 'markdown') {
+      const document = planMarkdown(plan, { ...flags, cluster: file.spec.name, command });
+      out.say(document.text);
+      if (!document.hasEveryWarning) out.warn(plan.warnings);
+    } else {
+      if (changes.length === 0 && problems.length > 0) out.warn(plan.warnings);
+      else if (flags.summary) printSummary(out, plan);
+      else printPlan(out, plan, true);
+      if (command) out.tell(undefined, `Plan digest: ${digest}. To do this and nothing else, run:`, `  ${command}`);
+    }
+    out.result({ cluster: file.spec.name, changed: changes.length > 0, ...plan, digest, command });
+    if (problems.length === 0) return flags.exitCode && (changes.length > 0 || fileDiffers?.length) ? 3 : 0;
+    out.fail(describeFindings(problems).join('\n'));
     return 1;
-  }
-  return flags.exitCode && (found.changes.length > 0 || found.fileDiffers?.length) ? 3 : undefined;
+  };
 }

@@ -1,76 +1,34 @@
-import { listNames } from '../policy/outcome.js';
-import { LOST } from '../policy/wording.js';
 import type { Plan, PlannedChange } from '../schemas/protocol/plan.js';
-import { grouped, placesOf, shared } from './group.js';
-import { counted, type Colour, type Printer } from './output.js';
+import { blocksOf, outlineOf, titleOf } from './outline.js';
+import type { Colour, Printer } from './output.js';
 
 const DIFF_COLOURS: Record<string, Colour> = { '+': 'green', '-': 'red', '@': 'cyan' };
-const CLUSTER = 'cluster';
 
-function changeText({ action, subject, why, diff, details = [] }: PlannedChange, newFiles: boolean): string {
-  const shown = diff && (action !== 'create' || newFiles) ? `\n${diff}` : '';
-  return [`${action} ${subject}${why ? ` (${why})` : ''}`, ...details].join('\n') + shown;
-}
-
-function painted(out: Printer, text: string): string {
-  return text
-    .split('\n')
-    .map((line, index) =>
-      index === 0 ? `  ${out.paint(undefined, line)}` : `    ${out.paint(DIFF_COLOURS[line.charAt(0)], line)}`,
-    )
-    .join('\n');
-}
-
-/** A title and a line for each thing, with its hosts; or `none`. */
-function tally(
-  out: Printer,
-  colour: Colour,
-  [title, ...none]: [title: string, ...none: string[]],
-  changes: PlannedChange[],
-  name: (change: PlannedChange) => string,
-): string[] {
-  const lines = placesOf(changes.map((change) => ({ place: change.host ?? CLUSTER, text: name(change) }))).map(
-    ({ text, places }) => `  ${text}${places.join() === CLUSTER ? '' : ` on ${listNames(places)}`}`,
-  );
-  return lines.length > 0 ? [title, ...lines].map((line) => out.paint(colour, line)) : none;
-}
-
-function lossOf({ action, subject, needsApproval, details = [] }: PlannedChange): string {
-  // What a restored file loses is the text that it has now.
-  const what = action === 'restore' ? subject : `${action} ${subject}`;
-  const lost = details.flatMap((line) => (line.startsWith(LOST) ? [line.slice(LOST.length)] : []));
-  return `${needsApproval ? 'Needs approval: ' : ''}${what}${lost.length > 0 ? `, and lose ${listNames(lost)}` : ''}`;
-}
-
-/** Hosts with the same change are shown once. With `newFiles`, so is the text of each file to be created. */
-export function printPlan(out: Printer, { changes, warnings, caveat }: Plan, newFiles: boolean): void {
-  for (const [step, inStep] of grouped(changes, ({ step }) => step)) {
-    const placed = inStep.map((change) => ({ place: change.host ?? CLUSTER, text: changeText(change, newFiles) }));
-    for (const { places, texts } of shared(placed))
-      out.say(out.paint('bold', `${step}: ${listNames(places)}`), ...texts.map((text) => painted(out, text)), '');
+/** With `newFiles`, the text of each file to be created is shown too. */
+export function printPlan(out: Printer, plan: Plan, newFiles: boolean): void {
+  const { undoes, takesOver, changes, total, restarts, approvals, losses } = outlineOf(plan);
+  const textOf = (change: PlannedChange): string => {
+    const { action, diff, details = [] } = change;
+    return [titleOf(change), ...details, ...(diff && (action !== 'create' || newFiles) ? [diff] : [])].join('\n');
+  };
+  const list = (colour: Colour, title: string, lines: string[], none?: string): void => {
+    if (lines.length > 0) out.tell(colour, title, ...lines.map((line) => `  ${line}`));
+    else if (none && changes.length > 0) out.say(none);
+  };
+  for (const sentence of undoes) out.say(out.paint('bold', sentence), '');
+  for (const { title, texts } of blocksOf(changes, textOf)) {
+    out.tell('bold', title);
+    for (const [first, ...rest] of texts.map((text) => text.split('\n'))) {
+      out.tell(undefined, `  ${first}`);
+      for (const line of rest) out.say(`    ${out.paint(DIFF_COLOURS[line.charAt(0)], line)}`);
+    }
+    out.say('');
   }
-  out.warn(warnings);
-  if (changes.length === 0) return out.say('No changes.');
-  const restarts = changes.filter(({ action }) => action === 'restart' || action === 'reboot');
-  const losses = changes.filter(({ irreversible }) => irreversible);
-  const asked = changes.filter(({ needsApproval, irreversible }) => needsApproval && !irreversible);
-  const deletions = changes.filter(({ deletes }) => deletes).length;
-  out.say(
-    out.paint(
-      'bold',
-      `${counted(changes.length, 'change')}${deletions > 0 ? `, ${counted(deletions, 'deletion')}` : ''}.`,
-    ),
-    ...tally(out, 'yellow', ['Will restart:', 'Nothing will restart.'], restarts, ({ action, subject }) =>
-      action === 'reboot' ? 'everything' : subject,
-    ),
-    ...tally(out, 'yellow', ['Needs approval:'], asked, ({ action, subject }) => `${action} ${subject}`),
-    ...tally(
-      out,
-      'red',
-      caveat ? ['Cannot be undone:'] : ['Cannot be undone:', 'Everything can be undone.'],
-      losses,
-      lossOf,
-    ),
-    ...(caveat ? [caveat] : []),
-  );
+  out.warn(plan.warnings);
+  out.tell('bold', total);
+  list('yellow', 'Will restart:', restarts, 'Nothing will restart.');
+  list('yellow', 'Needs approval:', approvals);
+  list('red', 'Cannot be undone:', losses, plan.caveat ? undefined : 'Everything can be undone.');
+  if (plan.caveat && changes.length > 0) out.say(plan.caveat);
+  out.tell('red', ...takesOver);
 }

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { runServer, runWorker } from '../client/serve.js';
 import { port, repeated } from './parsers.js';
 
 interface ServerFlags {
@@ -42,7 +43,6 @@ export function addServiceCommands(program: Command): void {
 }
 
 async function server({ port, uiPort, json }: ServerFlags): Promise<void> {
-  const { runServer } = await import('../workers/services.js');
   await runServer({
     port,
     uiPort,
@@ -52,8 +52,7 @@ async function server({ port, uiPort, json }: ServerFlags): Promise<void> {
 }
 
 async function worker({ allowFile, json, ...options }: WorkerFlags): Promise<void> {
-  const { runStandingWorker } = await import('../workers/standing.js');
-  await runStandingWorker({
+  await runWorker({
     ...options,
     allowFiles: allowFile,
     onReady: (serving) =>

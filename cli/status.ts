@@ -1,34 +1,17 @@
-import { directly } from '../activities/direct.js';
-import { byExpiry } from '../activities/inspect/certificates.js';
-import { clusterStatus, type ClusterStatus, type HostStatus } from '../activities/inspect/status.js';
 import type { RunStatus } from '../client/index.js';
+import { byExpiry, readCertificates, readStatus, type ClusterStatus, type HostStatus } from '../client/status.js';
 import { commandOf } from '../policy/kinds.js';
-import type { ClusterSpec } from '../schemas/cluster/index.js';
-import { SlipwayError } from '../schemas/failure.js';
-import type { Action } from './commands.js';
-import { hasTemporal, withRuns } from './connect.js';
-import { counted, lasting, mebibytes, moment, Printer, table, type Colour } from './output.js';
+import { describeTime } from '../policy/wording.js';
+import { InputError } from '../schemas/failure.js';
+import type { Action } from './command.js';
+import { counted, lasting, mebibytes, table, type Line } from './output.js';
 import { describeHold } from './progress.js';
+import { starter } from './start.js';
 
 const DAY_MS = 86_400_000;
 /** From here on, `apply` renews a certificate. */
 const DUE_DAYS = 30;
 const NEARLY_FULL = 0.8;
-
-type Line = [colour: Colour | undefined, text: string];
-
-/** The hosts' own state is worth showing even while Temporal is away. */
-async function openRun(spec: ClusterSpec, warnings: string[]): Promise<RunStatus | undefined> {
-  if (!hasTemporal()) return undefined;
-  try {
-    const latest = await withRuns(spec, 'none', ({ runs }) => runs.status());
-    return latest?.open ? latest : undefined;
-  } catch (error) {
-    if (!(error instanceof SlipwayError)) throw error;
-    warnings.push(`Whether a run is open is not known: ${error.message}`);
-    return undefined;
-  }
-}
 
 function hostRow({ name, role, address, ready, version, unhealthy, error }: HostStatus): string[] {
   const services = error?.split('\n')[0] ?? (unhealthy.length > 0 ? `not healthy: ${unhealthy.join(', ')}` : 'ok');
@@ -82,29 +65,42 @@ function runLines({ lastRun }: ClusterStatus, open: RunStatus | undefined, path:
   if (!open) {
     if (!lastRun) return [];
     const { number, workflow, by, startedAt, outcome } = lastRun;
-    return [[undefined, `Last run: ${number} (${commandOf(workflow)}) by ${by} at ${moment(startedAt)}, ${outcome}`]];
+    return [
+      [undefined, `Last run: ${number} (${commandOf(workflow)}) by ${by} at ${describeTime(startedAt)}, ${outcome}`],
+    ];
   }
   const { summary, workflow, startedAt } = open;
   const doing = summary ? `${summary.state} at ${summary.step}` : 'waiting for a worker';
   return [
-    ['bold', `Open run: ${commandOf(workflow)} by ${summary?.by ?? 'someone'} since ${moment(startedAt)}, ${doing}`],
+    [
+      'bold',
+      `Open run: ${commandOf(workflow)} by ${summary?.by ?? 'someone'} since ${describeTime(startedAt)}, ${doing}`,
+    ],
     ...(summary ? describeHold(summary, path) : []).map((line): Line => ['yellow', line]),
     ...(summary?.ignoredSignals ?? []).map(({ signal, why }): Line => [undefined, `Ignored ${signal}: ${why}`]),
   ];
 }
 
-export const status: Action = async ({ spec, path }, flags) => {
-  const warnings: string[] = [];
-  const [cluster, run] = await Promise.all([
-    directly((context) => clusterStatus(context, spec)),
-    openRun(spec, warnings),
-  ]);
-  warnings.push(...cluster.warnings);
+export const status: Action = async ({ spec, path }, _, out) => {
+  const { run, ...cluster } = await readStatus(spec);
   const upkeep = cluster.built ? [etcdLines, certificateLines, backupLines].flatMap((lines) => lines(cluster)) : [];
-  const out = new Printer(flags);
-  for (const [colour, text] of [...hostLines(cluster), ...upkeep, ...runLines(cluster, run, path)])
-    out.say(out.paint(colour, text));
+  for (const line of [...hostLines(cluster), ...upkeep, ...runLines(cluster, run, path)]) out.tell(...line);
+  out.warn(cluster.warnings);
+  out.result({ ...cluster, run: run && { ...run.summary, runId: run.runId, startedAt: run.startedAt } });
+};
+
+export const certs: Action = async (file, flags, out) => {
+  if (flags.renew) return (await starter('certs')(file, flags, out)) ?? 0;
+  if (flags.due ?? flags.plan) throw new InputError('--due and --plan go with --renew.');
+  if (flags.expect ?? flags.format ?? flags.summary)
+    throw new InputError('--expect, --format and --summary go with --renew.');
+  const { certificates, warnings } = await readCertificates(file.spec);
+  const rows = certificates.map(({ host, name, expiresAt }) => {
+    const left = Date.parse(expiresAt) - Date.now();
+    return [host, name, expiresAt.slice(0, 10), left > 0 ? `${Math.floor(left / DAY_MS)} days` : 'EXPIRED'];
+  });
+  out.tell(undefined, ...table([['HOST', 'CERTIFICATE', 'EXPIRES', 'LEFT'], ...rows]));
   out.warn(warnings);
-  out.result({ ...cluster, warnings, run: run && { ...run.summary, runId: run.runId, startedAt: run.startedAt } });
-  return undefined;
+  out.result({ certificates, warnings });
+  return certificates.length === 0 && warnings.length > 0 ? 1 : 0;
 };

@@ -1,5 +1,7 @@
+import { randomUUID } from 'node:crypto';
 import { setTimeout as delay } from 'node:timers/promises';
 import {
+  QueryNotRegisteredError,
   WorkflowExecutionAlreadyStartedError,
   WorkflowFailedError,
   WorkflowNotFoundError,
@@ -11,8 +13,10 @@ import { SlipwayError } from '../schemas/failure.js';
 import type { GivenInput, WorkflowName } from '../schemas/protocol/inputs.js';
 import {
   PROGRESS_QUERY,
+  RECEIPT_QUERY,
   SUMMARY_MEMO,
   type Progress,
+  type Receipt,
   type RunSummary,
   type SignalInput,
   type SignalName,
@@ -21,6 +25,7 @@ import {
 export { ClusterSchedules, type ScheduleStatus } from './schedules.js';
 
 const QUERY_MS = 3000;
+const RECEIPT_MS = 8000;
 const POLL_MS = 400;
 
 /** What an activity under way has to say: what it waits for, or why it is being tried again. */
@@ -110,6 +115,22 @@ export class ClusterRuns {
 
   async signal(name: SignalName, input: SignalInput = {}, runId?: string): Promise<void> {
     await this.client.workflow.getHandle(this.cluster, runId).signal(name, input);
+  }
+
+  /** Signals, and gives what became of it. Undefined if no worker tells in time. */
+  async signalForReceipt(name: SignalName, input: SignalInput, runId: string): Promise<Receipt | undefined> {
+    const [id, handle] = [randomUUID(), this.client.workflow.getHandle(this.cluster, runId)];
+    const ask = (): Promise<Receipt | null> =>
+      this.client.withDeadline(Date.now() + QUERY_MS, () => handle.query(RECEIPT_QUERY, id));
+    // An open run keeps its worker, and one that gives no receipts would ignore a signal with an ID.
+    const hasReceipts = !((await ask().catch((error: unknown) => error)) instanceof QueryNotRegisteredError);
+    await this.signal(name, hasReceipts ? { ...input, id } : input, runId);
+    for (const deadline = Date.now() + RECEIPT_MS; hasReceipts && Date.now() < deadline; await delay(POLL_MS)) {
+      const receipt = await ask().catch(() => undefined);
+      if (receipt) return receipt;
+      if (receipt === null && !(await this.status(runId))?.open) return { ignored: 'the run had ended' };
+    }
+    return undefined;
   }
 
   /** The run rolls back, unless its file says `onFailure: keep`. */

@@ -2,14 +2,13 @@
 import { WorkflowNotFoundError, type WorkflowClient, type WorkflowHandle } from '@temporalio/client';
 import { defaultPayloadConverter } from '@temporalio/common';
 import pLimit from 'p-limit';
+import { ACTIVITIES, traitsOf, type ActivityName } from '../schemas/protocol/activities.js';
 import { SUMMARY_MEMO, type Gate, type RunSummary } from '../schemas/protocol/run.js';
 
 type Event = NonNullable<Awaited<ReturnType<WorkflowHandle['fetchHistory']>>['events']>[number];
 type Payload = Parameters<typeof defaultPayloadConverter.fromPayload>[0];
 
 const HISTORIES_AT_ONCE = 8;
-/** The activities whose result is the lines of what they changed. */
-const CHANGING = ['applyHost', 'applyHostSteps', 'applyObjects'];
 
 /** One activity. Times are milliseconds since the epoch. */
 export interface Span {
@@ -83,7 +82,8 @@ function spansIn(events: Event[]): Map<string, Span> {
     span.to = timeOf(event);
     span.state = completed ? 'done' : failed ? 'failed' : 'cancelled';
     span.failure = failed?.failure?.message ?? undefined;
-    if (!CHANGING.includes(activity)) continue;
+    // An old history may name an activity that is no more.
+    if (!(activity in ACTIVITIES) || traitsOf(activity as ActivityName).result !== 'changes') continue;
     const result = decoded<string[] | { lines: string[] }>(completed?.result?.payloads?.[0]) ?? [];
     span.changes = Array.isArray(result) ? result : result.lines;
   }
@@ -98,17 +98,17 @@ class Reader {
 
   constructor(private readonly client: WorkflowClient) {}
 
-  /** Reads an execution, those that it went on as, and all their children. Gives the last that it went on as. */
-  async follow(workflowId: string, runId: string): Promise<{ runId: string; failure?: string | undefined }> {
-    const { children, next, failure } = await this.limit(() => this.read(workflowId, runId));
-    await Promise.all(children.map((child) => this.follow(...child)));
-    return next ? this.follow(workflowId, next) : { runId, failure };
+  /** Reads an execution and all its children. Gives the reason if it failed. */
+  async follow(workflowId: string, runId: string): Promise<string | undefined> {
+    const events = await this.limit(() => this.read(workflowId, runId));
+    const children = events.flatMap(
+      (event) => event.childWorkflowExecutionStartedEventAttributes?.workflowExecution ?? [],
+    );
+    await Promise.all(children.map((child) => this.follow(child.workflowId ?? '', child.runId ?? '')));
+    return events.at(-1)?.workflowExecutionFailedEventAttributes?.failure?.message ?? undefined;
   }
 
-  private async read(
-    workflowId: string,
-    runId: string,
-  ): Promise<{ children: [string, string][]; next?: string | undefined; failure?: string | undefined }> {
+  private async read(workflowId: string, runId: string): Promise<Event[]> {
     const handle = this.client.getHandle(workflowId, runId);
     const found = await unlessGone(Promise.all([handle.fetchHistory(), handle.describe()]));
     if (!found) this.missing++;
@@ -124,23 +124,14 @@ class Reader {
       const gate = decoded<RunSummary>(modified?.upsertedMemo?.fields?.[SUMMARY_MEMO])?.gate;
       if (gate) this.gates.set(`${gate.id} ${gate.openedAt}`, gate);
     }
-    return {
-      children: events.flatMap(({ childWorkflowExecutionStartedEventAttributes: child }): [string, string][] =>
-        child ? [[child.workflowExecution?.workflowId ?? '', child.workflowExecution?.runId ?? '']] : [],
-      ),
-      next: events.at(-1)?.workflowExecutionContinuedAsNewEventAttributes?.newExecutionRunId ?? undefined,
-      failure: events.at(-1)?.workflowExecutionFailedEventAttributes?.failure?.message ?? undefined,
-    };
+    return events;
   }
 }
 
-async function unlessGone<T>(request: Promise<T>): Promise<T | undefined> {
-  try {
-    return await request;
-  } catch (error) {
-    if (error instanceof WorkflowNotFoundError) return undefined;
-    throw error;
-  }
+function unlessGone<T>(request: Promise<T>): Promise<T | undefined> {
+  return request.catch((error: unknown) =>
+    error instanceof WorkflowNotFoundError ? undefined : Promise.reject(error),
+  );
 }
 
 /** Of that run of the cluster, or of its latest. Undefined if this Temporal server does not have it. */
@@ -149,21 +140,18 @@ export async function readTimeline(
   cluster: string,
   runId?: string,
 ): Promise<Timeline | undefined> {
-  const describe = (id?: string): ReturnType<WorkflowHandle['describe']> => client.getHandle(cluster, id).describe();
-  const named = await unlessGone(describe(runId));
-  if (!named) return undefined;
-  const first = (await unlessGone(describe(named.raw.workflowExecutionInfo?.firstRunId || named.runId))) ?? named;
+  const run = await unlessGone(client.getHandle(cluster, runId).describe());
+  if (!run) return undefined;
   const reader = new Reader(client);
-  const end = await reader.follow(cluster, first.runId);
-  const last = await describe(end.runId);
+  const failure = await reader.follow(cluster, run.runId);
   return {
-    runId: first.runId,
-    workflow: last.type,
-    status: last.status.name,
-    from: first.startTime.getTime(),
-    to: last.closeTime?.getTime() ?? Date.now(),
-    summary: last.memo?.[SUMMARY_MEMO] as RunSummary | undefined,
-    failure: end.failure,
+    runId: run.runId,
+    workflow: run.type,
+    status: run.status.name,
+    from: run.startTime.getTime(),
+    to: run.closeTime?.getTime() ?? Date.now(),
+    summary: run.memo?.[SUMMARY_MEMO] as RunSummary | undefined,
+    failure,
     spans: reader.spans.sort((a, b) => a.from - b.from),
     gates: [...reader.gates.values()],
     missing: reader.missing,

@@ -11,7 +11,7 @@ import type { Context } from '../context.js';
 import { observe, type Question } from '../host/observe.js';
 import { isReady, readObjects } from '../kube/objects.js';
 import { read, script, type Output } from '../remote/script.js';
-import { readState, requireAnswers, type Copy } from '../store/state.js';
+import { readState, type Copy } from '../store/state.js';
 import { byExpiry, certificatesOn, type ListedCertificate } from './certificates.js';
 
 const SERVICES = ['containerd', 'pod-network', 'etcd', ...COMPONENTS, 'kube-api-proxy', 'kubelet', 'kube-proxy'];
@@ -155,11 +155,4 @@ export async function clusterStatus(context: Context, spec: ClusterSpec): Promis
     lastRun: record?.runs.map(pastRun).at(-1),
     warnings,
   };
-}
-
-/** The runs that the cluster remembers, oldest first. */
-export async function pastRuns(context: Context, spec: ClusterSpec): Promise<PastRun[]> {
-  const state = await readState(context, spec, spec.hosts.filter(isControlPlane));
-  requireAnswers(state, 0);
-  return state.record?.runs.map(pastRun) ?? [];
 }

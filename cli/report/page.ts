@@ -1,9 +1,11 @@
 import Mustache from 'mustache';
 import type { Span, Timeline } from '../../client/timeline.js';
+import { harmless } from '../../client/text.js';
 import { commandOf } from '../../policy/kinds.js';
 import { describeOutcome, listNames } from '../../policy/outcome.js';
+import { describeTime } from '../../policy/wording.js';
 import { grouped, placesOf, shared } from '../group.js';
-import { counted, harmless, lasting, moment } from '../output.js';
+import { counted, lasting } from '../output.js';
 import { chartOf, hostsIn, retriesIn } from './chart.js';
 import { PAGE, PARTIALS } from './template.js';
 
@@ -43,12 +45,12 @@ function decisionBlocks({ summary, gates }: Timeline): Block[] {
   const decided = decisions.map(({ verdict, gate, by, reason, at }) => {
     const lines = gates.find(({ id }) => id === gate)?.lines ?? [];
     const title = `${by} ${verdict} ${gate ?? 'the run'}${reason ? `: ${reason}` : ''}`;
-    return block(title, verdict, [moment(at)], lines.flatMap(linesOf));
+    return block(title, verdict, [describeTime(at)], lines.flatMap(linesOf));
   });
   const unanswered = gates
     .filter(({ id }) => !decisions.some(({ gate }) => gate === id))
     .map(({ id, openedAt, lines }) =>
-      block(`${id} was not answered`, 'wait', [moment(openedAt)], lines.flatMap(linesOf)),
+      block(`${id} was not answered`, 'wait', [describeTime(openedAt)], lines.flatMap(linesOf)),
     );
   return [...decided, ...unanswered];
 }
@@ -119,7 +121,7 @@ export function reportPage(cluster: string, timeline: Timeline): string {
     runId: timeline.runId,
     facts: [
       { name: 'By', value: summary?.by ?? 'unknown' },
-      { name: 'Started', value: moment(from) },
+      { name: 'Started', value: describeTime(new Date(from).toISOString()) },
       { name: status === 'RUNNING' ? 'So far' : 'Took', value: lasting(to - from) },
       { name: 'Hosts', value: hostsIn(spans).length },
       { name: 'Retries', value: retriesIn(spans) },

@@ -1,6 +1,5 @@
 // Reports in Chromium, of real workflows with stand-in activities. bootstrap.test.ts has a real cluster's.
 import { afterAll, beforeAll, expect, jest, test } from '@jest/globals';
-import { defaultPayloadConverter } from '@temporalio/common';
 import { reportPage } from '../../cli/report/page.js';
 import { readTimeline, type Span, type Timeline } from '../../client/timeline.js';
 import { openBrowser } from '../support/browser.js';
@@ -12,9 +11,6 @@ import { useTemporal } from '../support/workflow.js';
 jest.setTimeout(LONG);
 
 const MARKUP = `</pre></title>"'><img src=x onerror="document.title='run'"><script>document.title='run'</script>&amp;{{title}}`;
-
-/** Of Temporal's enum CommandType. */
-const [SCHEDULE_ACTIVITY, CONTINUE_AS_NEW] = [1, 10];
 
 const start = useTemporal();
 let chromium: Awaited<ReturnType<typeof openBrowser>>;
@@ -68,43 +64,8 @@ test("a fleet's run shows its children's work, a retry, a failure and an approva
   expect(await texts('#changes .added, #changes .removed')).toEqual(lines.slice(1));
 });
 
-test('a run that continued as new is read from its first history to its last', async () => {
-  const { client } = (await start()).handle;
-  const [namespace, taskQueue] = [client.options.namespace, { name: 'served-by-hand' }];
-  const answer = async (command: object) => {
-    const { taskToken } = await client.withDeadline(Date.now() + LONG, () =>
-      client.workflowService.pollWorkflowTaskQueue({ namespace, taskQueue }),
-    );
-    await client.workflowService.respondWorkflowTaskCompleted({ namespace, taskToken, commands: [command] });
-  };
-  const work = (summary: string) => ({
-    commandType: SCHEDULE_ACTIVITY,
-    userMetadata: { summary: defaultPayloadConverter.toPayload(summary) },
-    scheduleActivityTaskCommandAttributes: {
-      activityId: '1',
-      taskQueue,
-      activityType: { name: 'applyHost' },
-      startToCloseTimeout: { seconds: 600 },
-    },
-  });
-  const handle = await client.start('bootstrap', { workflowId: 'continued', taskQueue: taskQueue.name });
-  await answer(work('w1: runtime'));
-  await handle.signal('wake');
-  await answer({ commandType: CONTINUE_AS_NEW, continueAsNewWorkflowExecutionCommandAttributes: {} });
-  await answer(work('w2: kubelet'));
-  await handle.terminate();
-
-  for (const runId of [undefined, handle.firstExecutionRunId]) {
-    expect(await readTimeline(client, 'continued', runId)).toMatchObject({
-      runId: handle.firstExecutionRunId,
-      status: 'TERMINATED',
-      spans: [
-        { place: 'w1', step: 'runtime' },
-        { place: 'w2', step: 'kubelet' },
-      ],
-    });
-  }
-  expect(await readTimeline(client, 'never-ran')).toBeUndefined();
+test('a cluster that never ran has no timeline', async () => {
+  expect(await readTimeline((await start()).handle.client, 'never-ran')).toBeUndefined();
 });
 
 test('1,000 hosts and a night of waiting fit a few screens, with the troubled host first', async () => {

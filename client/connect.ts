@@ -1,15 +1,14 @@
 import { hostname, userInfo } from 'node:os';
-import type { ClusterRuns } from '../client/index.js';
 import type { ClusterSpec } from '../schemas/cluster/index.js';
 import { embeddedDatabaseExists, openEngine, type Engine, type WorkerMode } from '../workers/engine.js';
-import type { Flags } from './commands.js';
+import type { ClusterRuns } from './index.js';
 
 export interface Connection {
   engine: Engine;
   runs: ClusterRuns;
 }
 
-export const whoAmI = ({ by }: Flags): string => by ?? `${userInfo().username}@${hostname()}`;
+export const whoAmI = (): string => `${userInfo().username}@${hostname()}`;
 
 /** Whether there is a Temporal server that could know of a run. A command that only looks does not make one. */
 export const hasTemporal = (): boolean => !!process.env.TEMPORAL_ADDRESS || embeddedDatabaseExists();
@@ -22,7 +21,7 @@ export async function withRuns<T>(
 ): Promise<T> {
   const engine = await openEngine({ cluster: spec.name, taskQueue: spec.run.taskQueue, worker });
   try {
-    const client = await import('../client/index.js');
+    const client = await import('./index.js');
     return await work({ engine, runs: new client.ClusterRuns(engine.client, spec.name, engine.taskQueue) });
   } finally {
     await engine.close();

@@ -2,13 +2,11 @@ import { isDeepStrictEqual } from 'node:util';
 import { directoryOf } from '../activities/backup/retention.js';
 import { directly } from '../activities/direct.js';
 import { readRecord } from '../activities/store/compare.js';
-import { ClusterSchedules, type ScheduleStatus, type Task } from '../client/schedules.js';
 import type { ClusterSpec } from '../schemas/cluster/index.js';
 import { scheduledTask } from '../schemas/cluster/upkeep.js';
 import { InputError, SlipwayError } from '../schemas/failure.js';
-import type { Action } from './commands.js';
 import { withRuns } from './connect.js';
-import { Printer, table } from './output.js';
+import { ClusterSchedules, type ScheduleStatus, type Task } from './schedules.js';
 
 /** A scheduled run goes by the record, so what would fail there at night is refused now. */
 async function checkRecord(spec: ClusterSpec): Promise<void> {
@@ -27,23 +25,26 @@ function changesTo(wanted: ClusterSpec['schedule'], existing: ScheduleStatus[]):
   });
 }
 
-export const schedule: Action = async ({ spec }, flags) => {
+/** Makes Temporal's schedules those of the file, unless an option asks for something else. */
+export async function syncSchedules(
+  spec: ClusterSpec,
+  { plan, list, remove, trigger }: { plan?: boolean; list?: boolean; remove?: boolean; trigger?: string },
+): Promise<{ changes: string[]; schedules: ScheduleStatus[] }> {
   if (!process.env.TEMPORAL_ADDRESS) {
     throw new InputError(
       'A schedule needs a server and a worker that stay up. Run slipway server and slipway worker, and set TEMPORAL_ADDRESS.',
     );
   }
-  const out = new Printer(flags);
   return withRuns(spec, 'none', async ({ engine }) => {
     const schedules = new ClusterSchedules(engine.client, spec.name);
     const existing = await schedules.list();
-    const wanted = flags.remove ? {} : spec.schedule;
-    const changes = flags.list || flags.trigger ? [] : changesTo(wanted, existing);
-    if (flags.trigger) {
-      if (!existing.some(({ task }) => task === flags.trigger))
-        throw new InputError(`${spec.name} has no ${flags.trigger} schedule.`);
-      await schedules.trigger(flags.trigger as Task);
-    } else if (changes.length > 0 && !flags.plan) {
+    const wanted = remove ? {} : spec.schedule;
+    const changes = list || trigger ? [] : changesTo(wanted, existing);
+    if (trigger) {
+      if (!existing.some(({ task }) => task === trigger))
+        throw new InputError(`${spec.name} has no ${trigger} schedule.`);
+      await schedules.trigger(trigger as Task);
+    } else if (changes.length > 0 && !plan) {
       if (Object.keys(wanted).length > 0) await checkRecord(spec);
       await schedules.sync({ ...spec, schedule: wanted }, engine.taskQueue).catch((error: Error) => {
         throw new SlipwayError(
@@ -51,15 +52,6 @@ export const schedule: Action = async ({ spec }, flags) => {
         );
       });
     }
-    const now = await schedules.list();
-    const rows = now.map(({ task, cron = '-', paused, next = '-', last }) => [
-      task,
-      cron,
-      paused ? 'paused' : next,
-      last?.at ?? '-',
-    ]);
-    out.say(...changes, ...(rows.length > 0 ? table([['TASK', 'WHEN', 'NEXT', 'LAST'], ...rows]) : ['No schedules.']));
-    out.result({ cluster: spec.name, changes, schedules: now });
-    return undefined;
+    return { changes, schedules: await schedules.list() };
   });
-};
+}

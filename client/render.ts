@@ -4,11 +4,10 @@ import { masked } from '../activities/secrets/resolve.js';
 import { file } from '../render/resource.js';
 import { renderTree } from '../render/tree.js';
 import { InputError } from '../schemas/failure.js';
-import type { Action } from './commands.js';
-import { counted, Printer } from './output.js';
+import type { ClusterSpec } from '../schemas/cluster/index.js';
 
-export const render: Action = async ({ spec, warnings }, flags) => {
-  const { out: directory = '.' } = flags;
+/** Writes each host's files, the objects and the workflow's input, and gives their paths within the directory. */
+export async function writeRendered(spec: ClusterSpec, directory: string): Promise<string[]> {
   const { hosts, ...settings } = spec;
   const files = [
     ...renderTree(masked(settings), hosts),
@@ -22,9 +21,5 @@ export const render: Action = async ({ spec, warnings }, flags) => {
   } catch (error) {
     throw new InputError(`Cannot write to ${directory}: ${(error as Error).message}`);
   }
-  const out = new Printer(flags);
-  out.warn(warnings);
-  out.say(`Wrote ${counted(files.length, 'file')} to ${directory}.`);
-  out.result({ directory, input: join(directory, 'run.json'), files: files.map(({ path }) => path) });
-  return undefined;
-};
+  return files.map(({ path }) => path);
+}

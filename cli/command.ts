@@ -1,0 +1,37 @@
+// What a command that takes a cluster file is made of.
+import { Option } from 'commander';
+import type { BundleOptions } from '../client/bundle.js';
+import type { RunOptions } from '../client/input.js';
+import type { LoginOptions } from '../client/kubeconfig.js';
+import type { LogOptions } from '../client/logs.js';
+import type { ClusterFile } from '../config/index.js';
+import type { Printer } from './output.js';
+
+export interface Flags extends RunOptions, BundleOptions, LoginOptions, LogOptions {
+  /** The cluster file's path, as it was typed. */
+  path: string;
+  json?: boolean;
+  detach?: boolean;
+  exitCode?: boolean;
+  format?: 'text' | 'markdown';
+  summary?: boolean;
+  renew?: boolean;
+  gate?: string;
+  reason?: string;
+  /** A run's number. */
+  file?: number;
+}
+
+/** A command's work. It returns the exit status, if that is not 0. */
+export type Action = (file: ClusterFile, flags: Flags, out: Printer) => Promise<number | undefined> | Promise<void>;
+
+export interface Definition {
+  name: string;
+  description: string;
+  /** What follows the file's name in the help's example. */
+  example?: string;
+  options?: Option[];
+  load: () => Promise<Action>;
+}
+
+export const option = (flags: string, description: string): Option => new Option(flags, description);

@@ -1,0 +1,56 @@
+// The commands that start no run and have little to print. Each loads its own use case, so that validate starts fast.
+import { once } from 'node:events';
+import { join } from 'node:path';
+import type { Action } from './command.js';
+import { counted, mebibytes, table } from './output.js';
+
+export const validate: Action = async ({ spec, warnings }, _, out) => {
+  out.warn(warnings);
+  out.say(`${spec.name} is valid: Kubernetes ${spec.kubernetes.version} on ${counted(spec.hosts.length, 'host')}.`);
+  out.result({ valid: true, warnings, spec });
+};
+
+export const render: Action = async ({ spec, warnings }, { out: directory = '.' }, out) => {
+  const files = await (await import('../client/render.js')).writeRendered(spec, directory);
+  out.warn(warnings);
+  out.say(`Wrote ${counted(files.length, 'file')} to ${directory}.`);
+  out.result({ directory, input: join(directory, 'run.json'), files });
+};
+
+export const bundle: Action = async ({ spec }, flags, out) => {
+  const { writeBundle } = await import('../client/bundle.js');
+  const { directory, architectures, files, warnings } = await writeBundle(spec, flags, ({ path, bytes, kept }) =>
+    out.tell(kept ? 'dim' : undefined, `${kept ? 'kept   ' : 'fetched'} ${path} (${mebibytes(bytes)})`),
+  );
+  const size = mebibytes(files.reduce((sum, { bytes }) => sum + bytes, 0));
+  out.warn(warnings);
+  out.say(`${directory} has the ${counted(files.length, 'file')} that ${spec.name} needs, ${size} in all.`);
+  if (directory !== spec.kubernetes.artifacts?.directory)
+    out.say('To use it, name it in kubernetes.artifacts.directory.');
+  out.result({ directory, architectures, files, warnings });
+};
+
+export const kubeconfig: Action = async ({ spec }, flags, out) => {
+  const { withKubeconfig } = await import('../client/kubeconfig.js');
+  const warn = (why: string): void => out.warn([why]);
+  await withKubeconfig(spec, flags, warn, async (login, tunnel) => {
+    const stopped = tunnel && Promise.race(['SIGINT', 'SIGTERM'].map((signal) => once(process, signal)));
+    if (!flags.json) process.stdout.write(login.kubeconfig);
+    out.result(login);
+    console.error(`For ${login.user} (${login.groups.join(', ')}), valid until ${login.expiresAt}.`);
+    if (tunnel) console.error(`The tunnel is open at ${tunnel} until Ctrl-C.`);
+    await stopped;
+  });
+};
+
+export const schedule: Action = async ({ spec }, flags, out) => {
+  const { changes, schedules } = await (await import('../client/sync-schedules.js')).syncSchedules(spec, flags);
+  const rows = schedules.map(({ task, cron = '-', paused, next = '-', last }) => [
+    task,
+    cron,
+    paused ? 'paused' : next,
+    last?.at ?? '-',
+  ]);
+  out.say(...changes, ...(rows.length > 0 ? table([['TASK', 'WHEN', 'NEXT', 'LAST'], ...rows]) : ['No schedules.']));
+  out.result({ cluster: spec.name, changes, schedules });
+};

@@ -1,0 +1,46 @@
+import type { ClusterSpec } from '../schemas/cluster/index.js';
+import { InputError, SlipwayError } from '../schemas/failure.js';
+import { signalInput, type RunSummary, type SignalInput, type SignalName } from '../schemas/protocol/run.js';
+import { whoAmI, withRuns } from './connect.js';
+import type { ClusterRuns, RunStatus } from './index.js';
+
+export async function openRun(runs: ClusterRuns): Promise<RunStatus> {
+  const status = await runs.status();
+  if (!status?.open) throw new SlipwayError(`${runs.cluster} has no open run.`);
+  return status;
+}
+
+/** Names the gate that is open now, so that the signal cannot land on a later one. */
+function gateFor(name: SignalName, summary: RunSummary | undefined, named?: string): string | undefined {
+  if (named || name === 'pause' || name === 'resume') return named;
+  const gate = summary?.gate;
+  if (!gate) throw new SlipwayError('No gate is open. slipway status shows what the run is doing.');
+  if (name === 'approve' && gate.irreversible) {
+    throw new SlipwayError(
+      ['This cannot be undone:', ...gate.lines, `To approve it, add --gate ${gate.id}`].join('\n'),
+    );
+  }
+  return gate.id;
+}
+
+/** Whether the run has paused for want of a reference, which the one who resumes it may have. */
+function lacksInput(spec: ClusterSpec): Promise<boolean> {
+  return withRuns(spec, 'none', async ({ runs }) => (await runs.status())?.summary?.pause?.pinned ?? false);
+}
+
+/** Signals the open run. `received` is false if no worker has told what became of the signal. */
+export async function decide(
+  spec: ClusterSpec,
+  name: SignalName,
+  { gate, by = whoAmI(), reason }: SignalInput,
+): Promise<SignalInput & { runId: string; received: boolean }> {
+  return withRuns(spec, name === 'resume' && (await lacksInput(spec)) ? 'own' : 'keep', async ({ runs }) => {
+    const { runId, summary } = await openRun(runs);
+    const input = { gate: gateFor(name, summary, gate), by, reason };
+    if (!signalInput.safeParse(input).success)
+      throw new InputError('--gate and --by take at most 200 characters, and --reason 1000.');
+    const receipt = await runs.signalForReceipt(name, input, runId);
+    if (receipt?.ignored) throw new SlipwayError(`The ${name} was ignored: ${receipt.ignored}.`);
+    return { ...input, runId, received: receipt !== undefined };
+  });
+}

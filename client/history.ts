@@ -1,0 +1,69 @@
+// What a cluster remembers of its runs. It is read from the control-plane hosts, so it is the same on every machine.
+import { directly } from '../activities/direct.js';
+import { filesOf } from '../activities/store/files.js';
+import { readState, requireAnswers } from '../activities/store/state.js';
+import { writeClusterFile } from '../config/write.js';
+import { sourcesOf } from '../policy/fields.js';
+import { isControlPlane } from '../render/view.js';
+import type { ClusterSpec } from '../schemas/cluster/index.js';
+import { InputError } from '../schemas/failure.js';
+import type { ClusterRecord, RunEntry } from '../schemas/stored/record.js';
+import { fileEdits, runsInFull, type FileEdit } from './edits.js';
+
+export type PastRun = Omit<RunEntry, 'undo' | 'file' | 'edits'> & { edits: FileEdit[] };
+
+export interface PastFile {
+  number: number;
+  /** As YAML. */
+  text: string;
+  /** The paths in it that could not be made relative. */
+  absolutePaths: string[];
+  /** Its references and local charts that later runs changed or dropped, and those runs. */
+  changedSince: { field: string; runs: number[] }[];
+  /** Later runs of which the record does not have every edit. */
+  unknownSince: number[];
+}
+
+async function recordOf(spec: ClusterSpec): Promise<ClusterRecord | undefined> {
+  const state = await directly(async (context) => {
+    const found = await readState(context, spec, spec.hosts.filter(isControlPlane));
+    requireAnswers(found, 0);
+    return found;
+  });
+  return state.record;
+}
+
+function noSuchRun({ name }: ClusterSpec, number: number): never {
+  throw new InputError(`${name} remembers no run ${number}. slipway history lists its runs.`);
+}
+
+export const findRun = async (spec: ClusterSpec, number: number): Promise<RunEntry> =>
+  (await recordOf(spec))?.runs.find((run) => run.number === number) ?? noSuchRun(spec, number);
+
+/** Oldest first. */
+export const runsOf = (record: ClusterRecord | undefined): PastRun[] =>
+  (record ? runsInFull(record) : []).map(({ undo, file, edits = [], ...run }) => ({ ...run, edits: fileEdits(edits) }));
+
+export const readHistory = async (spec: ClusterSpec): Promise<PastRun[]> => runsOf(await recordOf(spec));
+
+export function fileOf(record: ClusterRecord, number: number): PastFile {
+  const run = record.runs.find((each) => each.number === number) ?? noSuchRun(record.spec, number);
+  const files = filesOf(record);
+  const spec = files.get(number);
+  if (!spec) {
+    const kept = files.size > 0 ? ` The latest that it has is that of run ${Math.max(...files.keys())}.` : '';
+    throw new InputError(`${record.name} has not kept the cluster file of run ${number}.${kept}`);
+  }
+  const later = runsOf(record).filter((each) => each.number > number);
+  const changedSince = [...sourcesOf(spec).keys()].flatMap((source) => {
+    const touches = ({ field }: FileEdit): boolean => ['.', '['].some((next) => `${source}.`.startsWith(field + next));
+    const runs = later.filter(({ edits }) => edits.some(touches)).map((each) => each.number);
+    return runs.length > 0 ? [{ field: source, runs }] : [];
+  });
+  const unknownSince = later.filter(({ moreEdits }) => moreEdits).map((each) => each.number);
+  return { number, ...writeClusterFile(spec, run.file?.directory), changedSince, unknownSince };
+}
+
+/** The cluster file that a run was started with. */
+export const readPastFile = async (spec: ClusterSpec, number: number): Promise<PastFile> =>
+  fileOf((await recordOf(spec)) ?? noSuchRun(spec, number), number);

@@ -1,0 +1,1 @@
+export { JSON_SCHEMA } from '../workers/paths.js';

@@ -1,0 +1,35 @@
+import { directly } from '../activities/direct.js';
+import { listCertificates } from '../activities/inspect/certificates.js';
+import { clusterStatus, type ClusterStatus } from '../activities/inspect/status.js';
+import type { ClusterSpec } from '../schemas/cluster/index.js';
+import { SlipwayError } from '../schemas/failure.js';
+import { hasTemporal, withRuns } from './connect.js';
+import type { RunStatus } from './index.js';
+
+export { byExpiry } from '../activities/inspect/certificates.js';
+export type { ClusterStatus, HostStatus } from '../activities/inspect/status.js';
+
+/** The hosts' own state is worth showing even while Temporal is away. */
+async function openRun(spec: ClusterSpec, warnings: string[]): Promise<RunStatus | undefined> {
+  if (!hasTemporal()) return undefined;
+  try {
+    const latest = await withRuns(spec, 'none', ({ runs }) => runs.status());
+    return latest?.open ? latest : undefined;
+  } catch (error) {
+    if (!(error instanceof SlipwayError)) throw error;
+    warnings.push(`Whether a run is open is not known: ${error.message}`);
+    return undefined;
+  }
+}
+
+export async function readStatus(spec: ClusterSpec): Promise<ClusterStatus & { run: RunStatus | undefined }> {
+  const warnings: string[] = [];
+  const [cluster, run] = await Promise.all([
+    directly((context) => clusterStatus(context, spec)),
+    openRun(spec, warnings),
+  ]);
+  return { ...cluster, warnings: [...warnings, ...cluster.warnings], run };
+}
+
+export const readCertificates = (spec: ClusterSpec): ReturnType<typeof listCertificates> =>
+  directly((context) => listCertificates(context, spec));
