@@ -51,7 +51,10 @@ export function writeClusterFile(spec: ClusterSpec, directory?: string): { text:
     outside.add(path);
     return path;
   };
-  const document = new Document(written(clusterFields, spec, place), { version: '1.1', aliasDuplicateObjects: false });
+  const document = new Document(written(clusterFields, spec, place), {
+    compat: 'yaml-1.1',
+    aliasDuplicateObjects: false,
+  });
   visit(document, {
     Scalar(_, node) {
       if (typeof node.value === 'string' && needsQuotes(node.value)) node.type = 'QUOTE_DOUBLE';

@@ -194,7 +194,9 @@ describe('on the new cluster', () => {
     expect(runs.map(({ number, outcome }) => `${number} ${outcome}`)).toEqual([1, 2, 3].map((n) => `${n} succeeded`));
     const elsewhere = { ...cluster.env, SLIPWAY_STATE_DIR: join(cluster.directory, 'elsewhere') };
     expect((await new Command(['history', cluster.file], elsewhere).ended).stdout).toMatch(
-      new RegExp(`\n3 +apply +succeeded .* ana\n +ben approved ${gate} at .*: read the diff\n$`),
+      new RegExp(
+        `\n3 +apply +succeeded .* ana\n +kubeProxy.extraArgs.v: set to 2\n +ben approved ${gate} at .*: read the diff\n$`,
+      ),
     );
     expect(await new Command(['report', cluster.file, '--run', '3'], elsewhere).ended).toMatchObject({
       code: 1,

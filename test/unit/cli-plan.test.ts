@@ -2,6 +2,7 @@ import { afterEach, describe, expect, jest, test } from '@jest/globals';
 import { summarise, type Change } from '../../activities/remote/change.js';
 import type { Flags } from '../../cli/command.js';
 import { Printer } from '../../cli/output.js';
+import { digest } from '../../cli/parsers.js';
 import { planMarkdown } from '../../cli/plan-markdown.js';
 import { printSummary } from '../../cli/plan-summary.js';
 import { bindingCommand } from '../../cli/plan.js';
@@ -117,6 +118,12 @@ test('the command that binds to a plan has each option that the plan was made wi
     "slipway maintain 'my cluster.yaml' --command 'a; b' --no-reboot!",
   );
   expect(command({ problems: [{ check: 'safeguards', message: 'no' }] })).toBeUndefined();
+});
+
+test('a pasted digest is taken, and an empty or partial one is not', () => {
+  expect(digest(` ${DIGEST.toUpperCase()}\n`)).toBe(DIGEST);
+  for (const text of ['', ' ', DIGEST.slice(1), `${DIGEST}0`, '--yes'])
+    expect(() => digest(text)).toThrow('16 characters');
 });
 
 describe('as a summary', () => {
