@@ -37,6 +37,20 @@ export interface AddonView {
 /** An add-on's objects, or none if it is disabled. */
 export type Module = (view: AddonView) => KubeObject[];
 
+type Addons = Cluster['addons'];
+type Switchable = { [Key in keyof Addons]-?: Addons[Key] extends { enabled: boolean } | undefined ? Key : never };
+
+/** The module of an add-on that is on if its section of `addons` is there and enabled. */
+export function whenEnabled<Key extends Switchable[keyof Addons]>(
+  key: Key,
+  render: (settings: NonNullable<Addons[Key]>, view: AddonView) => KubeObject[],
+): Module {
+  return (view) => {
+    const settings = view.cluster.addons[key];
+    return settings?.enabled ? render(settings, view) : [];
+  };
+}
+
 /** Everything that the cluster's objects are made from. */
 export interface ClusterView extends AddonView {
   hosts: HostView['host'][];

@@ -1,13 +1,12 @@
 import { merge, toYaml } from '../documents.js';
-import type { Module } from './addon.js';
+import { whenEnabled } from './addon.js';
+import { asSwitch, CONFINED, mounts, podArguments, readyAt } from './container.js';
 import { IMAGES } from './images.js';
-import { appOf, asSwitch, CONFINED, mounts, podArguments, readyAt, service, workload } from './workload.js';
+import { appOf, service, workload } from './workload.js';
 
 const SILENT = { route: { receiver: 'nobody', group_by: ['alertname', 'job'] }, receivers: [{ name: 'nobody' }] };
 
-export const alertmanager: Module = (view) => {
-  const settings = view.cluster.addons.alertmanager;
-  if (!settings?.enabled) return [];
+export const alertmanager = whenEnabled('alertmanager', (settings, view) => {
   const { port } = settings;
   const app = appOf('alertmanager', settings.namespace);
   const flags = {
@@ -36,4 +35,4 @@ export const alertmanager: Module = (view) => {
       pod: { containers: [container] },
     }),
   ];
-};
+});

@@ -3,9 +3,9 @@ import { hostPort } from '../addresses.js';
 import type { Cluster } from '../view.js';
 import type { Module } from './addon.js';
 import { dnsApp } from './cluster-dns.js';
-import { ETCD_PORT, etcdContainer } from './etcd-container.js';
+import { ETCD_PORT, etcdContainer, readyAt } from './container.js';
 import { ownImage } from './images.js';
-import { appOf, metadataOf, readyAt, service, workload } from './workload.js';
+import { appOf, metadataOf, service, workload } from './workload.js';
 
 const app = appOf('coredns-etcd', 'kube-system');
 

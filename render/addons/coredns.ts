@@ -1,10 +1,11 @@
 import type { Container } from 'kubernetes-types/core/v1.js';
 import { lines } from '../resource.js';
 import { factsOfVersion } from '../versions.js';
-import type { AddonView, Module } from './addon.js';
+import { whenEnabled, type AddonView } from './addon.js';
 import { dnsPorts, dnsServer } from './cluster-dns.js';
+import { CONFINED, mounts, readyAt } from './container.js';
 import { etcdBackend } from './coredns-etcd.js';
-import { allow, CONFINED, mounts, readyAt } from './workload.js';
+import { allow } from './workload.js';
 
 /** Above 1023, so that the server needs no privilege. */
 const DNS_PORT = 1053;
@@ -28,10 +29,8 @@ function corefile({ cluster, upstreams }: AddonView): string {
   return lines(`.:${DNS_PORT} {`, ...plugins.map((plugin) => `  ${plugin}`), '}');
 }
 
-export const coredns: Module = (view) => {
-  const { addons, kubernetes } = view.cluster;
-  const { enabled, image, replicas } = addons.coredns;
-  if (!enabled) return [];
+export const coredns = whenEnabled('coredns', ({ image, replicas }, view) => {
+  const { kubernetes } = view.cluster;
   const container: Container = {
     name: 'coredns',
     image: image ?? `${kubernetes.imageRegistry}/coredns/coredns:${factsOfVersion(kubernetes.version).coredns}`,
@@ -54,4 +53,4 @@ export const coredns: Module = (view) => {
     metricsPort: METRICS_PORT,
     pod: { containers: [container] },
   });
-};
+});

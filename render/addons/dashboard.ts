@@ -1,18 +1,8 @@
 import { roleAndBinding } from '../object.js';
-import type { Module } from './addon.js';
+import { whenEnabled } from './addon.js';
+import { CONFINED, mounts, podArguments, readyAt } from './container.js';
 import { IMAGES } from './images.js';
-import {
-  accountOf,
-  allow,
-  appOf,
-  CONFINED,
-  exposedAt,
-  mounts,
-  podArguments,
-  readyAt,
-  service,
-  workload,
-} from './workload.js';
+import { accountOf, allow, appOf, exposedAt, service, workload } from './workload.js';
 
 const PORT = 8443;
 /** It fills these itself, and may not create them. */
@@ -20,9 +10,7 @@ const SECRETS = ['kubernetes-dashboard-csrf', 'kubernetes-dashboard-key-holder']
 const SETTINGS = 'kubernetes-dashboard-settings';
 
 /** It has no access of its own to the cluster: each visitor brings a token. */
-export const dashboard: Module = (view) => {
-  const settings = view.cluster.addons.dashboard;
-  if (!settings?.enabled) return [];
+export const dashboard = whenEnabled('dashboard', (settings, view) => {
   const { namespace, port, publicAddress } = settings;
   const app = appOf('kubernetes-dashboard', namespace);
   const container = {
@@ -43,4 +31,4 @@ export const dashboard: Module = (view) => {
     service(app, [{ name: 'https', port, targetPort: PORT }], exposedAt(publicAddress)),
     ...workload(view, app, { replicas: 1, data: {}, pod: { containers: [container] } }),
   ];
-};
+});

@@ -1,19 +1,17 @@
 import { roleAndBinding } from '../object.js';
-import type { Module } from './addon.js';
+import { whenEnabled } from './addon.js';
+import { podArguments, UNPRIVILEGED } from './container.js';
 import { ownImage } from './images.js';
-import { accountOf, allow, appOf, CONFINED, mayRead, NOBODY, podArguments, workload } from './workload.js';
+import { accountOf, allow, appOf, mayRead, workload } from './workload.js';
 
 const app = appOf('dns-autoscaler', 'kube-system');
 
-export const dnsAutoscaler: Module = (view) => {
-  const { cluster } = view;
-  const settings = cluster.addons.dnsAutoscaler;
-  if (!settings?.enabled) return [];
+export const dnsAutoscaler = whenEnabled('dnsAutoscaler', (settings, view) => {
   const { nodesPerReplica, coresPerReplica, minReplicas: min, pollSeconds } = settings;
-  const server = cluster.addons.coredns.enabled ? 'coredns' : 'kube-dns';
+  const server = view.cluster.addons.coredns.enabled ? 'coredns' : 'kube-dns';
   const container = {
     name: 'autoscaler',
-    image: settings.image ?? ownImage(cluster, 'dnsAutoscaler'),
+    image: settings.image ?? ownImage(view.cluster, 'dnsAutoscaler'),
     command: ['/cluster-proportional-autoscaler'],
     args: podArguments({
       namespace: app.namespace,
@@ -22,7 +20,7 @@ export const dnsAutoscaler: Module = (view) => {
       'poll-period-seconds': pollSeconds,
     }),
     resources: { requests: { cpu: '10m', memory: '16Mi' } },
-    securityContext: { ...CONFINED, runAsUser: NOBODY },
+    securityContext: UNPRIVILEGED,
   };
   return [
     ...roleAndBinding(accountOf(app), [
@@ -37,4 +35,4 @@ export const dnsAutoscaler: Module = (view) => {
       pod: { priorityClassName: 'system-cluster-critical', containers: [container] },
     }),
   ];
-};
+});

@@ -2,10 +2,11 @@ import type { Container } from 'kubernetes-types/core/v1.js';
 import { toYaml } from '../documents.js';
 import type { Flags } from '../flags.js';
 import type { Cluster } from '../view.js';
-import type { Module } from './addon.js';
+import { whenEnabled } from './addon.js';
+import { asSwitch, mounts, podArguments, readyAt, UNPRIVILEGED } from './container.js';
 import { etcdBackend } from './coredns-etcd.js';
 import { IMAGES, ownImage } from './images.js';
-import { appOf, asSwitch, CONFINED, mayRead, mounts, NOBODY, podArguments, readyAt, workload } from './workload.js';
+import { appOf, mayRead, workload } from './workload.js';
 
 type Settings = NonNullable<Cluster['addons']['externalDns']>;
 type Variables = Record<string, string>;
@@ -21,7 +22,6 @@ const METRICS_PORT = 7979;
 const GOOGLE_KEY = '/etc/external-dns/google.json';
 /** In clouds.yaml these stand beside `auth`, and the rest inside it. */
 const CLOUD_KEYS = ['region_name', 'interface', 'endpoint_type', 'auth_type', 'identity_api_version'];
-const securityContext = { ...CONFINED, runAsUser: NOBODY };
 
 /** ExternalDNS no longer speaks to Designate itself, and the webhook that does reads no OS_ variables. */
 function designate({ webhookImage }: Settings, given: Variables): Provider {
@@ -35,7 +35,7 @@ function designate({ webhookImage }: Settings, given: Variables): Provider {
     name: 'designate',
     image: webhookImage ?? IMAGES.designateWebhook,
     env: [{ name: 'OS_CLOUD', value: 'openstack' }],
-    securityContext,
+    securityContext: UNPRIVILEGED,
     volumeMounts: mounts({ secrets: '/etc/openstack' }),
   };
   return {
@@ -65,27 +65,24 @@ function providerOf(cluster: Cluster, settings: Settings): Provider {
   }
 }
 
-export const externalDns: Module = (view) => {
-  const { cluster } = view;
-  const settings = cluster.addons.externalDns;
-  if (!settings?.enabled) return [];
+export const externalDns = whenEnabled('externalDns', (settings, view) => {
   const app = appOf('external-dns', settings.namespace);
-  const { flags, variables, files, sidecars = [] } = providerOf(cluster, settings);
+  const { flags, variables, files, sidecars = [] } = providerOf(view.cluster, settings);
   const usual = {
     source: ['service', 'ingress'],
     'publish-internal-services': true,
     'domain-filter': settings.domains,
     policy: settings.policy,
-    'txt-owner-id': settings.ownerId ?? cluster.name,
+    'txt-owner-id': settings.ownerId ?? view.cluster.name,
   };
   const container: Container = {
     name: 'external-dns',
-    image: settings.image ?? ownImage(cluster, 'externalDns'),
+    image: settings.image ?? ownImage(view.cluster, 'externalDns'),
     args: podArguments(usual, flags, settings.extraArgs).map(asSwitch),
     env: Object.keys(variables).map((key) => ({ name: key, valueFrom: { secretKeyRef: { name: app.name, key } } })),
     resources: settings.resources,
     readinessProbe: readyAt(METRICS_PORT, '/healthz'),
-    securityContext,
+    securityContext: UNPRIVILEGED,
     volumeMounts: mounts({ secrets: '/etc/external-dns' }),
   };
   return workload(view, app, {
@@ -99,4 +96,4 @@ export const externalDns: Module = (view) => {
     metricsPort: METRICS_PORT,
     pod: { containers: [container, ...sidecars] },
   });
-};
+});

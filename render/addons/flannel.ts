@@ -4,8 +4,9 @@ import { rangesIn } from '../../schemas/cluster/ip.js';
 import { isIPv6 } from '../addresses.js';
 import { CNI_PLUGINS } from '../paths.js';
 import type { Module } from './addon.js';
+import { fieldVariable, mounts, podArguments } from './container.js';
 import { IMAGES } from './images.js';
-import { allow, appOf, fieldVariable, hostVolumes, mayRead, mounts, podArguments, workload } from './workload.js';
+import { allow, appOf, hostVolumes, mayRead, workload } from './workload.js';
 
 const CONFIG = '/etc/kube-flannel';
 const XTABLES_LOCK = '/run/xtables.lock';

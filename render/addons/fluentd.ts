@@ -1,7 +1,8 @@
 import { lines } from '../resource.js';
-import type { Module } from './addon.js';
+import { whenEnabled } from './addon.js';
+import { mounts } from './container.js';
 import { IMAGES } from './images.js';
-import { appOf, mounts, service, workload } from './workload.js';
+import { appOf, service, workload } from './workload.js';
 
 /** Between single quotes, Fluentd runs no Ruby and starts no comment. */
 const quoted = (value: string | number): string => `'${String(value).replace(/['\\]/g, '\\$&')}'`;
@@ -13,9 +14,7 @@ function directive(name: string, argument: string, parameters: Record<string, st
   return [`<${name}${argument}>`, ...body, `</${name}>`];
 }
 
-export const fluentd: Module = (view) => {
-  const settings = view.cluster.addons.fluentd;
-  if (!settings?.enabled) return [];
+export const fluentd = whenEnabled('fluentd', (settings, view) => {
   const { port, nodePort, replicas, elasticsearch } = settings;
   const app = appOf('fluentd-aggregator', settings.namespace);
   const { options, ...server } = elasticsearch ?? {};
@@ -50,4 +49,4 @@ export const fluentd: Module = (view) => {
     service(app, [{ name: 'forward', port, nodePort }], { type: nodePort ? 'NodePort' : 'ClusterIP' }),
     ...workload(view, app, { replicas, secrets: { 'fluent.conf': config }, pod: { containers: [container] } }),
   ];
-};
+});

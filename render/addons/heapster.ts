@@ -1,25 +1,14 @@
 import { PORTS } from '../paths.js';
-import type { Module } from './addon.js';
+import { whenEnabled } from './addon.js';
+import { podArguments, UNPRIVILEGED } from './container.js';
 import { ownImage } from './images.js';
 import { INFLUXDB_PORT } from './influxdb.js';
-import {
-  allow,
-  appOf,
-  CONFINED,
-  exposedAt,
-  mayRead,
-  NOBODY,
-  podArguments,
-  service,
-  serviceHost,
-  workload,
-} from './workload.js';
+import { allow, appOf, exposedAt, mayRead, service, serviceHost, workload } from './workload.js';
 
 const KUBELETS = `kubernetes.summary_api:https://kubernetes.default?kubeletHttps=true&kubeletPort=${PORTS.kubelet}`;
 
-export const heapster: Module = (view) => {
-  const { heapster: settings, influxdb } = view.cluster.addons;
-  if (!settings?.enabled) return [];
+export const heapster = whenEnabled('heapster', (settings, view) => {
+  const { influxdb } = view.cluster.addons;
   const app = appOf('heapster', settings.namespace);
   const sink = influxdb?.enabled
     ? `influxdb:http://${serviceHost(appOf('influxdb', influxdb.namespace))}:${INFLUXDB_PORT}`
@@ -29,7 +18,7 @@ export const heapster: Module = (view) => {
     image: settings.image ?? ownImage(view.cluster, 'heapster'),
     command: ['/heapster'],
     args: podArguments({ source: KUBELETS, sink }),
-    securityContext: { ...CONFINED, runAsUser: NOBODY },
+    securityContext: UNPRIVILEGED,
   };
   return [
     service(app, [{ name: 'http', port: 80, targetPort: 8082 }], exposedAt(settings.publicAddress)),
@@ -39,4 +28,4 @@ export const heapster: Module = (view) => {
       pod: { containers: [container] },
     }),
   ];
-};
+});

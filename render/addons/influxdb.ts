@@ -1,7 +1,8 @@
 import { stringify } from 'smol-toml';
-import type { Module } from './addon.js';
+import { whenEnabled } from './addon.js';
+import { CONFINED, mounts, readyAt } from './container.js';
 import { IMAGES } from './images.js';
-import { appOf, CONFINED, mounts, readyAt, service, workload } from './workload.js';
+import { appOf, service, workload } from './workload.js';
 
 export const INFLUXDB_PORT = 8086;
 
@@ -11,9 +12,7 @@ const CONFIG = stringify({
   http: { 'bind-address': `:${INFLUXDB_PORT}`, 'log-enabled': false },
 });
 
-export const influxdb: Module = (view) => {
-  const settings = view.cluster.addons.influxdb;
-  if (!settings?.enabled) return [];
+export const influxdb = whenEnabled('influxdb', (settings, view) => {
   const app = appOf('influxdb', settings.namespace);
   const container = {
     name: 'influxdb',
@@ -35,4 +34,4 @@ export const influxdb: Module = (view) => {
       pod: { enableServiceLinks: false, containers: [container] },
     }),
   ];
-};
+});

@@ -1,13 +1,13 @@
 import type { Container, Probe } from 'kubernetes-types/core/v1.js';
 import type { Flags } from '../flags.js';
-import type { Module } from './addon.js';
+import { whenEnabled } from './addon.js';
 import { dnsPorts, dnsServer } from './cluster-dns.js';
+import { mounts, podArguments, readyAt, UNPRIVILEGED } from './container.js';
 import { ownImage } from './images.js';
-import { CONFINED, mayRead, mounts, NOBODY, podArguments, readyAt } from './workload.js';
+import { mayRead } from './workload.js';
 
 const BACKEND_PORT = 10053;
 const SIDECAR_PORT = 10054;
-const unprivileged = { ...CONFINED, runAsUser: NOBODY };
 
 /** The sidecar queries each server, and reports under its name. */
 const answers = (name: string): Probe => ({
@@ -25,27 +25,24 @@ function dnsmasqArguments(domain: string, own: Flags): string[] {
     .map((arg) => arg.replace(/^([^=]+)=true$/, '$1'));
 }
 
-export const kubeDns: Module = (view) => {
-  const { cluster } = view;
-  const settings = cluster.addons.kubeDns;
-  if (!settings?.enabled) return [];
-  const domain = cluster.network.dnsDomain;
+export const kubeDns = whenEnabled('kubeDns', (settings, view) => {
+  const domain = view.cluster.network.dnsDomain;
   const probes = Object.entries({ kubedns: BACKEND_PORT, dnsmasq: 53 }).map(
     ([name, port]) => `${name},127.0.0.1:${port},kubernetes.default.svc.${domain},5,SRV`,
   );
   const containers: Container[] = [
     {
       name: 'kubedns',
-      image: settings.image ?? ownImage(cluster, 'kubeDns'),
+      image: settings.image ?? ownImage(view.cluster, 'kubeDns'),
       args: podArguments({ domain: `${domain}.`, 'dns-port': BACKEND_PORT }),
       resources: { requests: { cpu: '50m', memory: '64Mi' }, limits: { memory: '256Mi' } },
       readinessProbe: readyAt(8081, '/readiness'),
       livenessProbe: answers('kubedns'),
-      securityContext: unprivileged,
+      securityContext: UNPRIVILEGED,
     },
     {
       name: 'dnsmasq',
-      image: settings.dnsmasqImage ?? ownImage(cluster, 'dnsmasq'),
+      image: settings.dnsmasqImage ?? ownImage(view.cluster, 'dnsmasq'),
       // The image starts a supervisor, which hands dnsmasq all that follows.
       args: ['--', ...dnsmasqArguments(domain, settings.dnsmasqArgs)],
       ports: dnsPorts(53),
@@ -55,10 +52,10 @@ export const kubeDns: Module = (view) => {
     },
     {
       name: 'sidecar',
-      image: settings.sidecarImage ?? ownImage(cluster, 'dnsSidecar'),
+      image: settings.sidecarImage ?? ownImage(view.cluster, 'dnsSidecar'),
       args: podArguments({ probe: probes }),
       ports: [{ name: 'metrics', protocol: 'TCP', containerPort: SIDECAR_PORT }],
-      securityContext: unprivileged,
+      securityContext: UNPRIVILEGED,
     },
   ];
   return dnsServer(view, 'kube-dns', {
@@ -67,4 +64,4 @@ export const kubeDns: Module = (view) => {
     metricsPort: SIDECAR_PORT,
     pod: { containers, volumes: [{ name: 'empty', emptyDir: {} }] },
   });
-};
+});

@@ -1,6 +1,6 @@
 import type { KubeObject } from '../object.js';
 import type { Cluster } from '../view.js';
-import type { Module, Source } from './addon.js';
+import { whenEnabled, type Source } from './addon.js';
 import { splitImage } from './images.js';
 import { pinnedChart } from './pinned-chart.js';
 import { TOLERATE_CONTROL_PLANE } from './workload.js';
@@ -22,10 +22,7 @@ export function metallbChart({ addons }: Cluster): Source[] {
 }
 
 /** MetalLB's configuration, which is custom resources and no part of its chart. */
-export const metallb: Module = ({ cluster }) => {
-  const settings = cluster.addons.metallb;
-  if (!settings?.enabled) return [];
-  const { namespace, addresses, protocol, peers } = settings;
+export const metallb = whenEnabled('metallb', ({ namespace, addresses, protocol, peers }) => {
   const resource = (version: string, kind: string, name: string, spec: object): KubeObject => ({
     apiVersion: `metallb.io/${version}`,
     kind,
@@ -44,4 +41,4 @@ export const metallb: Module = ({ cluster }) => {
       }),
     ),
   ];
-};
+});

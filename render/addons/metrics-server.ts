@@ -1,19 +1,8 @@
 import { clusterRole, clusterRoleBinding, roleBinding, type KubeObject } from '../object.js';
-import type { Module } from './addon.js';
+import { whenEnabled } from './addon.js';
+import { CONFINED, mounts, podArguments, readyAt } from './container.js';
 import { ownImage } from './images.js';
-import {
-  accountOf,
-  allow,
-  appOf,
-  CONFINED,
-  mayRead,
-  metadataOf,
-  mounts,
-  podArguments,
-  readyAt,
-  service,
-  workload,
-} from './workload.js';
+import { accountOf, allow, appOf, mayRead, metadataOf, service, workload } from './workload.js';
 
 const PORT = 10250;
 const GROUP = 'metrics.k8s.io';
@@ -24,9 +13,7 @@ function readerRole(): KubeObject {
   return { ...role, metadata: { ...role.metadata, labels: { 'rbac.authorization.k8s.io/aggregate-to-view': 'true' } } };
 }
 
-export const metricsServer: Module = (view) => {
-  const settings = view.cluster.addons.metricsServer;
-  if (!settings?.enabled) return [];
+export const metricsServer = whenEnabled('metricsServer', (settings, view) => {
   const app = appOf('metrics-server', settings.namespace);
   const flags = { 'secure-port': PORT, 'cert-dir': '/data', 'kubelet-preferred-address-types': 'InternalIP' };
   const container = {
@@ -65,4 +52,4 @@ export const metricsServer: Module = (view) => {
       },
     },
   ];
-};
+});

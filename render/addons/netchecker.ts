@@ -1,14 +1,12 @@
 import type { Container } from 'kubernetes-types/core/v1.js';
-import type { Module } from './addon.js';
-import { ETCD_PORT, etcdContainer } from './etcd-container.js';
+import { whenEnabled } from './addon.js';
+import { CONFINED, ETCD_PORT, etcdContainer, fieldVariable, podArguments, UNPRIVILEGED } from './container.js';
 import { IMAGES, ownImage } from './images.js';
-import { appOf, CONFINED, fieldVariable, mayRead, NOBODY, podArguments, service, workload } from './workload.js';
+import { appOf, mayRead, service, workload } from './workload.js';
 
 const PORT = 8081;
 
-export const netchecker: Module = (view) => {
-  const settings = view.cluster.addons.netchecker;
-  if (!settings?.enabled) return [];
+export const netchecker = whenEnabled('netchecker', (settings, view) => {
   const { namespace, port, intervalSeconds, probeUrls } = settings;
   const app = appOf('netchecker', namespace);
   const server: Container = {
@@ -35,7 +33,7 @@ export const netchecker: Module = (view) => {
       probeurls: probeUrls.join(';') || undefined,
     }),
     env: [fieldVariable('MY_NODE_NAME', 'spec.nodeName'), fieldVariable('MY_POD_NAME', 'metadata.name')],
-    securityContext: { ...CONFINED, runAsUser: NOBODY },
+    securityContext: UNPRIVILEGED,
   };
   // The server finds its agents by this label.
   const agents = { name: 'netchecker-agent', namespace, labels: { app: 'netchecker-agent' } };
@@ -50,4 +48,4 @@ export const netchecker: Module = (view) => {
     }),
     ...workload(view, agents, { kind: 'DaemonSet', pod: { containers: [agent] } }),
   ];
-};
+});

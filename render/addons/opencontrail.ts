@@ -1,8 +1,9 @@
 import { apiServiceAddress, httpsUrl } from '../addresses.js';
 import { lines } from '../resource.js';
 import type { Module } from './addon.js';
+import { mounts } from './container.js';
 import { IMAGES } from './images.js';
-import { allow, appOf, mayRead, mounts, workload } from './workload.js';
+import { allow, appOf, mayRead, workload } from './workload.js';
 
 /** Its parser takes ; and # for the start of a comment, except between quotes. */
 function section(name: string, settings: Record<string, string | number | undefined>): string[] {

@@ -1,21 +1,11 @@
 import type { PolicyRule } from 'kubernetes-types/rbac/v1.js';
 import { merge, toYaml } from '../documents.js';
 import { clusterRole, clusterRoleBinding } from '../object.js';
-import type { Module } from './addon.js';
+import { whenEnabled } from './addon.js';
+import { asSwitch, CONFINED, mounts, podArguments, readyAt } from './container.js';
 import { IMAGES } from './images.js';
 import { alertRules, PROMETHEUS_CONFIG, prometheusConfig } from './prometheus-config.js';
-import {
-  allow,
-  appOf,
-  asSwitch,
-  CONFINED,
-  mayRead,
-  mounts,
-  podArguments,
-  readyAt,
-  service,
-  workload,
-} from './workload.js';
+import { allow, appOf, mayRead, service, workload } from './workload.js';
 
 /** Not nodes/proxy, which would let it run commands in any pod. */
 const SCRAPING: PolicyRule[] = [
@@ -26,9 +16,7 @@ const SCRAPING: PolicyRule[] = [
   { nonResourceURLs: ['/metrics'], verbs: ['get'] },
 ];
 
-export const prometheus: Module = (view) => {
-  const settings = view.cluster.addons.prometheus;
-  if (!settings?.enabled) return [];
+export const prometheus = whenEnabled('prometheus', (settings, view) => {
   const { port, replicas } = settings;
   const app = appOf('prometheus', settings.namespace);
   const flags = {
@@ -60,12 +48,10 @@ export const prometheus: Module = (view) => {
       pod: { containers: [container] },
     }),
   ];
-};
+});
 
-export const prometheusRoles: Module = ({ cluster }) => {
-  const settings = cluster.addons.prometheusRoles;
-  if (!settings?.enabled) return [];
+export const prometheusRoles = whenEnabled('prometheusRoles', (settings) => {
   const role = 'slipway:prometheus-users';
   const users = settings.users.map((name) => ({ kind: 'User' as const, name }));
   return [clusterRole(role, SCRAPING), clusterRoleBinding(role, role, ...users)];
-};
+});

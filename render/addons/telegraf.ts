@@ -1,17 +1,16 @@
 import type { Container } from 'kubernetes-types/core/v1.js';
 import { stringify } from 'smol-toml';
 import { merge } from '../documents.js';
-import type { Module } from './addon.js';
+import { whenEnabled } from './addon.js';
+import { fieldVariable, mounts, UNPRIVILEGED } from './container.js';
 import { IMAGES } from './images.js';
-import { appOf, CONFINED, fieldVariable, hostVolumes, mounts, NOBODY, workload } from './workload.js';
+import { appOf, hostVolumes, workload } from './workload.js';
 
 const METRICS_PORT = 9126;
 const NODE_ROOT = '/node';
 const INPUTS = ['cpu', 'diskio', 'kernel', 'mem', 'processes', 'swap', 'system'];
 
-export const telegraf: Module = (view) => {
-  const settings = view.cluster.addons.telegraf;
-  if (!settings?.enabled) return [];
+export const telegraf = whenEnabled('telegraf', (settings, view) => {
   const usual = {
     global_tags: settings.globalTags,
     agent: { hostname: '${NODE_NAME}' },
@@ -33,7 +32,7 @@ export const telegraf: Module = (view) => {
       { name: 'HOST_VAR', value: `${NODE_ROOT}/var` },
     ],
     resources: settings.resources,
-    securityContext: { ...CONFINED, runAsUser: NOBODY },
+    securityContext: UNPRIVILEGED,
     volumeMounts: [
       ...mounts({ secrets: '/etc/telegraf' }),
       { name: 'node', mountPath: NODE_ROOT, readOnly: true, mountPropagation: 'HostToContainer' },
@@ -45,4 +44,4 @@ export const telegraf: Module = (view) => {
     metricsPort: METRICS_PORT,
     pod: { tolerations: [{ operator: 'Exists' }], containers: [container], volumes: hostVolumes({ node: '/' }) },
   });
-};
+});

@@ -1,11 +1,10 @@
 import { clusterRoleBinding } from '../object.js';
-import type { Module } from './addon.js';
+import { whenEnabled } from './addon.js';
+import { fieldVariable, readyAt } from './container.js';
 import { IMAGES } from './images.js';
-import { accountOf, fieldVariable, readyAt, workload } from './workload.js';
+import { accountOf, workload } from './workload.js';
 
-export const tiller: Module = (view) => {
-  const settings = view.cluster.addons.tiller;
-  if (!settings?.enabled) return [];
+export const tiller = whenEnabled('tiller', (settings, view) => {
   // Helm 2 finds it by these labels.
   const app = { name: 'tiller-deploy', namespace: settings.namespace, labels: { app: 'helm', name: 'tiller' } };
   const container = {
@@ -20,4 +19,4 @@ export const tiller: Module = (view) => {
     clusterRoleBinding('slipway:tiller', 'cluster-admin', accountOf(app)),
     ...workload(view, app, { replicas: 1, pod: { containers: [container] } }),
   ];
-};
+});

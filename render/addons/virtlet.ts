@@ -1,7 +1,8 @@
 import type { Container } from 'kubernetes-types/core/v1.js';
-import type { Module } from './addon.js';
+import { whenEnabled } from './addon.js';
+import { fieldVariable } from './container.js';
 import { IMAGES } from './images.js';
-import { allow, appOf, fieldVariable, hostVolumes, mayRead, workload } from './workload.js';
+import { allow, appOf, hostVolumes, mayRead, workload } from './workload.js';
 
 /** Each is at the same path in the containers. */
 const NODE_PATHS = {
@@ -22,9 +23,7 @@ const NODE_PATHS = {
 /** Virtlet mounts volumes and network namespaces in these, for the node and the other containers to see. */
 const SHARED = ['pods', 'run', 'state'];
 
-export const virtlet: Module = (view) => {
-  const settings = view.cluster.addons.virtlet;
-  if (!settings?.enabled) return [];
+export const virtlet = whenEnabled('virtlet', (settings, view) => {
   const { image = IMAGES.virtlet, hosts, appArmor } = settings;
   const volumeMounts = Object.entries(NODE_PATHS).map(([name, mountPath]) => ({
     name,
@@ -76,4 +75,4 @@ export const virtlet: Module = (view) => {
       volumes: hostVolumes({ ...NODE_PATHS, ...prepared }),
     },
   });
-};
+});

@@ -1,19 +1,10 @@
-// The builders that add-ons share.
+// The builders of the objects that add-ons share.
 import { createHmac } from 'node:crypto';
-import type {
-  Container,
-  EnvVar,
-  PodSpec,
-  Probe,
-  ServicePort,
-  ServiceSpec,
-  Volume,
-  VolumeMount,
-} from 'kubernetes-types/core/v1.js';
+import type { PodSpec, ServicePort, ServiceSpec, Volume } from 'kubernetes-types/core/v1.js';
 import type { PolicyRule } from 'kubernetes-types/rbac/v1.js';
-import { literal, toArguments, type Flags } from '../flags.js';
 import { clusterRole, clusterRoleBinding, type KubeObject } from '../object.js';
 import type { AddonView } from './addon.js';
+import { NOBODY } from './container.js';
 
 type Files = Record<string, string>;
 
@@ -50,7 +41,6 @@ export interface Workload {
   pod: PodSpec;
 }
 
-export const NOBODY = 65534;
 export const TOLERATE_CONTROL_PLANE = ['control-plane', 'master'].map((role) => ({
   key: `node-role.kubernetes.io/${role}`,
   operator: 'Exists',
@@ -134,33 +124,6 @@ export function allow(verbs: string[], group: string, ...resources: string[]): P
 
 export const mayRead = (group: string, ...resources: string[]): PolicyRule =>
   allow(['get', 'list', 'watch'], group, ...resources);
-
-export const podArguments = (...layers: Flags[]): string[] => toArguments(...layers).map(literal);
-
-/** For programs built on kingpin, which takes `--name` and `--no-name` for a switch, and no value. */
-export const asSwitch = (arg: string): string =>
-  arg.replace(/^(--[^=]+)=true$/, '$1').replace(/^--([^=]+)=false$/, '--no-$1');
-
-export const fieldVariable = (name: string, fieldPath: string): EnvVar => ({
-  name,
-  valueFrom: { fieldRef: { fieldPath } },
-});
-
-export function readyAt(port: number, path: string, scheme?: 'HTTPS'): Probe {
-  return { httpGet: { path, port, scheme }, periodSeconds: 2, timeoutSeconds: 3, failureThreshold: 5 };
-}
-
-/** For a container that needs no privilege, and writes only to its volumes. */
-export const CONFINED: Container['securityContext'] = {
-  readOnlyRootFilesystem: true,
-  allowPrivilegeEscalation: false,
-  capabilities: { drop: ['ALL'] },
-};
-
-/** From volume name to path. */
-export function mounts(paths: Record<string, string>): VolumeMount[] {
-  return Object.entries(paths).map(([name, mountPath]) => ({ name, mountPath }));
-}
 
 /** From volume name to path on the node. */
 export function hostVolumes(paths: Record<string, string>): Volume[] {
