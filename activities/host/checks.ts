@@ -16,7 +16,10 @@ const NEW_HOST_MIB = 2048;
 const MEMBER_MIB = 100;
 const RTF_ADDRCONF = 0x40000;
 
-export interface Inspection {
+/** What is wrong, or false. */
+type Finding = string | false;
+
+interface SurveyedHost {
   settings: Settings;
   host: Target;
   seen: Observation;
@@ -58,7 +61,7 @@ function hasAddress(output: Output, address: string): boolean {
 }
 
 /** Once it forwards, the kernel drops the default routes that routers gave it, unless accept_ra is 2. */
-function advertisedRoute({ host, seen: { output } }: Inspection): string | false {
+function advertisedRoute({ host, seen: { output } }: SurveyedHost): Finding {
   const device = output
     .lines('default-routes6')
     .map((line) => line.trim().split(/\s+/))
@@ -71,7 +74,7 @@ function advertisedRoute({ host, seen: { output } }: Inspection): string | false
   );
 }
 
-function foreignFiles({ settings, seen }: Inspection): string[] {
+function foreignFiles({ settings, seen }: SurveyedHost): Finding {
   const { output, identity } = seen;
   const ours = identity ? COMPONENTS.map((name) => basename(manifestPath(name))) : [];
   // The kubelet runs every file there, whatever its ending, and a second copy of a pod may win over ours.
@@ -81,14 +84,16 @@ function foreignFiles({ settings, seen }: Inspection): string[] {
   const networks = output
     .lines('cni')
     .filter((name) => /\.(conf|conflist|json)$/.test(name) && name < '10-slipway.conflist');
-  return [
+  const found = [
     ...(identity ? [] : output.lines('cluster-files')),
     ...manifests.map((name) => `/etc/kubernetes/manifests/${name}`),
     ...(settings.network.plugin === 'bridge' ? networks.map((name) => `/etc/cni/net.d/${name}`) : []),
   ];
+  if (found.length === 0) return false;
+  return `files that are not this cluster's would get in its way: ${found.join(', ')}. Move them away.`;
 }
 
-function otherCluster({ settings, host, seen, uid }: Inspection): string | false {
+function otherCluster({ settings, host, seen, uid }: SurveyedHost): Finding {
   const { identity, output } = seen;
   if (identity && identity.uid !== uid) {
     return `this host belongs to ${identity.cluster === settings.name ? 'another cluster named' : 'the cluster'} ${identity.cluster} (${identity.uid}). Use another host, or wipe this one.`;
@@ -97,107 +102,59 @@ function otherCluster({ settings, host, seen, uid }: Inspection): string | false
     return `this host is the cluster's ${identity.host}. A host keeps its name.`;
   const data = output.lines('etcd-data').filter((name) => name !== 'lost+found' && !name.startsWith(UNDONE_DATA));
   const wantsEtcd = isControlPlane(host) && !settings.etcd.external;
-  return (
-    wantsEtcd &&
-    data.length > 0 &&
-    !identity &&
-    `/var/lib/etcd holds data that is not this cluster's (${data.slice(0, 3).join(', ')}). Move it away.`
-  );
+  if (identity || !wantsEtcd || data.length === 0) return false;
+  return `/var/lib/etcd holds data that is not this cluster's (${data.slice(0, 3).join(', ')}). Move it away.`;
 }
 
-/** Each check gives its finding, or false. */
-const CHECKS: [CheckName, (inspection: Inspection) => string | false][] = [
-  [
-    'systemd',
-    ({ seen }) => seen.output.text('init') === undefined && 'systemd is not the init system. Slipway needs it.',
-  ],
-  [
-    'os',
-    ({ seen: { output } }) =>
-      !familyOf(output) &&
-      `${osRelease(output).PRETTY_NAME ?? 'the system'} is of neither the Debian nor the RedHat family.`,
-  ],
-  [
-    'architecture',
-    ({ seen: { output } }) => !architectureOf(output) && `${output.text('machine')} is neither amd64 nor arm64.`,
-  ],
-  [
-    'cgroups',
-    ({ seen }) => {
-      const missing = ['cpu', 'cpuset', 'memory', 'pids'].filter((name) => !controllersOf(seen.output).includes(name));
-      return (
-        missing.length > 0 &&
-        `the cgroup controllers ${missing.join(', ')} are missing. Enable them on the kernel's command line.`
-      );
-    },
-  ],
-  [
-    'swap',
-    ({ seen }) =>
-      seen.output.lines('/proc/swaps').length > 1 && 'swap is on. Run swapoff -a and take it out of /etc/fstab.',
-  ],
-  [
-    'selinux',
-    ({ seen }) =>
-      seen.output.lines('/sys/fs/selinux/enforce').includes('1') &&
-      'SELinux is enforcing. Make it permissive, or bring a policy for Kubernetes.',
-  ],
-  [
-    'ports',
-    ({ settings, host, seen }) => {
-      const listening = listeningPorts(seen.output);
-      const isOurs = (owner: string): boolean => !seen.unit(owner).dead || seen.pod(owner).length > 0;
-      const taken = portsOf(settings, host).filter(([port, owner]) => listening.includes(port) && !isOurs(owner));
-      return (
-        taken.length > 0 &&
-        `in use: ${taken.map(([port, owner]) => `${port} (for ${owner})`).join(', ')}. Stop what listens there; ss -ltnp names it.`
-      );
-    },
-  ],
-  [
-    'address',
-    ({ host, seen }) => {
-      const missing = nodeAddressesOf(host).find((address) => !hasAddress(seen.output, address));
-      const field = missing === host.nodeAddress ? 'nodeAddress' : 'secondAddress';
-      return missing !== undefined && `no interface has the address ${missing}. Set ${field} to one that the host has.`;
-    },
-  ],
-  ['address', advertisedRoute],
-  [
-    'clock',
-    ({ seen, between: [before, after] }) => {
-      const time = Number(seen.output.text('time')) * 1000;
-      const skew = Math.round(Math.max(before - time, time - after) / 1000);
-      return (
-        skew > MOST_SKEW_SECONDS &&
-        `its clock is ${skew} s ${time < before ? 'behind' : 'ahead of'} the Temporal worker's. Turn on time synchronisation.`
-      );
-    },
-  ],
-  [
-    'disk',
-    ({ seen }) => {
-      const free = Math.floor(Math.min(...seen.output.lines('free-kib').slice(1).map(Number)) / 1024);
-      const needed = seen.inventory.services.includes('kubelet') ? MEMBER_MIB : NEW_HOST_MIB;
-      return free < needed && `${free} MiB are free in /var/lib or /opt, and ${needed} are needed.`;
-    },
-  ],
-  ['other-cluster', otherCluster],
-  [
-    'foreign-files',
-    (inspection) => {
-      const found = foreignFiles(inspection);
-      return (
-        found.length > 0 &&
-        `files that are not this cluster's would get in its way: ${found.join(', ')}. Move them away.`
-      );
-    },
-  ],
-];
+function missingAddress({ host, seen }: SurveyedHost): Finding {
+  const missing = nodeAddressesOf(host).find((address) => !hasAddress(seen.output, address));
+  const field = missing === host.nodeAddress ? 'nodeAddress' : 'secondAddress';
+  return missing !== undefined && `no interface has the address ${missing}. Set ${field} to one that the host has.`;
+}
 
-export function checkHost(inspection: Inspection): Problem[] {
-  return CHECKS.flatMap(([check, find]) => {
-    const message = find(inspection);
-    return message ? [{ host: inspection.host.name, check, message }] : [];
+const CHECKS: { [Name in CheckName]?: (surveyed: SurveyedHost) => Finding | Finding[] } = {
+  systemd: ({ seen }) => seen.output.text('init') === undefined && 'systemd is not the init system. Slipway needs it.',
+  os: ({ seen: { output } }) =>
+    !familyOf(output) &&
+    `${osRelease(output).PRETTY_NAME ?? 'the system'} is of neither the Debian nor the RedHat family.`,
+  architecture: ({ seen: { output } }) =>
+    !architectureOf(output) && `${output.text('machine')} is neither amd64 nor arm64.`,
+  cgroups({ seen }) {
+    const missing = ['cpu', 'cpuset', 'memory', 'pids'].filter((name) => !controllersOf(seen.output).includes(name));
+    if (missing.length === 0) return false;
+    return `the cgroup controllers ${missing.join(', ')} are missing. Enable them on the kernel's command line.`;
+  },
+  swap: ({ seen }) =>
+    seen.output.lines('/proc/swaps').length > 1 && 'swap is on. Run swapoff -a and take it out of /etc/fstab.',
+  selinux: ({ seen }) =>
+    seen.output.lines('/sys/fs/selinux/enforce').includes('1') &&
+    'SELinux is enforcing. Make it permissive, or bring a policy for Kubernetes.',
+  ports({ settings, host, seen }) {
+    const listening = listeningPorts(seen.output);
+    const isOurs = (owner: string): boolean => !seen.unit(owner).dead || seen.pod(owner).length > 0;
+    const taken = portsOf(settings, host).filter(([port, owner]) => listening.includes(port) && !isOurs(owner));
+    const ports = taken.map(([port, owner]) => `${port} (for ${owner})`).join(', ');
+    return taken.length > 0 && `in use: ${ports}. Stop what listens there; ss -ltnp names it.`;
+  },
+  address: (surveyed) => [missingAddress(surveyed), advertisedRoute(surveyed)],
+  clock({ seen, between: [before, after] }) {
+    const time = Number(seen.output.text('time')) * 1000;
+    const skew = Math.round(Math.max(before - time, time - after) / 1000);
+    const gap = `${skew} s ${time < before ? 'behind' : 'ahead of'}`;
+    return skew > MOST_SKEW_SECONDS && `its clock is ${gap} the Temporal worker's. Turn on time synchronisation.`;
+  },
+  disk({ seen }) {
+    const free = Math.floor(Math.min(...seen.output.lines('free-kib').slice(1).map(Number)) / 1024);
+    const needed = seen.inventory.services.includes('kubelet') ? MEMBER_MIB : NEW_HOST_MIB;
+    return free < needed && `${free} MiB are free in /var/lib or /opt, and ${needed} are needed.`;
+  },
+  'other-cluster': otherCluster,
+  'foreign-files': foreignFiles,
+};
+
+export function checkHost(surveyed: SurveyedHost): Problem[] {
+  return Object.entries(CHECKS).flatMap(([check, find]) => {
+    const messages = [find(surveyed)].flat().filter((finding) => finding !== false);
+    return messages.map((message) => ({ host: surveyed.host.name, check: check as CheckName, message }));
   });
 }

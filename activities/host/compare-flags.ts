@@ -1,7 +1,7 @@
 import { defaultsPath, manifestPath, unitPath } from '../../render/paths.js';
 import type { PodResource, Resource, ServiceResource } from '../../render/resource.js';
 import type { Change } from '../remote/change.js';
-import { escaped } from '../remote/commit.js';
+import { escaped, type Operation } from '../remote/commit.js';
 import type { Observation } from './observe.js';
 
 type DigestOf = (path: string) => string | undefined;
@@ -22,15 +22,9 @@ export function flagChecks(seen: Observation, resources: Resource[], digestOf: D
     const { name, program } = daemon;
     if (!program || isInPlace(seen, daemon, digestOf)) return [];
     const words = escaped([program.path, ...program.args].map((word) => `${word.replaceAll('\n', ' ')}\n`).join(''));
-    return [
-      {
-        action: 'check',
-        subject: `the flags of ${name}`,
-        fingerprint: words,
-        operations: [['begin_check', name, words, program.image ?? '']],
-        undo: [],
-      },
-    ];
+    const operation: Operation = ['begin_check', name, words, program.image ?? ''];
+    const subject = `the flags of ${name}`;
+    return [{ action: 'check', subject, fingerprint: words, operations: [operation], undo: [] }];
   });
   checks.at(-1)?.operations.push(['end_checks']);
   return checks;

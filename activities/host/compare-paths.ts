@@ -1,6 +1,6 @@
 import { parse } from 'csv-parse/sync';
 import { TOKENS } from '../../render/paths.js';
-import type { FileResource } from '../../render/resource.js';
+import type { FileResource, Resource } from '../../render/resource.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { PathState } from '../../schemas/stored/host.js';
 import type { Artifact } from '../artifacts/index.js';
@@ -8,6 +8,8 @@ import type { Change } from '../remote/change.js';
 import { escaped, sha256, writeFile, type Operation } from '../remote/commit.js';
 import type { Observation } from './observe.js';
 import { unifiedDiff, entryChanges } from '../remote/diff.js';
+
+export type Of<Kind extends Resource['kind']> = Extract<Resource, { kind: Kind }>;
 
 const ROOT = '0:0';
 const octal = (mode = 0): string => mode.toString(8);
@@ -81,21 +83,21 @@ export function compareLog(seen: Observation, path: string): Change[] {
   return seen.path(path).type === 'absent' ? replacement(seen, path, { type: 'file' }, writeFile(path, '', 0o644)) : [];
 }
 
-export function compareDirectory(seen: Observation, path: string, mode: number): Change[] {
+export function compareDirectory(seen: Observation, { path, mode, ifAbsent }: Of<'directory'>): Change[] {
+  if (ifAbsent && seen.path(path).type === 'directory') return [];
   return replacement(seen, path, { type: 'directory', mode }, ['directory', path, octal(mode)]);
 }
 
-export function compareLink(seen: Observation, path: string, target: string): Change[] {
+export function compareLink(seen: Observation, { path, target, ifAbsent }: Of<'link'>): Change[] {
+  if (ifAbsent && seen.path(path).type !== 'absent') return [];
   const changes = replacement(seen, path, { type: 'link', digest: target }, ['link', path, target]);
   return changes.map((change) => ({ ...change, why: `link to ${target}` }));
 }
 
 export function compareBinary(seen: Observation, path: string, artifact: Artifact): Change[] {
   const after: PathState = { type: 'file', mode: 0o755, owner: ROOT, digest: artifact.sha256 };
-  return replacement(seen, path, after, ['binary', path, artifact.sha256]).map((change) => ({
-    ...change,
-    upload: artifact,
-  }));
+  const changes = replacement(seen, path, after, ['binary', path, artifact.sha256]);
+  return changes.map((change) => ({ ...change, upload: artifact }));
 }
 
 export function compareAbsent(seen: Observation, path: string): Change[] {

@@ -1,6 +1,6 @@
 import { LOGS } from '../../render/binaries.js';
 import { manifestPath, PROXY_SETTINGS } from '../../render/paths.js';
-import { file, SECRET_MODE, type FileResource, type Resource } from '../../render/resource.js';
+import { file, SECRET_MODE, type Resource } from '../../render/resource.js';
 import type { KeyBundle, KeyPair } from '../../schemas/stored/keys.js';
 import type { HostFacts } from '../../schemas/facts.js';
 import type { HostStep } from '../../schemas/steps.js';
@@ -8,7 +8,7 @@ import type { Artifacts } from '../artifacts/index.js';
 import { issue, wasIssuedBefore, whyReissue } from '../pki/index.js';
 import { keyedDigest } from '../secrets/resolve.js';
 import type { Change } from '../remote/change.js';
-import { sha256 } from '../remote/commit.js';
+import { sha256, type Operation } from '../remote/commit.js';
 import { flagChecks } from './compare-flags.js';
 import {
   compareAbsent,
@@ -17,6 +17,7 @@ import {
   compareFile,
   compareLink,
   compareLog,
+  type Of,
 } from './compare-paths.js';
 import {
   comparePod,
@@ -29,12 +30,10 @@ import { ancestorsOf, INVENTORY, type Observation } from './observe.js';
 import { giveBack } from './originals.js';
 import { STATE } from '../remote/script.js';
 
-type Of<Kind extends Resource['kind']> = Extract<Resource, { kind: Kind }>;
-
 /** Stands for a pair that is yet to be issued. It is the same every time, so a plan's digest holds still. */
 const UNISSUED: KeyPair = { cert: '<new certificate>', key: '<new key>' };
 
-export interface Comparison {
+interface Comparison {
   resources: Map<HostStep, Resource[]>;
   seen: Observation;
   facts: HostFacts;
@@ -100,29 +99,19 @@ export class HostComparison {
       case 'log':
         return compareLog(seen, resource.path);
       case 'directory':
-        return resource.ifAbsent && seen.path(resource.path).type === 'directory'
-          ? []
-          : compareDirectory(seen, resource.path, resource.mode);
+        return compareDirectory(seen, resource);
       case 'link':
-        return resource.ifAbsent && seen.path(resource.path).type !== 'absent'
-          ? []
-          : compareLink(seen, resource.path, resource.target);
+        return compareLink(seen, resource);
       case 'binary':
         return compareBinary(seen, resource.path, await artifacts.binary({ ...resource, arch: facts.arch }));
       case 'certificate':
         return this.certificate(resource, issuing);
-      case 'data':
+      case 'data': {
         if (seen.path(`${resource.path}/member/wal`).type !== 'absent') return [];
+        const subject = `etcd's data in ${resource.path}`;
         // A commit point follows as soon as the member works.
-        return [
-          {
-            action: 'create',
-            subject: `etcd's data in ${resource.path}`,
-            irreversible: true,
-            operations: [],
-            undo: [resource],
-          },
-        ];
+        return [{ action: 'create', subject, irreversible: true, operations: [], undo: [resource] }];
+      }
       case 'module':
         return seen.hasModule(resource.name)
           ? []
@@ -151,7 +140,7 @@ export class HostComparison {
     const why = this.reissue.get(path);
     const kept = { cert: seen.output.text(`${path}.crt`) ?? '', key: seen.output.text(`${path}.key`) ?? '' };
     const { cert, key } = why ? (issuing ? await issue(spec, keys) : UNISSUED) : kept;
-    const files: FileResource[] = [file(`${path}.key`, key, SECRET_MODE), file(`${path}.crt`, cert)];
+    const files = [file(`${path}.key`, key, SECRET_MODE), file(`${path}.crt`, cert)];
     const changes = files.flatMap((each) => compareFile(seen, each, why === 'missing' ? spec.commonName : why));
     return changes.map((change) => ({ ...change, fingerprint: JSON.stringify(spec) }));
   }
@@ -164,11 +153,8 @@ export class HostComparison {
   }
 
   private async images({ version, components }: Of<'images'>): Promise<Change[]> {
-    const {
-      seen,
-      facts: { arch },
-      artifacts,
-    } = this.of;
+    const { seen, facts, artifacts } = this.of;
+    const { arch } = facts;
     const own = await Promise.all(components.map((name) => artifacts.componentImage({ version, arch, name })));
     const archives = [...(await artifacts.images(arch)), ...own.filter((archive) => archive !== undefined)];
     return [...new Map(archives.map((archive) => [archive.sha256, archive])).values()]
@@ -193,16 +179,9 @@ export class HostComparison {
       .filter(({ name, provides }) => !found.includes(provides) || unfinished.includes(name))
       .map(({ name }) => name);
     if (names.length === 0) return [];
-    return [
-      {
-        action: 'install',
-        subject: names.join(', '),
-        operations: [
-          ['packages', facts.family, names.join(' '), this.digests.has(PROXY_SETTINGS) ? PROXY_SETTINGS : ''],
-        ],
-        undo: [],
-      },
-    ];
+    const proxy = this.digests.has(PROXY_SETTINGS) ? PROXY_SETTINGS : '';
+    const operation: Operation = ['packages', facts.family, names.join(' '), proxy];
+    return [{ action: 'install', subject: names.join(', '), operations: [operation], undo: [] }];
   }
 
   /** Missing parents are changes of their own, so that undo removes them too. */
@@ -216,24 +195,23 @@ export class HostComparison {
         .flatMap(ancestorsOf)
         .filter((path) => seen.path(path).type !== 'directory' && !made.has(path));
       for (const path of [...parents, ...paths]) made.add(path);
-      return [...parents.flatMap((path) => compareDirectory(seen, path, 0o755)), change];
+      return [...parents.flatMap((path) => compareDirectory(seen, { kind: 'directory', path, mode: 0o755 })), change];
     });
   }
 
-  private stoppedManifests(): string[] {
-    return this.all.flatMap((resource) => (resource.kind === 'stopped-pod' ? [manifestPath(resource.name)] : []));
+  private namesOf(kind: 'service' | 'stopped-service' | 'stopped-pod'): string[] {
+    return this.all.flatMap((resource) => (resource.kind === kind ? [resource.name] : []));
   }
 
   /** What the inventory lists and no step wants any more. */
   unwanted(): { paths: string[]; services: string[] } {
     const { paths, adopted, services } = this.of.seen.inventory;
     // Somebody's manifest cannot come back while its pod must not run.
-    const held = this.stoppedManifests().filter((path) => adopted.includes(path));
+    const held = adopted.filter((path) => this.namesOf('stopped-pod').map(manifestPath).includes(path));
     const wantedPaths = new Set([...this.all.flatMap(pathsOf), ...held]);
-    const wantedServices = this.all.flatMap((resource) => (resource.kind === 'service' ? [resource.name] : []));
     return {
       paths: paths.filter((path) => !wantedPaths.has(path)),
-      services: services.filter((name) => !wantedServices.includes(name)),
+      services: services.filter((name) => !this.namesOf('service').includes(name)),
     };
   }
 
@@ -241,8 +219,8 @@ export class HostComparison {
     const { seen, orphans = [] } = this.of;
     const { paths, services } = this.unwanted();
     // The steps before this one have dealt with these.
-    const stopped = this.all.flatMap((resource) => (resource.kind === 'stopped-service' ? [resource.name] : []));
-    const removed = this.stoppedManifests();
+    const stopped = this.namesOf('stopped-service');
+    const removed = this.namesOf('stopped-pod').map(manifestPath);
     const letGo = (path: string): Change[] => {
       const given = giveBack(seen, path);
       if (given) return [given];
@@ -256,8 +234,7 @@ export class HostComparison {
     ];
     if (changes.length > 0 || paths.length === 0) return changes;
     // While a path is listed, whatever somebody puts there would be taken for Slipway's.
-    return [
-      { action: 'update', subject: INVENTORY, why: `to let go of ${paths.join(', ')}`, operations: [], undo: [] },
-    ];
+    const why = `to let go of ${paths.join(', ')}`;
+    return [{ action: 'update', subject: INVENTORY, why, operations: [], undo: [] }];
   }
 }

@@ -18,32 +18,21 @@ function inventoryAfter(seen: Observation, entries: JournalEntry[], dropped: Dro
   const pathsOf = (some: { path: string }[]): string[] => some.map(({ path }) => path);
   const without = (gone: string[], ...lists: string[][]): string[] =>
     [...new Set(lists.flat())].filter((item) => !gone.includes(item));
-  const firstSeen = <T>(known: Record<string, T>, found: [string, T][]): Record<string, T> => ({
-    ...Object.fromEntries(found),
-    ...known,
-  });
+  const names = started.map(({ name }) => name);
+  const oldSysctls = entries.flatMap((entry) => (entry.kind === 'sysctl' ? [[entry.name, entry.before] as const] : []));
+  const oldModes = folders.flatMap(({ path, before: { mode } }) => (mode === undefined ? [] : [[path, mode] as const]));
+  const theirUnits = started.filter(({ active, enabled }) => active || enabled);
+  const oldUnits = theirUnits.map(({ name, active, enabled }) => [name, { active, enabled }] as const);
   return {
     version: 1,
     paths: without(dropped.paths, paths, pathsOf(made)),
     adopted: without(dropped.paths, adopted, pathsOf(taken)),
-    services: without(
-      dropped.services,
-      services,
-      started.map(({ name }) => name),
-    ),
+    services: without(dropped.services, services, names),
     directories: without([], directories, pathsOf(folders.filter(({ before }) => before.type === 'absent'))),
-    sysctls: firstSeen(
-      sysctls,
-      entries.flatMap((entry) => (entry.kind === 'sysctl' ? [[entry.name, entry.before]] : [])),
-    ),
-    modes: firstSeen(
-      modes,
-      folders.flatMap(({ path, before: { mode } }) => (mode === undefined ? [] : [[path, mode]])),
-    ),
-    units: firstSeen(
-      units,
-      started.flatMap(({ name, active, enabled }) => (active || enabled ? [[name, { active, enabled }]] : [])),
-    ),
+    // What was seen first stands.
+    sysctls: { ...Object.fromEntries(oldSysctls), ...sysctls },
+    modes: { ...Object.fromEntries(oldModes), ...modes },
+    units: { ...Object.fromEntries(oldUnits), ...units },
   };
 }
 

@@ -18,7 +18,7 @@ const STARTED = '/run/slipway/started/';
 /** A kind and a name, as observe.sh reads them. */
 export type Question = `${'content' | 'digest' | 'presence' | 'unit' | 'command' | 'sysctl' | 'group'}\t${string}`;
 
-export interface UnitState {
+interface UnitState {
   active: boolean;
   /** Neither running nor about to be restarted. */
   dead: boolean;

@@ -32,11 +32,8 @@ export function inOneCommit(steps: StepChanges): Change {
   const all = steps.flatMap(([step, changes]) =>
     changes.flatMap(({ operations }) => operations.map((operation): Placed => ({ step, operation }))),
   );
-  postpone(
-    all,
-    all.findIndex(({ operation: [name] }) => name === 'end_checks'),
-    all.length,
-  );
+  const endOfChecks = all.findIndex(({ operation: [name] }) => name === 'end_checks');
+  postpone(all, endOfChecks, all.length);
   for (const [first, next] of SIDE_BY_SIDE) postpone(all, all.findIndex(awaits(first)), all.findIndex(awaits(next)));
   return {
     action: 'update',

@@ -2,17 +2,16 @@ import pLimit from 'p-limit';
 import { hostPort } from '../../render/addresses.js';
 import { PORTS } from '../../render/paths.js';
 import { isControlPlane } from '../../render/view.js';
-import type { Problem, Scope, Target } from '../../schemas/protocol/scope.js';
+import type { InputOf } from '../../schemas/protocol/activities.js';
+import type { Problem, Target } from '../../schemas/protocol/scope.js';
 import type { Context } from '../context.js';
 import { read, script, type Output } from '../remote/script.js';
 
 const PORTS_SCRIPT = script('ports');
 
 /** Tries each way that the new hosts will need, with stand-ins listening on them for as long as it takes. */
-export async function checkReachability(
-  context: Context,
-  { scope, hosts }: { scope: Scope; hosts: Target[] },
-): Promise<Problem[]> {
+export async function checkReachability(context: Context, request: InputOf<'checkReachability'>): Promise<Problem[]> {
+  const { scope, hosts } = request;
   const { settings, controlPlanes } = scope;
   const limit = pLimit(settings.run.concurrency);
   const run = async (host: Target, ...args: (string | number)[]): Promise<Output> =>

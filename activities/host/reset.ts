@@ -1,6 +1,7 @@
 import { dirname } from 'node:path';
 import { CNI_PLUGINS, ETCD_DATA, ROOT_KUBECONFIG, unitPath } from '../../render/paths.js';
-import type { Settings, Target, Write } from '../../schemas/protocol/scope.js';
+import type { InputOf } from '../../schemas/protocol/activities.js';
+import type { Settings, Target } from '../../schemas/protocol/scope.js';
 import { commitTo } from '../store/record.js';
 import type { Context } from '../context.js';
 import type { Change } from '../remote/change.js';
@@ -75,14 +76,10 @@ export function resetChanges(seen: Observation, orphans: string[], plugin: strin
 
 export async function planHostReset(context: Context, settings: Settings, host: Target): Promise<Change[]> {
   const remote = await context.tools.connect(settings, host);
-  const look = (paths: string[]): Promise<Observation> =>
-    observe(
-      context,
-      remote,
-      paths.map((path): Question => `presence\t${path}`),
-      'settled',
-      { health: [], images: false },
-    );
+  const look = (paths: string[]): Promise<Observation> => {
+    const questions = paths.map((path): Question => `presence\t${path}`);
+    return observe(context, remote, questions, 'settled', { health: [], images: false });
+  };
   const first = await look([]);
   const orphans = await findOrphans(context, remote, first);
   const doubtful = [...orphans, ...first.inventory.paths.filter(isOffered)];
@@ -90,7 +87,7 @@ export async function planHostReset(context: Context, settings: Settings, host: 
 }
 
 /** Says which mounts it had to leave, and where it has put others' files. */
-export async function resetHost(context: Context, request: Write & { host: Target }): Promise<string[]> {
+export async function resetHost(context: Context, request: InputOf<'resetHost'>): Promise<string[]> {
   const { scope, host } = request;
   const changes = await planHostReset(context, scope.settings, host);
   const output = await commitTo(context, request, ...changes.flatMap(({ operations }) => operations));
