@@ -54,3 +54,12 @@ export async function savedChecksum(path: string): Promise<string | undefined> {
 export function saveChecksum(path: string, sha256: string): Promise<void> {
   return createAtomically(`${path}.sha256`, (scratch) => writeFile(scratch, `${sha256}  ${basename(path)}\n`));
 }
+
+const inFlight = new Map<string, Promise<unknown>>();
+
+/** Callers that overlap share one piece of work. Nothing is kept after it ends, so a failure can be retried. */
+export function shared<T>(key: string, work: () => Promise<T>): Promise<T> {
+  const running = (inFlight.get(key) as Promise<T> | undefined) ?? work().finally(() => inFlight.delete(key));
+  inFlight.set(key, running);
+  return running;
+}

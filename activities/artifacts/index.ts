@@ -37,14 +37,11 @@ export class Artifacts {
         ? [(await downloadText(`${this.urls.kubernetes}/stable-${minor}.txt`, advice)).trim()]
         : ((await ifPresent(readdir(join(this.directory, 'kubernetes')))) ?? []);
     const releases = names.filter((name) => /^v\d+\.\d+\.\d+$/.test(name)).map((name) => name.slice(1));
-    const newest = releases
-      .filter((release) => minorOf(release) === minor)
-      .sort(compareVersions)
-      .at(-1);
+    const ofMinor = releases.filter((release) => minorOf(release) === minor);
+    const newest = ofMinor.sort(compareVersions).at(-1);
     if (newest) return newest;
-    throw new SlipwayError(
-      `the upgrade goes through ${minor}, and ${this.directory ?? this.urls.kubernetes} has no release of it.`,
-    );
+    const source = this.directory ?? this.urls.kubernetes;
+    throw new SlipwayError(`the upgrade goes through ${minor}, and ${source} has no release of it.`);
   }
 
   /** Undefined when hosts must pull the image themselves. */

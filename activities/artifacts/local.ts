@@ -8,14 +8,12 @@ import type { Artifact } from './layout.js';
 
 const hashed = new Map<string, { stamp: string; sha256: Promise<string> }>();
 
+const refusal = (message: string): SlipwayError => new SlipwayError(message, { check: 'inputs' });
+
 export async function localBinary(path: string): Promise<Artifact> {
   const stats = await ifPresent(stat(path));
-  if (!stats?.isFile()) {
-    throw new SlipwayError(
-      `${path} is missing. Put it there, or remove kubernetes.artifacts to use the official downloads.`,
-      { check: 'inputs' },
-    );
-  }
+  if (!stats?.isFile())
+    throw refusal(`${path} is missing. Put it there, or remove kubernetes.artifacts to use the official downloads.`);
   const sha256 = await declaredChecksum(path);
   if (!sha256) throw checksumError(path, 'is missing');
   return artifact(path, sha256, stats);
@@ -61,9 +59,7 @@ function computedChecksum(path: string, stats: Stats): Promise<string> {
 
 function checksumError(path: string, problem: string): SlipwayError {
   const file = `${path}.sha256`;
-  return new SlipwayError(`${file} ${problem}. Make it with: sha256sum ${quote([path])} > ${quote([file])}`, {
-    check: 'inputs',
-  });
+  return refusal(`${file} ${problem}. Make it with: sha256sum ${quote([path])} > ${quote([file])}`);
 }
 
 /** A file that this machine itself is to use, so that no host will check it. Undefined if it is absent. */
@@ -71,7 +67,5 @@ export async function verifiedFile(path: string): Promise<string | undefined> {
   const stats = await ifPresent(stat(path));
   if (!stats?.isFile()) return undefined;
   if ((await computedChecksum(path, stats)) === (await declaredChecksum(path))) return path;
-  throw new SlipwayError(`${path} does not have the checksum beside it. Copy it again, or run slipway bundle.`, {
-    check: 'inputs',
-  });
+  throw refusal(`${path} does not have the checksum beside it. Copy it again, or run slipway bundle.`);
 }

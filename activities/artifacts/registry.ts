@@ -29,7 +29,7 @@ const manifest = z.object({
 const grant = z.object({ token: z.string().optional(), access_token: z.string().optional() });
 
 /** The manifest of an image for one platform. */
-export interface Manifest {
+interface Manifest {
   digest: string;
   mediaType: string;
   bytes: Buffer;

@@ -2,7 +2,7 @@ import { mkdir, rename, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { SlipwayError } from '../../schemas/failure.js';
 import { download, downloadChecksum } from './download.js';
-import { hashFile, ifPresent, saveChecksum, savedChecksum, withScratch } from './files.js';
+import { hashFile, ifPresent, saveChecksum, savedChecksum, shared, withScratch } from './files.js';
 import { type Artifact, type BinaryRef, layout, tag } from './layout.js';
 
 export type ReleaseUrls = Record<BinaryRef['project'], string>;
@@ -14,8 +14,6 @@ export const OFFICIAL_URLS: ReleaseUrls = {
 
 const ETCD_BINARIES = ['etcd', 'etcdctl', 'etcdutl'];
 const ADVICE = 'Check the version and the connection, or supply the files in kubernetes.artifacts.directory.';
-
-const inFlight = new Map<string, Promise<unknown>>();
 
 /** A binary from its makers' release, by way of the cache. */
 export async function releasedBinary(ref: BinaryRef, cache: string, urls: ReleaseUrls): Promise<Artifact> {
@@ -86,11 +84,4 @@ function unpackEtcd(release: string, ref: BinaryRef, directory: string): Promise
       await saveChecksum(join(directory, binary), sha256);
     }
   });
-}
-
-/** Callers that overlap share one piece of work. Nothing is kept after it ends, so a failure can be retried. */
-function shared<T>(key: string, work: () => Promise<T>): Promise<T> {
-  const running = (inFlight.get(key) as Promise<T> | undefined) ?? work().finally(() => inFlight.delete(key));
-  inFlight.set(key, running);
-  return running;
 }

@@ -1,6 +1,5 @@
 import { peerUrlOf } from '../../render/etcd.js';
-import type { Source } from '../../schemas/protocol/inputs.js';
-import type { Target, Write } from '../../schemas/protocol/scope.js';
+import type { InputOf } from '../../schemas/protocol/activities.js';
 import { claimOf, commitTo, tokenOf } from '../store/record.js';
 import type { Context } from '../context.js';
 import { stage, type Operation } from '../remote/commit.js';
@@ -8,7 +7,7 @@ import { STATE } from '../remote/script.js';
 import { snapshotIn } from '../store/archive.js';
 import { checkedArchive, passphraseOf, UPGRADE_SNAPSHOT } from '../store/saved.js';
 
-type HostWrite = Write & { host: Target };
+type HostWrite = InputOf<'swapEtcdData'>;
 
 const stopping = ({ scope }: HostWrite): Operation => ['stop_control_plane', scope.settings.run.readyTimeoutSeconds];
 
@@ -25,7 +24,7 @@ async function stageArchive(context: Context, request: HostWrite, path: string):
 }
 
 /** Makes etcd's new data beside the old, as a cluster of this host alone. Only a survivor has to stop for that. */
-export async function unpackSnapshot(context: Context, request: HostWrite & { from: Source }): Promise<void> {
+export async function unpackSnapshot(context: Context, request: InputOf<'unpackSnapshot'>): Promise<void> {
   const { host, from } = request;
   const { uid, number } = claimOf(request.scope);
   // A token of its own gives the cluster a new ID, so that a member of the old one is never taken for a peer.

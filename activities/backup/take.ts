@@ -1,9 +1,8 @@
 import { createHash } from 'node:crypto';
 import { mkdir, rm, stat } from 'node:fs/promises';
 import { hostname } from 'node:os';
-import type { ClusterSpec } from '../../schemas/cluster/index.js';
 import { SlipwayError } from '../../schemas/failure.js';
-import type { RunSummary } from '../../schemas/protocol/run.js';
+import type { InputOf, ResultOf } from '../../schemas/protocol/activities.js';
 import type { Context } from '../context.js';
 import { read } from '../remote/script.js';
 import type { Remote } from '../ssh/index.js';
@@ -35,10 +34,8 @@ async function* piecesOf(
   }
 }
 
-export async function takeBackup(
-  context: Context,
-  { spec, createdAt }: { spec: ClusterSpec; createdAt: string },
-): Promise<NonNullable<RunSummary['archive']> & { removed: string[] }> {
+export async function takeBackup(context: Context, request: InputOf<'takeBackup'>): Promise<ResultOf<'takeBackup'>> {
+  const { spec, createdAt } = request;
   const { backup } = spec;
   const directory = directoryOf(spec);
   const passphrase = backup.encrypt && backup.passphrase ? await context.tools.read(backup.passphrase) : undefined;
@@ -54,11 +51,8 @@ export async function takeBackup(
   try {
     const whole = { bytes: Number(size), sha256 };
     await mkdir(directory, { recursive: true, mode: 0o700 });
-    await writeArchive(
-      path,
-      { record, keys, createdAt, snapshot: { ...whole, pieces: piecesOf(context, remote, file, whole) } },
-      passphrase,
-    );
+    const snapshot = { ...whole, pieces: piecesOf(context, remote, file, whole) };
+    await writeArchive(path, { record, keys, createdAt, snapshot }, passphrase);
   } catch (error) {
     const { syscall, code } = error as NodeJS.ErrnoException;
     throw syscall ? new SlipwayError(`cannot write ${path} (${code}).`) : error;

@@ -1,5 +1,4 @@
 // Fills an artifacts directory with all that a cluster file would download.
-import { createHash } from 'node:crypto';
 import { copyFile, rm, stat } from 'node:fs/promises';
 import { join, relative } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -15,14 +14,16 @@ import { parseImageName, type ImageName } from '../artifacts/image-name.js';
 import { registryLogins, repositoriesOf } from './image-sources.js';
 import { layout, type Arch } from '../artifacts/layout.js';
 import { chartsOf, needsOf } from './needs.js';
+import type { Repository } from '../artifacts/registry.js';
 import { OFFICIAL_URLS, releasedBinary, type ReleaseUrls } from '../artifacts/releases.js';
+import { sha256 } from '../remote/commit.js';
 
 const AT_ONCE = 4;
 const ATTEMPTS = 3;
 /** Layers wait here until the bundle is whole. */
 const BLOBS = '.blobs';
 
-export interface BundleRequest {
+interface BundleRequest {
   spec: ClusterSpec;
   directory: string;
   architectures: Arch[];
@@ -59,66 +60,46 @@ const copied = (path: string, source: () => Promise<string>): Item => ({
 /** Readable, and yet different for each name. */
 function archiveName({ full, repository, reference }: ImageName): string {
   const words = `${repository.split('/').at(-1)}-${reference.replace(/^sha256:(.{12}).*/, '$1')}`.slice(0, 100);
-  return `${words}-${createHash('sha256').update(full).digest('hex').slice(0, 8)}.tar`;
+  return `${words}-${sha256(full).slice(0, 8)}.tar`;
 }
 
-class Bundle {
-  readonly files = new Map<string, BundledFile>();
-
-  constructor(
-    private readonly request: BundleRequest,
-    private readonly logins: Map<string, string>,
-  ) {}
-
-  /** One failure does not stop the rest, so that a second run has only that left to do. */
-  async gather(items: Item[]): Promise<void> {
-    const unique = [...new Map(items.map((item) => [item.path, item])).values()];
-    const limit = pLimit(AT_ONCE);
-    // All are checked before any is fetched, since one download brings all of etcd's programs.
-    const sums = await limit.map(unique, checkedOrRemoved);
-    const results = await Promise.allSettled(unique.map((item, index) => limit(() => this.ensure(item, sums[index]))));
-    const reasons = results.flatMap((result) =>
-      result.status === 'rejected' ? [(result.reason as Error).message] : [],
-    );
-    if (reasons.length === 0) return;
-    const heading = 'The bundle is not whole. Run the command again to fetch what is missing:';
-    throw new SlipwayError([heading, ...new Set(reasons)].join('\n  '));
+/** Pulls from the first of the repositories that gives the image. */
+async function pullFromAny(repositories: Repository[], wanted: Parameters<typeof pullImage>[1]): Promise<void> {
+  const errors: SlipwayError[] = [];
+  for (const repository of repositories) {
+    try {
+      return await pullImage(repository, wanted);
+    } catch (error) {
+      if (!(error instanceof SlipwayError)) throw error;
+      errors.push(error);
+    }
   }
+  const transient = errors.some((error) => error.transient);
+  throw new SlipwayError(errors.map(({ message }) => message).join('\n  '), { transient });
+}
 
-  image(image: ImageName, arch: Arch, path?: string): Item {
-    const { directory, spec } = this.request;
-    const wanted = {
-      image,
-      arch,
-      blobs: join(directory, BLOBS),
-      path: path ?? join(directory, 'images', arch, archiveName(image)),
-    };
-    const fetch = async (): Promise<void> => {
-      const errors: SlipwayError[] = [];
-      for (const repository of repositoriesOf(image, spec, this.logins)) {
-        try {
-          return await pullImage(repository, wanted);
-        } catch (error) {
-          if (!(error instanceof SlipwayError)) throw error;
-          errors.push(error);
-        }
-      }
-      const transient = errors.some((error) => error.transient);
-      throw new SlipwayError(errors.map(({ message }) => message).join('\n  '), { transient });
-    };
-    return { path: wanted.path, image, fetch };
-  }
+async function ensure(request: BundleRequest, { path, image, fetch }: Item, known?: string): Promise<BundledFile> {
+  const kept = known !== undefined;
+  if (!kept) await withRetries(fetch);
+  const sha256 = known ?? (await hashFile(path));
+  if (!kept) await saveChecksum(path, sha256);
+  const { size: bytes } = await stat(path);
+  const file = { path: relative(request.directory, path), sha256, bytes, kept, image: image?.full };
+  request.onFile(file);
+  return file;
+}
 
-  private async ensure({ path, image, fetch }: Item, known: string | undefined): Promise<void> {
-    const kept = known !== undefined;
-    if (!kept) await withRetries(fetch);
-    const sha256 = known ?? (await hashFile(path));
-    if (!kept) await saveChecksum(path, sha256);
-    const { size: bytes } = await stat(path);
-    const file = { path: relative(this.request.directory, path), sha256, bytes, kept, image: image?.full };
-    this.files.set(path, file);
-    this.request.onFile(file);
-  }
+/** One failure does not stop the rest, so that a second run has only that left to do. */
+async function gather(request: BundleRequest, items: Item[]): Promise<BundledFile[]> {
+  const unique = [...new Map(items.map((item) => [item.path, item])).values()];
+  const limit = pLimit(AT_ONCE);
+  // All are checked before any is fetched, since one download brings all of etcd's programs.
+  const sums = await limit.map(unique, checkedOrRemoved);
+  const files = unique.map((item, index) => limit(() => ensure(request, item, sums[index])));
+  const failures = (await Promise.allSettled(files)).filter((result) => result.status === 'rejected');
+  if (failures.length === 0) return Promise.all(files);
+  const heading = 'The bundle is not whole. Run the command again to fetch what is missing:';
+  throw new SlipwayError([heading, ...new Set(failures.map(({ reason }) => (reason as Error).message))].join('\n  '));
 }
 
 /** The SHA-256 of a file that is there and right. */
@@ -147,16 +128,22 @@ export async function makeBundle(
   const { spec, directory, architectures } = request;
   const urls = { ...OFFICIAL_URLS, ...request.urls };
   const extras = request.images.map(parseImageName);
-  const bundle = new Bundle(request, await registryLogins(context, spec));
+  const logins = await registryLogins(context, spec);
+  const blobs = join(directory, BLOBS);
+  const pulled = (image: ImageName, arch: Arch, path = join(directory, 'images', arch, archiveName(image))): Item => ({
+    path,
+    image,
+    fetch: () => pullFromAny(repositoriesOf(image, spec, logins), { image, arch, blobs, path }),
+  });
 
   // Charts come first, since they name images.
   const charts = chartsOf(spec);
-  await bundle.gather([
+  const files = await gather(request, [
     ...(charts.length > 0 ? [copied(helmIn(directory), pinnedHelm)] : []),
     ...charts.filter(({ path }) => !path).map((chart) => copied(chartIn(directory, chart), () => cachedChart(chart))),
   ]);
 
-  const items = architectures.flatMap((arch) => extras.map((image) => bundle.image(image, arch)));
+  const items = architectures.flatMap((arch) => extras.map((image) => pulled(image, arch)));
   const warnings = new Set<string>();
   for (const version of [...request.via, spec.kubernetes.version]) {
     const needs = await needsOf(context, {
@@ -171,11 +158,11 @@ export async function makeBundle(
       }
       for (const { image, component } of needs.images) {
         const path = component && layout(directory, { project: 'kubernetes', version, arch, name: `${component}.tar` });
-        items.push(bundle.image(image, arch, path));
+        items.push(pulled(image, arch, path));
       }
     }
   }
-  await bundle.gather(items);
-  await rm(join(directory, BLOBS), { recursive: true, force: true });
-  return { files: [...bundle.files.values()].sort((a, b) => a.path.localeCompare(b.path)), warnings: [...warnings] };
+  files.push(...(await gather(request, items)));
+  await rm(blobs, { recursive: true, force: true });
+  return { files: files.sort((a, b) => a.path.localeCompare(b.path)), warnings: [...warnings] };
 }

@@ -1,5 +1,4 @@
 // What a cluster would download, found by rendering it.
-import type { Source } from '../../render/addons/addon.js';
 import { objectsIn, renderAddons, sourcesOf } from '../../render/addons/index.js';
 import { binaries } from '../../render/binaries.js';
 import { isMapping } from '../../render/documents.js';
@@ -38,7 +37,7 @@ function containersIn(value: unknown): Container[] {
 }
 
 export const chartsOf = (settings: Settings): ChartSource[] =>
-  sourcesOf(masked(settings)).flatMap((source: Source) => (source.kind === 'chart' ? [source.chart] : []));
+  sourcesOf(masked(settings)).flatMap((source) => (source.kind === 'chart' ? [source.chart] : []));
 
 /** Reads only the references that manifests and charts are made from, so the machine needs no other secret. */
 function withSources(context: Context, settings: Settings): Promise<Cluster> {
@@ -52,14 +51,9 @@ function withSources(context: Context, settings: Settings): Promise<Cluster> {
 export async function needsOf(context: Context, { hosts, ...settings }: ClusterSpec): Promise<Needs> {
   const cluster = await withSources(context, settings);
   const { version, imageRegistry } = cluster.kubernetes;
+  const view = { cluster, members: [], facts: ASSUMED_FACTS, keys: PLACEHOLDER_KEYS };
   const resources = [...new Map(hosts.map((host) => [host.role, host])).values()].flatMap((host) =>
-    binaries({
-      cluster,
-      host: { ...host, nodeAddress: host.address },
-      members: [],
-      facts: ASSUMED_FACTS,
-      keys: PLACEHOLDER_KEYS,
-    }),
+    binaries({ ...view, host: { ...host, nodeAddress: host.address } }),
   );
   const expansions = await expandAddons(context, settings, cluster);
   const addons = renderAddons({ cluster, members: [], upstreams: 'host', expansions });

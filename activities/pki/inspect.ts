@@ -1,6 +1,6 @@
 import { createHash, createPrivateKey, X509Certificate } from 'node:crypto';
 import type { CertificateSpec, KeyBundle, KeyPair } from '../../schemas/stored/keys.js';
-import { alternativeNames, canonicalName, notAfter, signedBy, USAGE_OIDS } from './fields.js';
+import { alternativeNames, canonicalName, notAfter, signedBy, unlessMalformed, USAGE_OIDS } from './fields.js';
 
 const DAY_MS = 24 * 3600 * 1000;
 const RENEW_WITHIN_MS = 30 * DAY_MS;
@@ -80,12 +80,4 @@ function hasSubject(cert: X509Certificate, spec: CertificateSpec): boolean {
 
 function sameSet(left: readonly string[], right: readonly string[]): boolean {
   return left.every((item) => right.includes(item)) && right.every((item) => left.includes(item));
-}
-
-function unlessMalformed<T>(parse: () => T): T | undefined {
-  try {
-    return parse();
-  } catch {
-    return undefined;
-  }
 }

@@ -10,6 +10,7 @@ const YEAR_SECONDS = 365 * 24 * 3600;
 /** A host whose clock is behind would otherwise refuse a new certificate as not yet valid. */
 const BACKDATE_MS = 3600 * 1000;
 const P256 = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
+const RSA = { name: 'RSASSA-PKCS1-v1_5', hash: 'SHA-256' };
 
 /** A self-signed P-256 authority that lasts ten years. */
 export async function createAuthority(commonName: string): Promise<KeyBundle['authorities']['cluster']> {
@@ -33,22 +34,28 @@ export async function createAuthority(commonName: string): Promise<KeyBundle['au
 
 interface Issuer {
   ca: x509.X509Certificate;
-  signing: Awaited<ReturnType<typeof signer>>;
+  signingKey: webcrypto.CryptoKey;
+  signingAlgorithm: { name: string; hash: string };
   identifier: x509.Extension;
+}
+
+async function readIssuer(authority: KeyPair): Promise<Issuer> {
+  const ca = new x509.X509Certificate(authority.cert);
+  const key = createPrivateKey(authority.key);
+  const signingAlgorithm =
+    key.asymmetricKeyType === 'rsa' ? RSA : { ...P256, ...CURVES[key.asymmetricKeyDetails?.namedCurve ?? ''] };
+  const der = key.export({ type: 'pkcs8', format: 'der' });
+  const signingKey = await webcrypto.subtle.importKey('pkcs8', der, signingAlgorithm, false, ['sign']);
+  // A user's CA may derive its identifier in any way, so the one it declares comes first.
+  const declared = ca.getExtension(x509.SubjectKeyIdentifierExtension);
+  const identifier = declared
+    ? new x509.AuthorityKeyIdentifierExtension(declared.keyId)
+    : await x509.AuthorityKeyIdentifierExtension.create(ca.publicKey);
+  return { ca, signingKey, signingAlgorithm, identifier };
 }
 
 /** Reading an authority takes as long as issuing with it. */
 const issuers = new WeakMap<KeyPair, Promise<Issuer>>();
-
-function issuerOf(authority: KeyPair): Promise<Issuer> {
-  const read = async (): Promise<Issuer> => {
-    const ca = new x509.X509Certificate(authority.cert);
-    return { ca, signing: await signer(authority.key), identifier: await authorityKeyIdentifier(ca) };
-  };
-  const issuer = issuers.get(authority) ?? read();
-  issuers.set(authority, issuer);
-  return issuer;
-}
 
 /** A new P-256 key and its certificate, which never outlives its authority. */
 export async function issue(
@@ -57,7 +64,9 @@ export async function issue(
   { lifetimeSeconds = YEAR_SECONDS }: { lifetimeSeconds?: number } = {},
 ): Promise<KeyPair> {
   const authority = bundle.authorities[spec.signer];
-  const { ca, signing, identifier } = await issuerOf(authority);
+  const issuer = issuers.get(authority) ?? readIssuer(authority);
+  issuers.set(authority, issuer);
+  const { ca, identifier, ...signing } = await issuer;
   if (ca.notAfter.getTime() <= Date.now()) {
     throw new SlipwayError(
       `The ${spec.signer} CA expired on ${ca.notAfter.toISOString()}, so it cannot sign for ${spec.commonName}. ` +
@@ -118,29 +127,6 @@ function subjectName(commonName: string, organizations: string[]): x509.Name {
     ...organizations.map((utf8String) => ({ O: [{ utf8String }] })),
     { CN: [{ utf8String: commonName }] },
   ]);
-}
-
-/** A user's CA may derive its identifier in any way, so the one it declares comes first. */
-async function authorityKeyIdentifier(ca: x509.X509Certificate): Promise<x509.Extension> {
-  const declared = ca.getExtension(x509.SubjectKeyIdentifierExtension);
-  return declared
-    ? new x509.AuthorityKeyIdentifierExtension(declared.keyId)
-    : x509.AuthorityKeyIdentifierExtension.create(ca.publicKey);
-}
-
-async function signer(
-  keyPem: string,
-): Promise<{ signingKey: webcrypto.CryptoKey; signingAlgorithm: { name: string; hash: string } }> {
-  const key = createPrivateKey(keyPem);
-  const signingAlgorithm =
-    key.asymmetricKeyType === 'rsa'
-      ? { name: 'RSASSA-PKCS1-v1_5', hash: 'SHA-256' }
-      : { ...P256, ...CURVES[key.asymmetricKeyDetails?.namedCurve ?? ''] };
-  const der = key.export({ type: 'pkcs8', format: 'der' });
-  return {
-    signingKey: await webcrypto.subtle.importKey('pkcs8', der, signingAlgorithm, false, ['sign']),
-    signingAlgorithm,
-  };
 }
 
 function newKeys(): Promise<webcrypto.CryptoKeyPair> {

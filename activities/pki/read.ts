@@ -1,7 +1,7 @@
 import { createPrivateKey, type KeyObject, X509Certificate } from 'node:crypto';
 import type { KeyBundle, KeyPair } from '../../schemas/stored/keys.js';
 import { SlipwayError } from '../../schemas/failure.js';
-import { alternativeNames, CURVES, notAfter, signedBy } from './fields.js';
+import { alternativeNames, CURVES, notAfter, signedBy, unlessMalformed } from './fields.js';
 
 interface Identity {
   own: X509Certificate;
@@ -61,11 +61,9 @@ function readCertificates(text: string, role: string): X509Certificate[] {
     );
   }
   return blocks.map((block, index) => {
-    try {
-      return new X509Certificate(block);
-    } catch {
-      throw refusal(`Block ${index + 1} of the ${role} certificate is damaged. Copy the file again from its source.`);
-    }
+    const cert = unlessMalformed(() => new X509Certificate(block));
+    if (cert) return cert;
+    throw refusal(`Block ${index + 1} of the ${role} certificate is damaged. Copy the file again from its source.`);
   });
 }
 
@@ -75,12 +73,8 @@ function readKey(text: string, role: string): KeyObject {
   if (/BEGIN ENCRYPTED|Proc-Type: 4,ENCRYPTED/.test(block)) {
     throw refusal(`The ${role} key is encrypted. Give it decrypted: \`openssl pkey -in KEY\` prints it.`);
   }
-  let key: KeyObject;
-  try {
-    key = createPrivateKey(block);
-  } catch {
-    throw refusal(`The ${role} key cannot be read. Give it in PKCS #1, SEC 1 or PKCS #8 form.`);
-  }
+  const key = unlessMalformed(() => createPrivateKey(block));
+  if (!key) throw refusal(`The ${role} key cannot be read. Give it in PKCS #1, SEC 1 or PKCS #8 form.`);
   const curve = key.asymmetricKeyDetails?.namedCurve;
   if (key.asymmetricKeyType !== 'rsa' && !CURVES[curve ?? '']) {
     throw refusal(

@@ -5,12 +5,7 @@ import { isIssuedBy, readAuthority, readServingPair } from './index.js';
 /** `pki.server`, checked. */
 export function servingPair({ pki }: Cluster, keys: KeyBundle | undefined): HostView['serving'] {
   if (!pki.server) return undefined;
-  const { cert, key, names, issuers } = readServingPair(pki.server);
+  const { cert, key, names } = readServingPair(pki.server);
   const ca = pki.ca ? readAuthority(pki.ca).cert : keys?.authorities.cluster.cert;
-  return {
-    cert: cert.includes(issuers) ? cert : cert + issuers,
-    key,
-    names,
-    signedByCluster: !!ca?.startsWith('-') && isIssuedBy(cert, ca),
-  };
+  return { cert, key, names, signedByCluster: !!ca?.startsWith('-') && isIssuedBy(cert, ca) };
 }
