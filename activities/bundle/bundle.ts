@@ -23,7 +23,7 @@ const ATTEMPTS = 3;
 /** Layers wait here until the bundle is whole. */
 const BLOBS = '.blobs';
 
-interface BundleRequest {
+export interface BundleRequest {
   spec: ClusterSpec;
   directory: string;
   architectures: Arch[];
