@@ -1,7 +1,7 @@
 // Fresh lab hosts that already have the packages, programs and images, the same for Slipway and its peers.
 import { chmod, copyFile, mkdir, readFile, symlink } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { glibc } from '../lab/artifacts.js';
+import { ETCD_PROGRAMS, ETCD_VERSION, glibc, KUBERNETES_PROGRAMS } from '../lab/artifacts.js';
 import { cached, removeTree } from '../lab/cache.js';
 import { ensureHostImage, unpackedPackages } from '../lab/debian.js';
 import { writeImage } from '../lab/image.js';
@@ -14,17 +14,15 @@ import { COMPONENTS } from '../render/binaries.js';
 import { binaryPath } from '../render/paths.js';
 import { SlipwayError } from '../schemas/failure.js';
 
-export const [OLD, NEW, ETCD] = ['1.33.4', '1.34.3', '3.5.16'];
+export const [OLD, NEW, ETCD] = ['1.33.4', '1.34.3', ETCD_VERSION];
 const SETUP = new URL('./host-layer.sh', import.meta.url);
 const PYTHON: [string, ...string[]] = ['python3.11-minimal', 'libpython3.11-minimal', 'libpython3.11-stdlib'];
 
 export const kubeadmPath = (version: string): string => `/opt/kubeadm/v${version}/kubeadm`;
 
 const BINARIES = [
-  ...[OLD, NEW].flatMap((version) =>
-    [...COMPONENTS, 'kubelet', 'kube-proxy', 'kubectl'].map((name) => ['kubernetes', version, name] as const),
-  ),
-  ...['etcd', 'etcdctl', 'etcdutl'].map((name) => ['etcd', ETCD, name] as const),
+  ...[OLD, NEW].flatMap((version) => KUBERNETES_PROGRAMS.map((name) => ['kubernetes', version, name] as const)),
+  ...ETCD_PROGRAMS.map((name) => ['etcd', ETCD, name] as const),
 ].map(([project, version, name]) => ({
   onHost: binaryPath(project, version, name),
   artifact: join(project, `v${version}`, architecture(), name),
@@ -89,7 +87,7 @@ export interface Hosts {
   artifacts: string;
 }
 
-export interface HostOptions extends Pick<LabOptions, 'hosts' | 'controlPlanes'> {
+interface HostOptions extends Pick<LabOptions, 'hosts' | 'controlPlanes'> {
   /** The versions whose control-plane images are needed. With none, only the images for pods are loaded. */
   images?: string[];
 }

@@ -11,15 +11,7 @@ import { thousand } from './cases/thousand.js';
 import type { Result } from './measure.js';
 
 /** In the order in which they run: `ha` can use what `upgrade` has measured. */
-const CASES: Record<string, (rounds: number) => Promise<Result>> = {
-  startup,
-  single,
-  upgrade,
-  ha,
-  noop,
-  fleet,
-  thousand,
-};
+const CASES = { startup, single, upgrade, ha, noop, fleet, thousand };
 
 function count(text: string): number {
   if (/^[1-9]\d?$/.test(text)) return Number(text);

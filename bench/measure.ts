@@ -17,7 +17,7 @@ export interface Result {
 
 export const rounded = (value: number): number => Math.round(value * 1000) / 1000;
 
-export function median(values: number[]): number {
+function median(values: number[]): number {
   const sorted = values.toSorted((a, b) => a - b);
   const [low = NaN, high = NaN] = [sorted[(sorted.length - 1) >> 1], sorted[sorted.length >> 1]];
   return rounded((low + high) / 2);
@@ -28,16 +28,13 @@ export class Samples {
   private readonly used: Record<string, CpuUse[]> = {};
   private readonly taken: Record<string, number[]> = {};
 
-  private add(name: string, seconds: number): void {
-    (this.taken[name] ??= []).push(rounded(seconds));
-    console.error(`  ${name}: ${rounded(seconds)} s`);
-  }
-
   async time<T>(name: string, work: () => Promise<T>): Promise<T> {
     const cpuUse = watchCpu();
     const began = performance.now();
     const result = await work();
-    this.add(name, (performance.now() - began) / 1000);
+    const seconds = rounded((performance.now() - began) / 1000);
+    console.error(`  ${name}: ${seconds} s`);
+    (this.taken[name] ??= []).push(seconds);
     (this.used[name] ??= []).push(cpuUse());
     return result;
   }

@@ -2,9 +2,9 @@ import { copyFile, readdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { InputError, SlipwayError } from '../schemas/failure.js';
 import { compareVersions } from '../schemas/cluster/versions.js';
-import { buildOnce, CACHE, type Recipe, removeTree } from './cache.js';
+import { buildOnce, CACHE, type Recipe, removeTree, sha256OfFile } from './cache.js';
 import { unpackedPackages } from './debian.js';
-import { sha256OfFile, writeImage } from './image.js';
+import { writeImage } from './image.js';
 import { architecture, prepareMachine } from './machine.js';
 import { fetchCoreDns, fetchKubernetes } from './programs.js';
 import { type Log, run, settleAll } from './run.js';
@@ -12,7 +12,7 @@ import { type Log, run, settleAll } from './run.js';
 const ARTIFACTS = join(CACHE, 'artifacts');
 export const DEFAULT_KUBERNETES = '1.34.3';
 const TESTED_KUBERNETES = ['1.31.4', '1.32.3', '1.33.4', DEFAULT_KUBERNETES];
-const ETCD_VERSION = '3.5.16';
+export const ETCD_VERSION = '3.5.16';
 const COREDNS_VERSION = '1.8.4';
 
 export const PROBE_IMAGE = 'slipway.test/probe:1';
@@ -20,8 +20,8 @@ export const COREDNS_IMAGE = `registry.k8s.io/coredns/coredns:v${COREDNS_VERSION
 const PAUSE_IMAGES = ['registry.k8s.io/pause:3.10', 'registry.k8s.io/pause:3.10.1'];
 
 const CONTROL_PLANE = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
-const KUBERNETES_PROGRAMS = [...CONTROL_PLANE, 'kubelet', 'kube-proxy', 'kubectl'];
-const ETCD_PROGRAMS = ['etcd', 'etcdctl', 'etcdutl'];
+export const KUBERNETES_PROGRAMS = [...CONTROL_PLANE, 'kubelet', 'kube-proxy', 'kubectl'];
+export const ETCD_PROGRAMS = ['etcd', 'etcdctl', 'etcdutl'];
 
 /** Raise it when the code changes what an artifact holds, so that caches are rebuilt. */
 const REVISION = '1';

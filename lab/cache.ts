@@ -15,6 +15,8 @@ export function sha256(data: string | Uint8Array): string {
   return createHash('sha256').update(data).digest('hex');
 }
 
+export const sha256OfFile = async (file: string): Promise<string> => sha256(await readFile(file));
+
 async function digestOf(recipe: Recipe): Promise<string> {
   const parts = await Promise.all(recipe.map(async (part) => (part instanceof URL ? readFile(part, 'utf8') : part)));
   return sha256(JSON.stringify(parts));

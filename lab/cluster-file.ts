@@ -5,6 +5,13 @@ import type { clusterSpec } from '../schemas/cluster/index.js';
 import { COREDNS_IMAGE } from './artifacts.js';
 import { labDirectory, type LabState, privateKeyFile } from './state.js';
 
+// Hosts see the machine's disk. By the default percentages, a well-filled one would evict every pod and delete
+// images that cannot be pulled again.
+export const KUBELET_CONFIG = {
+  evictionHard: { 'memory.available': '100Mi', 'nodefs.available': '100Mi', 'imagefs.available': '100Mi' },
+  imageGCHighThresholdPercent: 100,
+};
+
 export function renderClusterFile({ name, artifacts, hosts }: LabState, kubernetes: string): string {
   return stringify({
     apiVersion: 'slipway/v1',
@@ -20,14 +27,7 @@ export function renderClusterFile({ name, artifacts, hosts }: LabState, kubernet
     },
     hosts: hosts.map((host) => ({ name: host.name, address: host.address, role: host.role })),
     network: { podCidr: '198.19.0.0/17', serviceCidr: '198.19.128.0/20' },
-    // Hosts see the machine's disk. By the default percentages, a well-filled one would evict every pod and delete
-    // images that cannot be pulled again.
-    kubelet: {
-      config: {
-        evictionHard: { 'memory.available': '100Mi', 'nodefs.available': '100Mi', 'imagefs.available': '100Mi' },
-        imageGCHighThresholdPercent: 100,
-      },
-    },
+    kubelet: { config: KUBELET_CONFIG },
     addons: { coredns: { image: COREDNS_IMAGE } },
   } satisfies z.input<typeof clusterSpec>);
 }

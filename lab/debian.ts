@@ -4,6 +4,7 @@ import { SlipwayError } from '../schemas/failure.js';
 import { cached } from './cache.js';
 import { architecture, updatePackageLists } from './machine.js';
 import { type Log, run, runScript } from './run.js';
+import type { LabState } from './state.js';
 
 const SUITE = 'bookworm';
 const BASE_IMAGE = new URL('./base-image.sh', import.meta.url);
@@ -28,11 +29,6 @@ const HOST_PACKAGES = [
   'socat',
 ];
 
-export interface HostImage {
-  rootfs: string;
-  repository: string;
-}
-
 async function configuredMirror(): Promise<string | undefined> {
   const sources = await run('apt-get', ['indextargets', '--format', '$(REPO_URI)', 'Origin: Debian', 'Label: Debian']);
   const uri = sources.split('\n')[0] || undefined;
@@ -51,7 +47,7 @@ async function mirror(): Promise<string> {
   throw new SlipwayError("This machine's apt sources name no Debian mirror. Set SLIPWAY_LAB_MIRROR to the URL of one.");
 }
 
-export async function ensureHostImage(log: Log): Promise<HostImage> {
+export async function ensureHostImage(log: Log): Promise<LabState['image']> {
   const base = await cached('host', [BASE_IMAGE, SUITE, architecture()], async (staging) => {
     log('Building the host image (once; it takes a minute or two)');
     await runScript(BASE_IMAGE, [staging, SUITE, await mirror()]);

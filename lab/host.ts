@@ -8,7 +8,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { SlipwayError } from '../schemas/failure.js';
 import { containerSpec } from './container-spec.js';
-import { plugIn, unplug } from './network.js';
+import { plugIn } from './network.js';
 import { attempt, type ExecResult, type Input, machineEnvironment, run } from './run.js';
 import { hostDirectory, type LabHost, type LabState, qualifiedName } from './state.js';
 
@@ -65,16 +65,8 @@ export async function powerOn(state: LabState, host: LabHost): Promise<void> {
   // The host inherits runc's output and outlives this process, so that output must be a file.
   const consoleFile = join(bundle, 'console.log');
   const output = await open(consoleFile, 'w');
-  const args = [
-    ...RUNC,
-    'run',
-    '--detach',
-    '--bundle',
-    bundle,
-    '--pid-file',
-    join(bundle, 'pid'),
-    qualifiedName(state.name, host.name),
-  ];
+  const flags = ['--detach', '--bundle', bundle, '--pid-file', join(bundle, 'pid')];
+  const args = [...RUNC, 'run', ...flags, qualifiedName(state.name, host.name)];
   const runc = spawn('runc', args, { env: machineEnvironment(), stdio: ['ignore', output.fd, output.fd] });
   await once(runc, 'exit').finally(() => output.close());
   if (runc.exitCode !== 0) throw new SlipwayError(`${host.name} did not start: ${await readFile(consoleFile, 'utf8')}`);
@@ -86,12 +78,6 @@ export async function powerOn(state: LabState, host: LabHost): Promise<void> {
 /** Kills a host's processes. It is no error if there are none. */
 export async function removeContainer(lab: string, host: string): Promise<void> {
   await run('runc', [...RUNC, 'delete', '--force', qualifiedName(lab, host)]);
-}
-
-/** Pulls the plug: nothing shuts down, and only the disk remains. */
-export async function powerOff(lab: string, host: LabHost): Promise<void> {
-  await removeContainer(lab, host.name);
-  await unplug(lab, host);
 }
 
 async function execArguments(lab: string, host: string, flags: string[], command: string[]): Promise<string[]> {

@@ -1,8 +1,6 @@
-import { createHash } from 'node:crypto';
-import { createReadStream } from 'node:fs';
 import { chmod, copyFile, mkdir, rm, symlink, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { pipeline } from 'node:stream/promises';
+import { sha256OfFile } from './cache.js';
 import { architecture } from './machine.js';
 import { run } from './run.js';
 
@@ -15,12 +13,6 @@ export interface Image {
   programs: Record<string, string>;
   /** Each symbolic link in the image, and its target. */
   links?: Record<string, string>;
-}
-
-export async function sha256OfFile(file: string): Promise<string> {
-  const hash = createHash('sha256');
-  await pipeline(createReadStream(file), hash);
-  return hash.digest('hex');
 }
 
 /** The same files always give the same archive, whatever the clock and the umask. */

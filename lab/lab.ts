@@ -3,9 +3,10 @@ import { InputError } from '../schemas/failure.js';
 import { hostAt } from './addresses.js';
 import { createDisk, removeDisk } from './disk.js';
 import { labDown } from './down.js';
-import { attach, type ExecOptions, execute, isRunning, powerOff, powerOn } from './host.js';
+import { attach, type ExecOptions, execute, isRunning, powerOn, removeContainer } from './host.js';
 import { withLock } from './lock.js';
 import { requireLinuxRoot } from './machine.js';
+import { unplug } from './network.js';
 import { type Credentials, type Registry, startRegistry } from './registry.js';
 import type { ExecResult } from './run.js';
 import {
@@ -25,10 +26,8 @@ export class Lab {
   readonly clusterFile: string;
   readonly privateKey: string;
   readonly artifacts: string;
-  private state: LabState;
 
-  constructor(state: LabState) {
-    this.state = state;
+  constructor(private state: LabState) {
     this.name = state.name;
     this.directory = labDirectory(state.name);
     this.clusterFile = join(this.directory, 'cluster.yaml');
@@ -57,9 +56,10 @@ export class Lab {
     return attach(this.name, this.host(host).name, script);
   }
 
-  /** Cuts the power. */
+  /** Cuts the power: nothing shuts down, and only the disk remains. */
   async stop(host: string): Promise<void> {
-    await powerOff(this.name, this.host(host));
+    await removeContainer(this.name, this.host(host).name);
+    await unplug(this.name, this.host(host));
   }
 
   /** Boots a host unless it is running. */

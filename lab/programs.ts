@@ -2,7 +2,7 @@ import { chmod, mkdir } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { extract } from 'tar';
 import { SlipwayError } from '../schemas/failure.js';
-import { sha256OfFile } from './image.js';
+import { sha256OfFile } from './cache.js';
 import { architecture, isInstalled } from './machine.js';
 import { run } from './run.js';
 
@@ -31,13 +31,9 @@ export async function fetchKubernetes(prefix: string, version: string, names: st
   if (isInstalled('micromamba')) {
     const packages = ['server', 'node', 'client'].map((part) => `kubernetes-${part}==${version}`);
     await condaInstall(prefix, packages);
-    return bin;
-  }
-  for (const name of names) {
-    await chmod(
-      await download(`https://dl.k8s.io/release/v${version}/bin/linux/${architecture()}/${name}`, bin),
-      0o755,
-    );
+  } else {
+    const release = `https://dl.k8s.io/release/v${version}/bin/linux/${architecture()}`;
+    for (const name of names) await chmod(await download(`${release}/${name}`, bin), 0o755);
   }
   return bin;
 }

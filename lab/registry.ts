@@ -45,10 +45,9 @@ async function storeProbeImage(directory: string): Promise<void> {
   };
 
   await extract({ file: probeArchive(), cwd: directory });
+  const probe = JSON.parse(await readFile(join(directory, 'config.json'), 'utf8')) as object;
   // A field of its own gives the image another ID, so that no host takes it for the one it has.
-  const config: unknown = Object.assign(JSON.parse(await readFile(join(directory, 'config.json'), 'utf8')), {
-    author: 'the lab registry',
-  });
+  const config = { ...probe, author: 'the lab registry' };
   const configBlob = await putBlob('_layers', Buffer.from(JSON.stringify(config)));
   const layerBlob = await putBlob('_layers', await readFile(join(directory, 'layer.tar')));
   const manifest = {

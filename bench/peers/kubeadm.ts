@@ -3,6 +3,7 @@ import { randomBytes } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { quote } from 'shell-quote';
 import { stringify } from 'yaml';
+import { KUBELET_CONFIG } from '../../lab/cluster-file.js';
 import type { Lab } from '../../lab/index.js';
 import { binaryPath } from '../../render/paths.js';
 import { ETCD, kubeadmPath, sh } from '../hosts.js';
@@ -18,8 +19,7 @@ const KUBELET = {
   failCgroupV1: false,
   oomScoreAdj: 0,
   maxOpenFiles: 16_384,
-  evictionHard: { 'memory.available': '100Mi', 'nodefs.available': '100Mi', 'imagefs.available': '100Mi' },
-  imageGCHighThresholdPercent: 100,
+  ...KUBELET_CONFIG,
 };
 
 export class Kubeadm {
@@ -38,11 +38,8 @@ export class Kubeadm {
   static async prepare(lab: Lab, version: string): Promise<Kubeadm> {
     const script = await readFile(PREPARE, 'utf8');
     const programs = ['kubelet', 'kubectl'].map((name) => binaryPath('kubernetes', version, name));
-    await Promise.all(
-      lab.hosts.map(({ name }, index) =>
-        sh(lab, name, `set -- ${quote([...programs, `198.19.${index}.0/24`])}\n${script}`),
-      ),
-    );
+    const scriptFor = (index: number): string => `set -- ${quote([...programs, `198.19.${index}.0/24`])}\n${script}`;
+    await Promise.all(lab.hosts.map(({ name }, index) => sh(lab, name, scriptFor(index))));
     return new Kubeadm(lab, version);
   }
 
@@ -86,11 +83,8 @@ export class Kubeadm {
     }
     for (const { name } of lab.hosts) {
       await this.kubectl(`drain ${name} --ignore-daemonsets`);
-      await ssh(
-        lab,
-        name,
-        `ln -sf ${binaryPath('kubernetes', to, 'kubelet')} /usr/local/bin/kubelet; systemctl restart kubelet`,
-      );
+      const kubelet = binaryPath('kubernetes', to, 'kubelet');
+      await ssh(lab, name, `ln -sf ${kubelet} /usr/local/bin/kubelet; systemctl restart kubelet`);
       const conditions = [`jsonpath={.status.nodeInfo.kubeletVersion}=v${to}`, 'condition=Ready'];
       const waits = conditions.map((condition) => `wait --for '${condition}' --timeout 180s node/${name}`);
       await this.kubectl(...waits, `uncordon ${name}`);
