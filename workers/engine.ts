@@ -3,16 +3,10 @@ import type { Client, ConnectionOptions } from '@temporalio/client';
 import { SlipwayError } from '../schemas/failure.js';
 import { Attachment } from './embedded/attachment.js';
 import { describeLaunch } from './embedded/launch.js';
-import {
-  clusterQueue,
-  connectionOptions,
-  type EngineProcesses,
-  sameConnection,
-  type WorkerMode,
-} from './embedded/protocol.js';
+import { connectionOptions, type EngineProcesses, sameConnection, type WorkerMode } from './embedded/protocol.js';
 import { connectToSupervisor } from './embedded/socket.js';
 import { enginePaths, stateDirectory } from './paths.js';
-import { checkNamespace, externalSettings, STANDING_QUEUE, unreachable } from './settings.js';
+import { checkNamespace, clusterQueue, externalSettings, STANDING_QUEUE, unreachable } from './settings.js';
 
 export type { EngineProcesses, WorkerMode } from './embedded/protocol.js';
 export { stateDirectory } from './paths.js';
@@ -67,8 +61,8 @@ export async function stopEngine(stateDir: string = stateDirectory()): Promise<v
   await link?.closed;
 }
 
-export function embeddedDatabaseExists(stateDir: string = stateDirectory()): boolean {
-  return existsSync(enginePaths(stateDir).database);
+export function embeddedDatabaseExists(): boolean {
+  return existsSync(enginePaths(stateDirectory()).database);
 }
 
 async function openEmbedded({ cluster, worker }: EngineOptions): Promise<Engine> {

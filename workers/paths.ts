@@ -2,14 +2,10 @@ import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import envPaths from 'env-paths';
 
-const userPaths = (): { log: string; cache: string } => envPaths('slipway', { suffix: '' });
+export const userPaths = (): { log: string; cache: string } => envPaths('slipway', { suffix: '' });
 
 export function stateDirectory(): string {
   return resolve(process.env.SLIPWAY_STATE_DIR || userPaths().log);
-}
-
-export function cacheDirectory(): string {
-  return userPaths().cache;
 }
 
 export interface EnginePaths {

@@ -3,6 +3,8 @@ import type { ClientConnectConfig } from '@temporalio/envconfig';
 import { InputError, SlipwayError } from '../schemas/failure.js';
 
 export const STANDING_QUEUE = 'slipway';
+/** An embedded worker has a queue of its own. */
+export const clusterQueue = (cluster: string): string => `slipway-${cluster}`;
 
 /** gRPC's statuses. */
 const NOT_FOUND = 5;

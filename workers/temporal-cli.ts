@@ -2,14 +2,14 @@ import { mkdir } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import which from 'which';
 import { InputError } from '../schemas/failure.js';
-import { cacheDirectory } from './paths.js';
+import { userPaths } from './paths.js';
 
 const VERSION = '1.7.0';
 const RELEASES = 'https://github.com/temporalio/cli/releases/download';
 const ADVICE = 'Install the Temporal CLI yourself, and put it on PATH or name it in SLIPWAY_TEMPORAL.';
 
 /** The Temporal CLI, which holds the server. It is installed into the cache if the user has none. */
-export async function temporalBinary({ cache = cacheDirectory(), releases = RELEASES } = {}): Promise<string> {
+export async function temporalBinary({ cache = userPaths().cache, releases = RELEASES } = {}): Promise<string> {
   const named = process.env.SLIPWAY_TEMPORAL;
   if (named) {
     const found = program(named);

@@ -1,6 +1,7 @@
 import { createServer } from 'node:net';
 import pLimit from 'p-limit';
 import type { DevServer } from './dev-server.js';
+import { Usage } from './idle.js';
 import { choosePorts, endpointsAt, SERVER_PORTS, type Endpoints, type Ports } from './ports.js';
 import type { Link } from './protocol.js';
 import { listen, relay } from './relay.js';
@@ -8,7 +9,7 @@ import { listen, relay } from './relay.js';
 /** Opens a private server to the machine, for as long as some `slipway server` is attached. Runs are not disturbed. */
 export class OpenPorts {
   endpoints: Endpoints | undefined;
-  private readonly holders = new Set<Link>();
+  private readonly usage = new Usage();
   private readonly listeners: (() => void)[] = [];
   /** Openings and closings take turns. */
   private readonly inTurn = pLimit(1);
@@ -20,11 +21,8 @@ export class OpenPorts {
 
   /** The ports asked for apply only if none are open yet. */
   hold(link: Link, asked: Partial<Ports>): Promise<void> {
-    this.holders.add(link);
-    void link.closed.then(() => {
-      this.holders.delete(link);
-      return this.inTurn(async () => (this.holders.size === 0 ? this.close() : undefined));
-    });
+    this.usage.hold(link);
+    void link.closed.then(() => this.inTurn(async () => (this.usage.held ? undefined : this.close())));
     return this.inTurn(async () => (this.endpoints ? undefined : this.open(asked)));
   }
 

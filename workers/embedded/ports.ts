@@ -11,6 +11,12 @@ export const SERVER_PORTS = ['grpc', 'ui', 'http'] as const;
 export type Ports = Record<(typeof SERVER_PORTS)[number], number>;
 type Saved = Partial<Ports & { tls: number }>;
 
+/** Where anyone on the machine can reach a server that is open. */
+export interface Endpoints {
+  address: string;
+  uiUrl: string;
+}
+
 export function endpointsAt({ grpc, ui }: Ports): Endpoints {
   return { address: `${LOOPBACK}:${grpc}`, uiUrl: `http://${LOOPBACK}:${ui}` };
 }
@@ -71,10 +77,4 @@ function isFree(port: number): Promise<boolean> {
     const probe = createServer((socket) => socket.destroy());
     probe.once('error', () => resolve(false)).listen(port, LOOPBACK, () => probe.close(() => resolve(true)));
   });
-}
-
-/** Where anyone on the machine can reach a server that is open. */
-export interface Endpoints {
-  address: string;
-  uiUrl: string;
 }

@@ -19,14 +19,13 @@ export const serverPath = (): string => [process.env.PATH, '/usr/sbin', '/sbin']
  */
 export async function privateNetwork({ directory }: EnginePaths): Promise<string[] | undefined> {
   const unprivileged = ['--map-root-user', '--net'];
+  const [script, bridge] = [built('workers/embedded/private-network.sh'), built('workers/embedded/bridge-main.js')];
+  const env = { PATH: serverPath() };
   let refusal = '';
   // Root needs no user namespace, except in a container that has taken its capabilities.
   for (const flags of process.geteuid?.() === 0 ? [['--net'], unprivileged] : [unprivileged]) {
     try {
-      await promisify(execFile)('unshare', [...flags, 'ip', 'link', 'set', 'lo', 'up'], {
-        env: { PATH: serverPath() },
-      });
-      const [script, bridge] = [built('workers/embedded/private-network.sh'), built('workers/embedded/bridge-main.js')];
+      await promisify(execFile)('unshare', [...flags, 'ip', 'link', 'set', 'lo', 'up'], { env });
       return ['unshare', ...flags, '/bin/sh', script, process.execPath, bridge, directory];
     } catch (error) {
       refusal = (error as { stderr?: string }).stderr?.trim() || 'unshare is not installed';

@@ -64,10 +64,6 @@ export type Message =
   | { type: 'processes'; processes: EngineProcesses }
   | { type: 'failed'; message: string; input?: boolean };
 
-export function clusterQueue(cluster: string): string {
-  return `slipway-${cluster}`;
-}
-
 /** How a command or a worker connects. */
 export function connectionOptions({ tls, endpoints }: Ready): { address: string | undefined; tls?: TLSConfig } {
   if (!tls) return { address: endpoints?.address };

@@ -4,26 +4,19 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { InputError } from '../../schemas/failure.js';
 import { logger } from '../logger.js';
 import { enginePaths, type EnginePaths } from '../paths.js';
+import { clusterQueue } from '../settings.js';
 import { DevServer, type Network } from './dev-server.js';
 import { idleSeconds, Usage } from './idle.js';
 import { describeLaunch, type Launch } from './launch.js';
 import { OpenPorts } from './open-ports.js';
 import { choosePorts, chooseTlsPort, LOOPBACK, type Endpoints, type Ports } from './ports.js';
 import { privateNetwork } from './private-network.js';
-import {
-  clusterQueue,
-  type Attach,
-  type EngineProcesses,
-  type Link,
-  type Message,
-  type Ready,
-  type Serve,
-} from './protocol.js';
+import type { Attach, EngineProcesses, Link, Message, Ready, Serve } from './protocol.js';
 import { claimSocket } from './socket.js';
 import { listenWithTls, loadIdentity } from './tls.js';
 import { WorkerSlot } from './worker-slot.js';
 
-export interface SupervisorOptions {
+interface SupervisorOptions {
   stateDir: string;
   binary: string;
   /** Runs the server on the machine's loopback, where anyone can reach it, and not in a private network. */
@@ -147,16 +140,13 @@ class Supervisor {
       case 'attach':
         return this.attach(link, message);
       case 'serve':
-        return this.admit(link, message);
+        return this.slot(message.cluster, message.launch).admit(link, message) ? this.whenReady() : { type: 'stop' };
       case 'status':
         return { type: 'processes', processes: this.processes() };
       case 'stop':
         return void this.end('asked to');
       default:
-        return {
-          type: 'failed',
-          message: `The running engine is of another version, and does not know "${message.type}".`,
-        };
+        throw new Error(`The running engine is of another version, and does not know "${message.type}".`);
     }
   }
 
@@ -188,10 +178,6 @@ class Supervisor {
     }
     await slot.polling();
     return this.whenReady();
-  }
-
-  private admit(link: Link, worker: Serve): Promise<Message> | Message {
-    return this.slot(worker.cluster, worker.launch).admit(link, worker) ? this.whenReady() : { type: 'stop' };
   }
 
   private async whenReady(): Promise<Ready> {

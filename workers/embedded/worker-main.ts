@@ -1,8 +1,9 @@
 // A cluster's detached worker, which has the environment of the command it serves. Arguments: state directory, cluster.
 import { logger } from '../logger.js';
+import { clusterQueue } from '../settings.js';
 import { Attachment } from './attachment.js';
 import { describeLaunch } from './launch.js';
-import { clusterQueue, connectionOptions, sameConnection } from './protocol.js';
+import { connectionOptions, sameConnection } from './protocol.js';
 
 const DISMISSAL_MS = 2000;
 
