@@ -1,5 +1,5 @@
 // Fields that hold an address, a range or a URL.
-import { text, type Check } from './fields.js';
+import { matching, text, type Check } from './fields.js';
 import { formatCidr, networkOf, parseCidr, parseIp, rangesIn, splitHostPort } from './ip.js';
 import { fault, type Fault } from '../issues.js';
 import { isDnsName } from './names.js';
@@ -10,14 +10,11 @@ const NOT_IP = fault('is not an IP address', IP_FIX);
 const canonicalIp = (value: string): string => parseIp(value)?.toString() ?? value;
 const canonicalHost = (value: string): string => canonicalIp(value).toLowerCase();
 const isHost = (value: string): boolean => parseIp(value) !== undefined || isDnsName(value);
+const isEndpoint = (value: string): boolean => isHost(splitHostPort(value)?.host ?? '');
 const unless = (valid: boolean, found: Fault): Fault | undefined => (valid ? undefined : found);
 
 function canonicalEndpoint(value: string): string {
   return value.toLowerCase().replace(/^\[([^\]]+)\]/, (_, address: string) => `[${canonicalIp(address)}]`);
-}
-
-function isEndpoint(value: string): boolean {
-  return isHost(splitHostPort(value)?.host ?? '');
 }
 
 const checkSshAddress: Check = (value) => {
@@ -28,10 +25,8 @@ const checkSshAddress: Check = (value) => {
   if (parts && value.startsWith('[')) return fault('is in brackets', 'Write the IPv6 address without them.');
   // The resolver would take 192.0.2.011 as octal, and reach another host.
   if (/^(?:[\d.]|0x[\da-f])[\da-fx.]*\.\d+(?:\/\d+)?$|^[\d.]+$|:/i.test(value) && !value.includes('://')) return NOT_IP;
-  return unless(
-    /^\w[\w.-]{0,252}$/.test(value),
-    fault('is not an IP address, a DNS name or an ssh alias', 'Write one such as 192.0.2.10 or cp1.example.com.'),
-  );
+  if (/^\w[\w.-]{0,252}$/.test(value)) return undefined;
+  return fault('is not an IP address, a DNS name or an ssh alias', 'Write one such as 192.0.2.10 or cp1.example.com.');
 };
 
 /** Keeps its case, since an alias in ssh_config may have capitals. */
@@ -40,10 +35,8 @@ export const sshAddress = text('Write an IP address, a DNS name or an ssh alias.
 const checkNodeAddress: Check = (value) => {
   const range = parseIp(value)?.range();
   if (!range) return NOT_IP;
-  return unless(
-    !['unspecified', 'multicast', 'broadcast'].includes(range),
-    fault('is not the address of one host', 'Write the address at which the other nodes reach this one.'),
-  );
+  if (!['unspecified', 'multicast', 'broadcast'].includes(range)) return undefined;
+  return fault('is not the address of one host', 'Write the address at which the other nodes reach this one.');
 };
 
 export const nodeAddress = text(IP_FIX, checkNodeAddress, canonicalIp);
@@ -59,41 +52,22 @@ export const firstNodeAddress = text(
 
 const ENDPOINT_FIX = 'Write host or host:port with no https://, as in api.example.com:6443 or "[2001:db8::1]:6443".';
 
-export const endpoint = text(
-  ENDPOINT_FIX,
-  (value) => unless(isEndpoint(value), fault('is not a host with an optional port', ENDPOINT_FIX)),
-  canonicalEndpoint,
-);
+export const endpoint = matching(isEndpoint, 'a host with an optional port', ENDPOINT_FIX, canonicalEndpoint);
 
 const SAN_FIX = 'Write a name such as k8s.example.com or "*.example.com", or an address, with no port.';
+const isAltName = (value: string): boolean => isHost(value) || isDnsName(value.replace(/^\*\./, ''));
 
-export const subjectAltName = text(
-  SAN_FIX,
-  (value) =>
-    unless(
-      isHost(value) || isDnsName(value.replace(/^\*\./, '')),
-      fault('is not a DNS name or an IP address', SAN_FIX),
-    ),
-  canonicalHost,
-);
+export const subjectAltName = matching(isAltName, 'a DNS name or an IP address', SAN_FIX, canonicalHost);
 
 const DOMAIN_FIX = 'Write one such as cluster.local, with no dot at either end.';
 
-export const dnsDomain = text(
-  DOMAIN_FIX,
-  (value) => unless(isDnsName(value), fault('is not a DNS domain', DOMAIN_FIX)),
-  canonicalHost,
-);
+export const dnsDomain = matching(isDnsName, 'a DNS domain', DOMAIN_FIX, canonicalHost);
 
 const RESOLVER_FIX = 'Write one such as 192.0.2.53, 192.0.2.53:5353 or "[2001:db8::53]:5353".';
-
-const checkResolver: Check = (value) => {
-  const address = parseIp(splitHostPort(value)?.host ?? value);
-  return unless(address !== undefined, fault('is not an IP address with an optional port', RESOLVER_FIX));
-};
+const isResolver = (value: string): boolean => parseIp(splitHostPort(value)?.host ?? value) !== undefined;
 
 // CoreDNS takes brackets only before a port.
-export const resolver = text(RESOLVER_FIX, checkResolver, (value) =>
+export const resolver = matching(isResolver, 'an IP address with an optional port', RESOLVER_FIX, (value) =>
   canonicalEndpoint(canonicalIp(value.replace(/^\[(.*:.*)\]$/, '$1'))),
 );
 
@@ -134,10 +108,8 @@ const PAIR_FIX = 'Write one range, or for dual stack one of each family, as in "
 const checkCidrs: Check = (value) => {
   const ranges = rangesIn(value);
   const families = new Set(ranges.map((range) => parseCidr(range)?.bits));
-  return (
-    ranges.map(checkCidr).find(Boolean) ??
-    unless(families.size === ranges.length, fault('has two ranges of one IP family', PAIR_FIX))
-  );
+  const oneOfEach = unless(families.size === ranges.length, fault('has two ranges of one IP family', PAIR_FIX));
+  return ranges.map(checkCidr).find(Boolean) ?? oneOfEach;
 };
 
 /** One range, or one of each family with a comma between, as Kubernetes' own flags take them. */

@@ -1,12 +1,11 @@
 // The cluster file's `auth` section: who may call the API servers, and what they may do.
-import { choice, listOf, mapOf, matching, nonEmptyListOf, section, text, toggle } from './fields.js';
+import { choice, listOf, mapOf, matching, nonEmptyListOf, plainText, section, toggle } from './fields.js';
 import { reference } from './reference.js';
 
 const identity = matching(/^\S(.*\S)?$/, 'a name', 'Write some text, with no space at either end.');
 // The token file and the API server's flags join these with commas.
 const listed = /^(?!.*,)\S(.*\S)?$/;
 const userGroup = matching(listed, 'the name of one group', 'Give each group its own item in the list.');
-const anyText = text('Write it in quotes.', () => undefined);
 
 const token = section({
   user: identity.describe('The user name that the token stands for.'),
@@ -40,19 +39,21 @@ const oidc = section({
   clientId: identity.describe('The audience that tokens must have.'),
   ca: reference.optional().describe("The CA of the provider's certificate, in PEM, in place of the system's."),
   usernameClaim: identity.default('sub').describe('The claim that names the user.'),
-  usernamePrefix: anyText.optional().describe('Goes before each name; by default the URL and #, or nothing for email.'),
+  usernamePrefix: plainText
+    .optional()
+    .describe('Goes before each name; by default the URL and #, or nothing for email.'),
   groupsClaim: identity.optional().describe("The claim that lists the user's groups."),
-  groupsPrefix: anyText.default('').describe('Goes before each group.'),
-  requiredClaims: mapOf(identity, anyText).default({}).describe('Claims that a token must have, with their values.'),
+  groupsPrefix: plainText.default('').describe('Goes before each group.'),
+  requiredClaims: mapOf(identity, plainText).default({}).describe('Claims that a token must have, with their values.'),
 });
 
 const abacRule = section({
   user: identity.optional().describe('The user that the rule is for, or * for all who have logged in.'),
   group: identity.optional().describe('The group that the rule is for, or * for all who have logged in.'),
-  apiGroup: anyText.optional().describe('The API group, or * for all; the core group if unset.'),
-  namespace: anyText.optional().describe('The namespace, or * for all; objects outside any if unset.'),
-  resource: anyText.optional().describe('The resource, such as pods, or * for all.'),
-  nonResourcePath: anyText.optional().describe('A path such as /version, which may end in *.'),
+  apiGroup: plainText.optional().describe('The API group, or * for all; the core group if unset.'),
+  namespace: plainText.optional().describe('The namespace, or * for all; objects outside any if unset.'),
+  resource: plainText.optional().describe('The resource, such as pods, or * for all.'),
+  nonResourcePath: plainText.optional().describe('A path such as /version, which may end in *.'),
   readonly: toggle.default(false).describe('Whether the rule allows only get, list and watch.'),
 });
 

@@ -1,18 +1,15 @@
 // The settings of the API server, the controller manager and the scheduler.
 import { z } from 'zod';
 import { portRange, subjectAltName } from './addresses.js';
-import { choice, expecting, listOf, matching, port, section, text, toggle, whole } from './fields.js';
-import { fault } from '../issues.js';
+import { choice, expecting, listOf, matching, port, section, toggle, whole } from './fields.js';
 import { extraArgs, freeForm } from './passthrough.js';
 import { reference } from './reference.js';
 
 const PATH_FIX = 'Write the whole path, starting with /, in letters, digits and ". _ + @ -".';
 
 /** A path on a host, so never relative to the cluster file. It goes into unit files, where most punctuation is syntax. */
-const pathOnHost = text(
-  PATH_FIX,
-  (value) => (/^(\/(?!\.\.?(\/|$))[\w.+@-]+)+$/.test(value) ? undefined : fault('is not a plain path', PATH_FIX)),
-  (value) => value.replace(/(?<=.)\/$/, ''),
+const pathOnHost = matching(/^(\/(?!\.\.?(\/|$))[\w.+@-]+)+$/, 'a plain path', PATH_FIX, (value) =>
+  value.replace(/(?<=.)\/$/, ''),
 );
 
 export const verbosity = whole(0, 10);

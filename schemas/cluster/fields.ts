@@ -4,6 +4,7 @@ import { either, fault, issueText, suggest, type Fault } from '../issues.js';
 import { LIMITS } from './limits.js';
 
 export type Check = (value: string) => Fault | undefined;
+type Normalise = (value: string) => string;
 
 /** Marks the fields whose YAML is read in a way that their type alone does not tell. */
 export const readings = z.registry<{ as: 'path' | 'argument' | 'free-form' }>();
@@ -88,7 +89,7 @@ export const checkPlain: Check = (value) => {
 };
 
 /** Text that passes `check` once `normalise` has had it. `hint` is the fix for a value that is not text at all. */
-export function text(hint: string, check: Check, normalise: (value: string) => string = (value) => value): z.ZodString {
+export function text(hint: string, check: Check, normalise: Normalise = (value) => value): z.ZodString {
   return z
     .string({ error: expecting('text', hint) })
     .overwrite((value) => (checkPlain(value) ? value : normalise(value)))
@@ -98,9 +99,14 @@ export function text(hint: string, check: Check, normalise: (value: string) => s
     });
 }
 
+export const plainText = text('Write it in quotes.', () => undefined);
+
+type Pattern = RegExp | ((value: string) => boolean);
+
 /** Text of one shape. `what` completes "is not". */
-export function matching(pattern: RegExp, what: string, fix: string): z.ZodString {
-  return text(fix, (value) => (pattern.test(value) ? undefined : fault(`is not ${what}`, fix)));
+export function matching(pattern: Pattern, what: string, fix: string, normalise?: Normalise): z.ZodString {
+  const fits = (value: string): boolean => (pattern instanceof RegExp ? pattern.test(value) : pattern(value));
+  return text(fix, (value) => (fits(value) ? undefined : fault(`is not ${what}`, fix)), normalise);
 }
 
 export function whole(minimum: number, maximum: number): z.ZodNumber {

@@ -9,6 +9,14 @@ function bare(schema: Schema): Schema {
   return innerType ? bare(innerType) : schema;
 }
 
+/** The schema of one key of a mapping. */
+export function fieldOf(mapping: Schema, key: string): Schema {
+  const schema = bare(mapping);
+  if (schema instanceof z.ZodRecord) return schema.valueType;
+  if (schema instanceof z.ZodUnion) return schema.options.map((option) => fieldOf(option, key)).find(Boolean);
+  return schema instanceof z.ZodObject && Object.hasOwn(schema.shape, key) ? schema.shape[key] : undefined;
+}
+
 /**
  * A copy of `value` with each reference replaced. It follows the schema, because the label `{ env: prod }` looks
  * just like a reference.
@@ -21,11 +29,7 @@ export function mapReferences(field: Schema, value: unknown, replace: (reference
   }
   const isMapping = schema instanceof z.ZodObject || schema instanceof z.ZodRecord;
   if (!isMapping && isReference(value)) return replace(value);
-  const schemaOf = (key: string): Schema => {
-    if (schema instanceof z.ZodObject) return schema.shape[key] as Schema;
-    return schema instanceof z.ZodRecord ? schema.valueType : undefined;
-  };
   return Object.fromEntries(
-    Object.entries(value).map(([key, item]) => [key, mapReferences(schemaOf(key), item, replace)]),
+    Object.entries(value).map(([key, item]) => [key, mapReferences(fieldOf(schema, key), item, replace)]),
   );
 }

@@ -1,6 +1,6 @@
 // Settings that Slipway hands to a daemon without knowing their meaning.
 import { z } from 'zod';
-import { expecting, listOf, mapOf, readings, text, type Check } from './fields.js';
+import { expecting, listOf, mapOf, plainText, readings, text, type Check } from './fields.js';
 import { fault, issueText, problemsOf, type FieldPath, type Problem } from '../issues.js';
 import { LIMITS } from './limits.js';
 import { isReference, reference } from './reference.js';
@@ -15,7 +15,7 @@ const checkFlagName: Check = (name) => {
   return fault(name.startsWith('-') ? 'starts with a dash' : 'must be in lower case', `Write ${meant}.`);
 };
 
-const single = [text('Write it in quotes.', () => undefined), z.number(), z.boolean(), reference] as const;
+const single = [plainText, z.number(), z.boolean(), reference] as const;
 const error = expecting(
   'text, a number, true or false, a reference, or a list of these',
   'Write it as on the command line, such as "A=true,B=false", or write null to remove the flag.',

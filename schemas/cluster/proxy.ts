@@ -24,12 +24,8 @@ const HAS_LOGIN = fault(
   'Keep the whole URL in a variable or a file, and write { env: NAME } or { file: PATH }.',
 );
 
-const proxyUrl = z.union(
-  [text(URL_FIX, (value) => (value.includes('@') ? HAS_LOGIN : checkProxyUrl(value))), reference],
-  {
-    error: expecting('a URL or a reference', URL_FIX),
-  },
-);
+const plainUrl = text(URL_FIX, (value) => (value.includes('@') ? HAS_LOGIN : checkProxyUrl(value)));
+const proxyUrl = z.union([plainUrl, reference], { error: expecting('a URL or a reference', URL_FIX) });
 
 const BYPASS_FIX = 'Write one name, domain, address or range in each item, as in [.example.com, 192.0.2.0/24].';
 

@@ -1,7 +1,6 @@
 // The cluster file's `run` section: how a change is carried out, as opposed to what it builds.
 import { z } from 'zod';
-import { choice, expecting, listOf, matching, section, text, toggle, whole } from './fields.js';
-import { fault } from '../issues.js';
+import { choice, expecting, listOf, matching, section, toggle, whole } from './fields.js';
 import { LIMITS } from './limits.js';
 import { reference } from './reference.js';
 import { stepName, WAIVABLE_CHECKS } from '../steps.js';
@@ -32,7 +31,7 @@ const drain = section({
 export const isWebhookUrl = (value: string): boolean => /^https?:\/\/[^\s/?#@\\]+([/?#]\S*)?$/i.test(value);
 
 const URL_FIX = 'Write http(s)://host[:port][/path] with no user name or password, or { env: NAME } or { file: PATH }.';
-const url = text(URL_FIX, (value) => (isWebhookUrl(value) ? undefined : fault('is not a usable URL', URL_FIX)));
+const url = matching(isWebhookUrl, 'a usable URL', URL_FIX);
 
 export const webhook = section({
   url: z

@@ -1,69 +1,89 @@
+// What is allowed in a valid spec, but probably not what the user wants.
 import type { FieldPath, Problem } from '../issues.js';
-import { addonWarnings } from './addons/warnings.js';
 import type { ClusterSpec } from './index.js';
 import { batchSize } from './run.js';
 import { minorNumber, NEWEST_TESTED_MINOR } from './versions.js';
 
 /** The top-level settings of either daemon that are text, yet may be all digits. */
 const NUMERIC_TEXT = ['reservedSystemCPUs', 'containerLogMaxSize', 'providerID'];
+const NUMBER_OR_BOOLEAN = /^(-?\d+(\.\d+)?|true|false)$/i;
 
 /** Each takes about 40 events of a run's history, and Temporal ends a workflow at 51,200. */
 const MOST_BATCHES = 200;
 
-/** The daemons convert nothing: `maxPods: "50"` stops the kubelet from starting. */
-function quotedSettings({ kubelet, kubeProxy, groups }: ClusterSpec): Problem[] {
-  const inConfig = (path: FieldPath, config: object): Problem[] =>
-    Object.entries(config)
-      .filter(([key]) => !NUMERIC_TEXT.includes(key))
-      .filter(([, value]) => typeof value === 'string' && /^(-?\d+(\.\d+)?|true|false)$/i.test(value))
-      .map(([key]) => ({
-        path: [...path, 'config', key],
-        message: 'is passed on as text, but looks like a number or a boolean',
-        fix: 'Remove its quotes or leading zeros.',
-      }));
-  return [
-    ...inConfig(['kubelet'], kubelet.config),
-    ...inConfig(['kubeProxy'], kubeProxy.config),
-    ...Object.entries(groups).flatMap(([name, group]) => inConfig(['groups', name, 'kubelet'], group.kubelet.config)),
-  ];
+const RETIRED_ADDONS = [
+  ['heapster', 'Heapster is retired', 'Use its successor, addons.metricsServer.'],
+  ['dashboard', 'the dashboard is archived', 'Install its successor, Headlamp, under addons.charts.'],
+  ['tiller', 'Helm 2 is retired', 'Its successor, Helm 3, needs no Tiller: use that, or addons.charts.'],
+  ['virtlet', 'Virtlet is retired, and no current kubelet speaks its CRI version', 'Use KubeVirt in its place.'],
+  ['netchecker', 'netchecker is retired, and has no successor', 'Watch the pod network with addons.prometheus.'],
+] as const;
+
+const CSI_DRIVERS = new Map([
+  ['aws-ebs', 'the EBS CSI driver'],
+  ['rbd', 'the ceph-csi driver'],
+]);
+
+function* riskySettings({ kubernetes: { version }, hosts, run, auth, etcd }: ClusterSpec): Iterable<Problem> {
+  if (minorNumber(version) > NEWEST_TESTED_MINOR) {
+    const message = `${version} is newer than 1.${NEWEST_TESTED_MINOR}, the last release Slipway is tested on`;
+    yield { path: ['kubernetes', 'version'], message, fix: 'Try it on a spare cluster first.' };
+  }
+  const controlPlanes = hosts.filter(({ role }) => role === 'control-plane').length;
+  if (controlPlanes % 2 === 0) {
+    const message = `${controlPlanes} control planes survive no more failures than ${controlPlanes - 1}`;
+    yield { path: ['hosts'], message, fix: 'Use an odd number.' };
+  }
+  const workers = hosts.length - controlPlanes;
+  const batches = Math.ceil(workers / batchSize(run.maxUnavailable, workers));
+  if (batches > MOST_BATCHES) {
+    const message = `makes ${batches} batches of worker nodes, so a run's history may outgrow Temporal's limits`;
+    const fix = `Raise it to ${Math.ceil(workers / MOST_BATCHES)}, or use --limit.`;
+    yield { path: ['run', 'maxUnavailable'], message, fix };
+  }
+  if (auth.modes.includes('AlwaysAllow')) {
+    const message = 'AlwaysAllow lets every user and service account do anything';
+    yield { path: ['auth', 'modes'], message, fix: 'Prefer Node and RBAC alone.' };
+  }
+  if (etcd.external && Object.keys(etcd.extraArgs).length > 0) {
+    yield { path: ['etcd', 'extraArgs'], message: 'has no effect on an external etcd', fix: 'Remove it.' };
+  }
 }
 
-/** What is allowed in a valid spec, but probably not what the user wants. */
+/** The daemons convert nothing: `maxPods: "50"` stops the kubelet from starting. */
+function* quotedSettings(path: FieldPath, { config }: { config: object }): Iterable<Problem> {
+  for (const [key, value] of Object.entries(config)) {
+    if (NUMERIC_TEXT.includes(key) || typeof value !== 'string' || !NUMBER_OR_BOOLEAN.test(value)) continue;
+    const message = 'is passed on as text, but looks like a number or a boolean';
+    yield { path: [...path, 'config', key], message, fix: 'Remove its quotes or leading zeros.' };
+  }
+}
+
+function* retiredAddons({ addons, network }: ClusterSpec): Iterable<Problem> {
+  for (const [key, message, fix] of RETIRED_ADDONS) {
+    if (addons[key]?.enabled) yield { path: ['addons', key], message, fix };
+  }
+  if (network.plugin === 'opencontrail') {
+    const message =
+      'OpenContrail is retired, and Slipway installs its controller but not the vRouter or the CNI plugin';
+    const fix = 'Put those on the hosts first, or install its successor, OpenSDN, with "plugin: none".';
+    yield { path: ['network', 'plugin'], message, fix };
+  }
+  for (const [index, { provisioner }] of (addons.storage?.classes ?? []).entries()) {
+    if (!CSI_DRIVERS.has(provisioner)) continue;
+    const message = `${provisioner} has left Kubernetes, so this class is for ${CSI_DRIVERS.get(provisioner)}`;
+    const fix = 'Install the driver too, for example under addons.charts.';
+    yield { path: ['addons', 'storage', 'classes', index, 'provisioner'], message, fix };
+  }
+}
+
 export function clusterWarnings(spec: ClusterSpec): Problem[] {
-  const warnings: Problem[] = [];
-  if (minorNumber(spec.kubernetes.version) > NEWEST_TESTED_MINOR) {
-    warnings.push({
-      path: ['kubernetes', 'version'],
-      message: `${spec.kubernetes.version} is newer than 1.${NEWEST_TESTED_MINOR}, the last release Slipway is tested on`,
-      fix: 'Try it on a spare cluster first.',
-    });
-  }
-  const controlPlanes = spec.hosts.filter(({ role }) => role === 'control-plane').length;
-  if (controlPlanes % 2 === 0) {
-    warnings.push({
-      path: ['hosts'],
-      message: `${controlPlanes} control planes survive no more failures than ${controlPlanes - 1}`,
-      fix: 'Use an odd number.',
-    });
-  }
-  const workers = spec.hosts.length - controlPlanes;
-  const batches = Math.ceil(workers / batchSize(spec.run.maxUnavailable, workers));
-  if (batches > MOST_BATCHES) {
-    warnings.push({
-      path: ['run', 'maxUnavailable'],
-      message: `makes ${batches} batches of worker nodes, so a run's history may outgrow Temporal's limits`,
-      fix: `Raise it to ${Math.ceil(workers / MOST_BATCHES)}, or use --limit.`,
-    });
-  }
-  if (spec.auth.modes.includes('AlwaysAllow')) {
-    warnings.push({
-      path: ['auth', 'modes'],
-      message: 'AlwaysAllow lets every user and service account do anything',
-      fix: 'Prefer Node and RBAC alone.',
-    });
-  }
-  if (spec.etcd.external && Object.keys(spec.etcd.extraArgs).length > 0) {
-    warnings.push({ path: ['etcd', 'extraArgs'], message: 'has no effect on an external etcd', fix: 'Remove it.' });
-  }
-  return [...warnings, ...quotedSettings(spec), ...addonWarnings(spec)];
+  const groups = Object.entries(spec.groups);
+  return [
+    ...riskySettings(spec),
+    ...quotedSettings(['kubelet'], spec.kubelet),
+    ...quotedSettings(['kubeProxy'], spec.kubeProxy),
+    ...groups.flatMap(([name, { kubelet }]) => [...quotedSettings(['groups', name, 'kubelet'], kubelet)]),
+    ...retiredAddons(spec),
+  ];
 }

@@ -1,11 +1,9 @@
 // The fields that several add-ons have.
 import { z } from 'zod';
 import { nodeAddress } from '../addresses.js';
-import { expecting, listOf, mapOf, matching, readings, section, text, toggle, whole } from '../fields.js';
+import { expecting, listOf, mapOf, matching, plainText, readings, section, toggle, whole } from '../fields.js';
 import { LIMITS } from '../limits.js';
 import { imageName, namespaceName } from '../names.js';
-
-export const plainText = text('Write it in quotes.', () => undefined);
 
 export const enabled = toggle.default(true).describe('Whether it is installed. When false, it is removed.');
 

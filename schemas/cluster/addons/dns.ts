@@ -1,7 +1,7 @@
 import { dnsDomain, nodeAddress, resolver } from '../addresses.js';
-import { choice, listOf, mapOf, matching, nonEmptyListOf, section, whole } from '../fields.js';
+import { choice, listOf, mapOf, matching, nonEmptyListOf, plainText, section, whole } from '../fields.js';
 import { reference } from '../reference.js';
-import { dataDirectory, enabled, image, namespace, plainText, podArgs, replicas, resources } from './common.js';
+import { dataDirectory, enabled, image, namespace, podArgs, replicas, resources } from './common.js';
 
 const dnsReplicas = replicas.optional().describe('The number of pods; by default 2, or 1 on a single host.');
 

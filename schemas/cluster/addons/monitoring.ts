@@ -1,8 +1,8 @@
 import { sshAddress } from '../addresses.js';
-import { choice, listOf, mapOf, matching, port, section, whole } from '../fields.js';
+import { choice, listOf, mapOf, matching, plainText, port, section, whole } from '../fields.js';
 import { freeForm } from '../passthrough.js';
 import { reference } from '../reference.js';
-import { dataDirectory, enabled, image, namespace, plainText, podArgs, replicas, resources } from './common.js';
+import { dataDirectory, enabled, image, namespace, podArgs, replicas, resources } from './common.js';
 
 const monitor = { enabled, namespace: namespace('monitoring'), image: image(), resources };
 const pods = replicas.default(1).describe('The number of pods.');

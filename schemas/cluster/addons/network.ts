@@ -1,10 +1,10 @@
 // The cluster's address ranges, its pod network, and its load balancer.
 import { cidr, cidrs, dnsDomain, nodeAddress, sshAddress } from '../addresses.js';
-import { choice, listOf, port, section, text, whole, type Check } from '../fields.js';
+import { choice, listOf, plainText, port, section, text, type Check, whole } from '../fields.js';
 import { parseCidr, parseIp } from '../ip.js';
 import { fault } from '../../issues.js';
 import { imageRegistry, labelKey } from '../names.js';
-import { enabled, image, namespace, plainText, podArgs } from './common.js';
+import { enabled, image, namespace, podArgs } from './common.js';
 import { pinnedChart } from './sources.js';
 
 /** The plugins that run in pods, and have a section of their own. */

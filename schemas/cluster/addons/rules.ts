@@ -4,9 +4,6 @@ import { contains, isDualStack, parseCidr, parseIp, rangesIn } from '../ip.js';
 import type { FieldPath, Problem } from '../../issues.js';
 import { repeats, type Passed, type Rule } from '../rule.js';
 import { NETWORK_ADDONS } from './network.js';
-import type { ChartSource } from './sources.js';
-
-type SoundRule = (spec: ClusterSpec) => Iterable<Problem>;
 
 const missing = (path: FieldPath, fix: string): Problem => ({ path, message: 'is missing', fix });
 
@@ -120,21 +117,19 @@ function* distinctNames({ addons: { storage, manifests, charts } }: ClusterSpec)
 }
 
 function* chartSources({ addons, network }: ClusterSpec): Iterable<Problem> {
-  const own = (addons.charts ?? []).map(({ chart }, index): [FieldPath, ChartSource] => [
-    ['addons', 'charts', index, 'chart'],
-    chart,
-  ]);
-  const all: [FieldPath, ChartSource | undefined][] = [
-    ...own,
-    [['addons', 'metallb', 'chart'], addons.metallb?.chart],
-    [['network', 'calico', 'chart'], network.calico?.chart],
+  const own = (addons.charts ?? []).map(({ chart }, index) => ({ path: ['addons', 'charts', index, 'chart'], chart }));
+  const pinned = [
+    { path: ['addons', 'metallb', 'chart'], chart: addons.metallb?.chart },
+    { path: ['network', 'calico', 'chart'], chart: network.calico?.chart },
   ];
   const fix = 'Give either path, or repository, name and version.';
-  for (const [path, { path: local, repository, name, version } = {}] of all) {
-    if (local && (repository ?? name ?? version)) yield { path, message: 'is both local and remote', fix };
+  for (const { path, chart } of [...own, ...pinned]) {
+    const remote = chart?.repository ?? chart?.name ?? chart?.version;
+    if (chart?.path && remote) yield { path, message: 'is both local and remote', fix };
   }
-  for (const [path, { path: local, repository, name, version }] of own) {
-    if (!local && !(repository && name && version)) yield { path, message: 'is incomplete', fix };
+  for (const { path, chart } of own) {
+    if (!chart.path && !(chart.repository && chart.name && chart.version))
+      yield { path, message: 'is incomplete', fix };
   }
 }
 
@@ -160,7 +155,7 @@ function isSound(passed: Passed, path: FieldPath, value: unknown): boolean {
   return Object.entries(value).every(([key, item]) => isSound(passed, [...path, key], item));
 }
 
-const RULES: SoundRule[] = [
+const RULES = [
   networkSettings,
   dnsServers,
   dnsProvider,

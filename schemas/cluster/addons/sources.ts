@@ -6,7 +6,7 @@ import { freeForm } from '../passthrough.js';
 import { reference } from '../reference.js';
 import { enabled, namespace } from './common.js';
 
-export const chartSource = section({
+const chartSource = section({
   path: absolutePath.optional().describe("A chart's directory or archive, on the Temporal worker's machine."),
   repository: matching(
     /^(https?|oci):\/\/[\w.:[\]-]+(\/[\w./~%+-]*)?$/,

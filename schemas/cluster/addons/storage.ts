@@ -1,8 +1,8 @@
 import { endpoint, sshAddress } from '../addresses.js';
-import { choice, listOf, mapOf, matching, nonEmptyListOf, section, toggle } from '../fields.js';
+import { choice, listOf, mapOf, matching, nonEmptyListOf, plainText, section, toggle } from '../fields.js';
 import { labelKey, namespaceName, objectName } from '../names.js';
 import { reference } from '../reference.js';
-import { plainText, quantity } from './common.js';
+import { quantity } from './common.js';
 
 const mountOptions = listOf(plainText).default([]).describe('Options for mounting the volume.');
 
