@@ -3,7 +3,8 @@ import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { z } from 'zod';
 import { absolutePath, readings } from '../schemas/cluster/fields.js';
-import type { Scalar, Tree } from './tree.js';
+import { fieldOf } from '../schemas/cluster/map-references.js';
+import type { Entry, Scalar } from './tree.js';
 
 type Schema = z.core.$ZodType;
 
@@ -58,19 +59,12 @@ function readScalar(scalar: Scalar, schema: Schema | undefined, directory: strin
   return schema && readings.get(schema)?.as === 'path' ? asPath(scalar.text, directory) : scalar.text;
 }
 
-function fieldOf(schema: Schema | undefined, key: string): Schema | undefined {
-  if (schema instanceof z.ZodNullable) return fieldOf(schema.unwrap(), key);
-  if (schema instanceof z.ZodRecord) return schema.valueType;
-  if (schema instanceof z.ZodUnion) return schema.options.map((option) => fieldOf(option, key)).find(Boolean);
-  return schema instanceof z.ZodObject && Object.hasOwn(schema.shape, key) ? schema.shape[key] : undefined;
-}
-
-function mapEntries(entries: Map<string, Tree>, read: (entry: Tree, key: string) => unknown): unknown {
+function mapEntries(entries: Map<string, Entry>, read: (entry: Entry, key: string) => unknown): unknown {
   return Object.fromEntries([...entries].map(([key, entry]) => [key, read(entry, key)]));
 }
 
 /** A value with no schema of its own, in which only references are known. */
-function readOpen(tree: Tree, read: (scalar: Scalar) => unknown, directory: string): unknown {
+function readOpen(tree: Entry, read: (scalar: Scalar) => unknown, directory: string): unknown {
   if (tree.kind === 'scalar') return read(tree);
   if (tree.kind === 'list') return tree.items.map((item) => readOpen(item, read, directory));
   return mapEntries(tree.entries, (entry, key) =>
@@ -81,7 +75,7 @@ function readOpen(tree: Tree, read: (scalar: Scalar) => unknown, directory: stri
 }
 
 /** The tree as plain data for `field`, with its paths made absolute from `directory`. */
-export function interpret(tree: Tree, field: Schema | undefined, directory: string): unknown {
+export function interpret(tree: Entry, field: Schema | undefined, directory: string): unknown {
   const schema = unwrap(field);
   const reading = schema && readings.get(schema)?.as;
   if (reading === 'argument') return readOpen(tree, asArgument, directory);
@@ -90,7 +84,6 @@ export function interpret(tree: Tree, field: Schema | undefined, directory: stri
   if (tree.kind === 'mapping') {
     return mapEntries(tree.entries, (entry, key) => interpret(entry, fieldOf(schema, key), directory));
   }
-  return tree.items.map((item) =>
-    interpret(item, schema instanceof z.ZodArray ? schema.element : undefined, directory),
-  );
+  const element = schema instanceof z.ZodArray ? schema.element : undefined;
+  return tree.items.map((item) => interpret(item, element, directory));
 }

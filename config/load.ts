@@ -2,11 +2,11 @@ import { dirname, resolve } from 'node:path';
 import { clusterWarnings } from '../schemas/cluster/warnings.js';
 import { clusterSpec, type ClusterSpec } from '../schemas/cluster/index.js';
 import { schedule } from '../schemas/cluster/upkeep.js';
-import { fault, fieldName, problemsOf, type FieldPath, type Problem } from '../schemas/issues.js';
+import { fault, problemsOf, type FieldPath, type Problem } from '../schemas/issues.js';
 import { interpret } from './interpret.js';
-import { ClusterFileError, formatProblem, refusal, START, type FileProblem } from './problem.js';
+import { ClusterFileError, formatProblem, placeOf, problemAt, refusal, START, type FileProblem } from './problem.js';
 import { readText } from './read-text.js';
-import { findEntry, parseTree } from './tree.js';
+import { entryAt, nearestEntry, parseTree } from './tree.js';
 
 export interface ClusterFile {
   /** Absolute. Messages name the file as the caller did. */
@@ -39,9 +39,7 @@ export async function loadClusterFile(file: string): Promise<ClusterFile> {
   // As in Compose files, these are a place to define anchors.
   for (const key of tree.entries.keys()) if (key.startsWith('x-')) tree.entries.delete(key);
 
-  const place = ({ path: field, ...found }: Problem): FileProblem => {
-    return { file, ...findEntry(tree, field).at, field: fieldName(field), ...found };
-  };
+  const place = ({ path, ...found }: Problem): FileProblem => problemAt(nearestEntry(tree, path), path, found);
   const data = interpret(tree, clusterSpec, dirname(path)) as { schedule?: unknown };
   const { data: spec, error } = clusterSpec.safeParse(data);
   problems.push(...[...(error ? problemsOf(error) : []), ...(await cronProblems(data.schedule))].map(place));
@@ -52,8 +50,8 @@ export async function loadClusterFile(file: string): Promise<ClusterFile> {
     spec,
     warnings: clusterWarnings(spec).map(place).map(formatProblem),
     locate(field) {
-      const { at, exact } = findEntry(tree, field);
-      return exact ? `${file}:${at.line}` : undefined;
+      const entry = entryAt(tree, field);
+      return entry && placeOf(entry);
     },
   };
 }

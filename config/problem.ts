@@ -1,5 +1,5 @@
 import { InputError } from '../schemas/failure.js';
-import type { Fault } from '../schemas/issues.js';
+import { fieldName, type Fault, type FieldPath } from '../schemas/issues.js';
 
 /** Both count from 1. */
 export interface Position {
@@ -9,10 +9,21 @@ export interface Position {
 
 export const START: Position = { line: 1, column: 1 };
 
+export interface Origin {
+  file: string;
+  at: Position;
+}
+
+export const placeOf = ({ file, at }: Origin): string => `${file}:${at.line}`;
+
 export interface FileProblem extends Position, Fault {
   file: string;
   /** Such as `hosts[2].address`; empty when the problem is not one field's. */
   field: string;
+}
+
+export function problemAt({ file, at }: Origin, path: FieldPath, found: Fault): FileProblem {
+  return { file, ...at, field: fieldName(path), ...found };
 }
 
 const MAX_PRINTED = 100;
@@ -37,5 +48,5 @@ export class ClusterFileError extends InputError {
 
 /** For a problem that leaves nothing more to check. */
 export function refusal(file: string, at: Position, found: Fault): ClusterFileError {
-  return new ClusterFileError([{ file, ...at, field: '', ...found }]);
+  return new ClusterFileError([problemAt({ file, at }, [], found)]);
 }

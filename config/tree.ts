@@ -2,9 +2,10 @@
 import { isAlias, isMap, isScalar, isSeq, visit } from 'yaml';
 import type { Alias, Node, ParsedNode, YAMLMap } from 'yaml';
 import { NO_CHARACTER } from '../schemas/cluster/fields.js';
-import { fault, fieldName, type Fault, type FieldPath } from '../schemas/issues.js';
+import { fault, type Fault, type FieldPath } from '../schemas/issues.js';
 import { LIMITS } from '../schemas/cluster/limits.js';
-import { ClusterFileError, refusal, START, type FileProblem, type Position } from './problem.js';
+import { ClusterFileError, problemAt, refusal, START } from './problem.js';
+import type { FileProblem, Origin, Position } from './problem.js';
 import { parseYaml, TOO_DEEP } from './syntax.js';
 
 export interface Scalar {
@@ -14,9 +15,8 @@ export interface Scalar {
 }
 
 /** `at` is where the entry starts: its key, in a mapping. */
-export type Tree = { at: Position } & (
-  Scalar | { kind: 'list'; items: Tree[] } | { kind: 'mapping'; entries: Map<string, Tree> }
-);
+export type Entry = Mapping | (Origin & (Scalar | { kind: 'list'; items: Entry[] }));
+export type Mapping = Origin & { kind: 'mapping'; entries: Map<string, Entry> };
 
 const STANDARD_TAG = 'tag:yaml.org,2002:';
 const PLAIN_TAGS = ['str', 'int', 'float', 'bool', 'null', 'map', 'seq'].map((name) => STANDARD_TAG + name);
@@ -46,7 +46,7 @@ class TreeBuilder {
     private readonly targets: Map<Alias, Node | undefined>,
   ) {}
 
-  build(node: ParsedNode | null, at: Position, path: FieldPath, depth: number): Tree {
+  build(node: ParsedNode | null, at: Position, path: FieldPath, depth: number): Entry {
     if (depth > LIMITS.depth) throw refusal(this.file, at, TOO_DEEP);
     if (isAlias(node)) return this.build(this.follow(node), at, path, depth);
     const text = isScalar(node) ? node.source : '';
@@ -57,17 +57,19 @@ class TreeBuilder {
       const fix = 'Quote a value that starts with "!"; for a secret, write { env: NAME } or { file: PATH }.';
       throw this.stop(at, path, fault('has a YAML tag that Slipway does not read', fix));
     }
-    if (isMap(node)) return { kind: 'mapping', at, entries: this.entries(node, path, depth) };
+    const origin = { file: this.file, at };
+    if (isMap(node)) return { ...origin, kind: 'mapping', entries: this.entries(node, path, depth) };
     if (isSeq(node)) {
       const items = node.items.map((item, index) => this.build(item, this.start(item), [...path, index], depth + 1));
-      return { kind: 'list', at, items };
+      return { ...origin, kind: 'list', items };
     }
-    return { kind: 'scalar', at, text, quoted: !!node && (node.type !== 'PLAIN' || node.tag === `${STANDARD_TAG}str`) };
+    const quoted = !!node && (node.type !== 'PLAIN' || node.tag === `${STANDARD_TAG}str`);
+    return { ...origin, kind: 'scalar', text, quoted };
   }
 
-  private entries(node: YAMLMap.Parsed, path: FieldPath, depth: number): Map<string, Tree> {
-    const own = new Map<string, Tree>();
-    const merged = new Map<string, Tree>();
+  private entries(node: YAMLMap.Parsed, path: FieldPath, depth: number): Map<string, Entry> {
+    const own = new Map<string, Entry>();
+    const merged = new Map<string, Entry>();
     for (const pair of node.items) {
       const at = this.start(pair.key);
       const key = this.build(pair.key, at, path, depth + 1);
@@ -83,7 +85,7 @@ class TreeBuilder {
       const first = own.get(key.text);
       if (first) {
         const found = fault(`is already set on line ${first.at.line}`, 'Keep one, or join the two.');
-        this.problems.push({ file: this.file, ...at, field: fieldName(field), ...found });
+        this.problems.push(problemAt(key, field, found));
       } else {
         own.set(key.text, this.build(pair.value, at, field, depth + 1));
       }
@@ -91,7 +93,7 @@ class TreeBuilder {
     return merged.size > 0 ? new Map([...merged, ...own]) : own;
   }
 
-  private merge(value: Tree, merged: Map<string, Tree>, path: FieldPath): void {
+  private merge(value: Entry, merged: Map<string, Entry>, path: FieldPath): void {
     for (const source of value.kind === 'list' ? value.items : [value]) {
       if (source.kind !== 'mapping') {
         throw this.stop(source.at, path, fault('merges something that is not a mapping', 'Write "<<: *anchor".'));
@@ -121,26 +123,25 @@ class TreeBuilder {
   }
 
   private stop(at: Position, path: FieldPath, found: Fault): ClusterFileError {
-    return new ClusterFileError([...this.problems, { file: this.file, ...at, field: fieldName(path), ...found }]);
+    return new ClusterFileError([...this.problems, problemAt({ file: this.file, at }, path, found)]);
   }
 }
 
 /** Aliases and merge keys are expanded. Throws if the text cannot be read as one tree. */
-export function parseTree(file: string, text: string): { tree: Tree; problems: FileProblem[] } {
+export function parseTree(file: string, text: string): { tree: Entry; problems: FileProblem[] } {
   const { root, positionOf } = parseYaml(file, text);
   const builder = new TreeBuilder(file, positionOf, aliasTargets(root));
   return { tree: builder.build(root, START, [], 0), problems: builder.problems };
 }
 
+export function entryAt(root: Entry | undefined, path: FieldPath): Entry | undefined {
+  return path.reduce<Entry | undefined>((entry, step) => {
+    if (entry?.kind === 'list') return entry.items[Number(step)];
+    return entry?.kind === 'mapping' ? entry.entries.get(String(step)) : undefined;
+  }, root);
+}
+
 /** The entry at `path`, or else the nearest one that encloses it. */
-export function findEntry(tree: Tree, path: FieldPath): { at: Position; exact: boolean } {
-  let entry = tree;
-  for (const step of path) {
-    let next: Tree | undefined;
-    if (entry.kind === 'mapping') next = entry.entries.get(String(step));
-    if (entry.kind === 'list') next = entry.items[Number(step)];
-    if (!next) return { at: entry.at, exact: false };
-    entry = next;
-  }
-  return { at: entry.at, exact: true };
+export function nearestEntry(root: Entry, path: FieldPath): Entry {
+  return entryAt(root, path) ?? nearestEntry(root, path.slice(0, -1));
 }

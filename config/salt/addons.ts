@@ -33,9 +33,8 @@ const externalDns: Translation = (context, addon, field) => {
   importImage(context, `${field}.image`, addon.at('image'), '0.17');
   const provider = addon.at('provider').text() ?? 'coredns';
   if (provider === 'coredns') {
-    draft.copy('addons.coredns.etcd', pillar.at('kubernetes.common.addons.coredns.etcd'), {
-      address: 'client_address',
-    });
+    const etcd = pillar.at('kubernetes.common.addons.coredns.etcd');
+    draft.copy('addons.coredns.etcd', etcd, { address: 'client_address' });
   } else if (provider === 'google') {
     const key = addon.at('google_options.key');
     draft.copy(`${field}.google`, addon, { project: 'google_options.project' });
@@ -63,12 +62,8 @@ const netchecker: Translation = (context, addon, field) => {
   const pairs = { port: 'port', intervalSeconds: 'interval', serverImage: 'server_image', agentImage: 'agent_image' };
   copying(pairs)(context, addon, field);
   const urls = addon.at('agent_probeurls');
-  if (urls.exists)
-    context.draft.set(
-      `${field}.probeUrls`,
-      urls.texts().flatMap((url) => url.split(';')),
-      urls,
-    );
+  const probeUrls = urls.texts().flatMap((url) => url.split(';'));
+  if (urls.exists) context.draft.set(`${field}.probeUrls`, probeUrls, urls);
 };
 
 const virtlet: Translation = (context, addon, field) => {

@@ -71,9 +71,8 @@ export async function importAuth(context: Context, master: Key, addonAt: AddonAt
   if (!auth.at('ssl.enabled').isOn(true)) {
     auth.at('ssl').translate("client certificates cannot be turned off, since the cluster's own parts use them.");
   }
-  auth
-    .at('ssl.ca_file')
-    .translate('is on the old master. Its users lose their access until it is auth.clientCertificates.ca.');
+  const clientCa = auth.at('ssl.ca_file');
+  clientCa.translate('is on the old master. Its users lose their access until it is auth.clientCertificates.ca.');
   importProxy(context, auth);
 
   const flag = flagsOfMapping(master.at('apiserver.daemon_opts')).find(({ name }) => name === 'authorization-mode');

@@ -1,4 +1,4 @@
-import { access } from 'node:fs/promises';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { readText } from '../read-text.js';
 import type { Draft } from './draft.js';
@@ -38,11 +38,7 @@ export async function servedFile(
   if (options.fileRoot === undefined) return undefined;
   // As on Salt's file server, no path leads out of the root.
   const file = join(options.fileRoot, join('/', path));
-  const exists = await access(file).then(
-    () => true,
-    () => false,
-  );
-  return exists ? { file, text: await readText(file) } : undefined;
+  return existsSync(file) ? { file, text: await readText(file) } : undefined;
 }
 
 /** Salt allowed names that Kubernetes does not. */

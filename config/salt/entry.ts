@@ -1,32 +1,10 @@
-// Pillar data that remembers which file each value came from, and how two lots of it merge.
-import { fieldName, type Fault, type FieldPath } from '../../schemas/issues.js';
-import type { FileProblem, Position } from '../problem.js';
-import type { Scalar, Tree } from '../tree.js';
-
-export interface Origin {
-  file: string;
-  at: Position;
-}
-
-export type Mapping = Origin & { kind: 'mapping'; entries: Map<string, Entry> };
-export type Entry = Mapping | (Origin & (Scalar | { kind: 'list'; items: Entry[] }));
-
-export function entryOf(file: string, tree: Tree): Entry {
-  if (tree.kind === 'scalar') return { ...tree, file };
-  if (tree.kind === 'list') return { ...tree, file, items: tree.items.map((item) => entryOf(file, item)) };
-  return { ...tree, file, entries: new Map([...tree.entries].map(([key, item]) => [key, entryOf(file, item)])) };
-}
+// Ways to walk pillar data, and how two lots of it merge.
+import type { FieldPath } from '../../schemas/issues.js';
+import type { Entry, Mapping } from '../tree.js';
 
 export function childrenOf(entry: Entry): [step: string | number, child: Entry][] {
   if (entry.kind === 'scalar') return [];
   return entry.kind === 'list' ? [...entry.items.entries()] : [...entry.entries];
-}
-
-export function entryAt(root: Entry | undefined, path: FieldPath): Entry | undefined {
-  return path.reduce<Entry | undefined>((entry, step) => {
-    if (entry?.kind === 'list') return entry.items[Number(step)];
-    return entry?.kind === 'mapping' ? entry.entries.get(String(step)) : undefined;
-  }, root);
 }
 
 /** Each scalar, empty list and empty mapping. */
@@ -41,11 +19,7 @@ export function leafId([path, leaf]: [FieldPath, Entry]): string {
   return JSON.stringify([path, leaf.kind === 'scalar' ? leaf.text : leaf.kind]);
 }
 
-export function problemAt({ file, at }: Origin, path: FieldPath, found: Fault): FileProblem {
-  return { file, ...at, field: fieldName(path), ...found };
-}
-
-export interface Merging {
+interface Merging {
   /** reclass appends to a list, unless its key starts with `~`. Salt replaces it. */
   reclass: boolean;
   onReplace(path: FieldPath, earlier: Entry, later: Entry): void;

@@ -14,8 +14,8 @@ export interface Flag {
 
 type Handler = (context: Context, flag: Flag) => void;
 
-const API = 'controlPlane.apiServer';
-const CONTROLLERS = 'controlPlane.controllerManager';
+export const API = 'controlPlane.apiServer';
+export const CONTROLLERS = 'controlPlane.controllerManager';
 
 const itemsOf = (value: Value): string[] =>
   String(value)
@@ -47,14 +47,10 @@ export function flagsOfLine(source: Key): Flag[] {
 }
 
 export const importGates: Handler = ({ draft }, { value, source }) => {
-  for (const [gate = '', on] of itemsOf(value).map((pair) => pair.split('='))) {
+  for (const [gate = '', on = ''] of itemsOf(value).map((pair) => pair.split('='))) {
+    const state = /^(true|false)$/i.test(on) ? on.toLowerCase() === 'true' : on;
     if (RETIRED_GATES.includes(gate)) source.warn(`the feature gate ${gate} is gone, and is left out.`);
-    else
-      draft.set(
-        ['kubernetes', 'featureGates', gate],
-        /^(true|false)$/i.test(on ?? '') ? on?.length === 4 : (on ?? ''),
-        source,
-      );
+    else draft.set(['kubernetes', 'featureGates', gate], state, source);
   }
 };
 

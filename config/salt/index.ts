@@ -105,12 +105,8 @@ export async function importPillars(options: ImportOptions): Promise<Imported> {
   const grains = new Key(report, grainsData, ['grains'], grainsData ?? start);
   const context: Context = { options, draft, report, pillar, grains, version: versionOf(options, pillar, overlay) };
   const name = pillar.at(master ? 'kubernetes.common.cluster_name' : 'instance_prefix');
-  Object.assign(draft.data, {
-    apiVersion: 'slipway/v1',
-    kind: 'Cluster',
-    name: 'kubernetes',
-    kubernetes: { version: context.version },
-  });
+  Object.assign(draft.data, { apiVersion: 'slipway/v1', kind: 'Cluster', name: 'kubernetes' });
+  draft.set('kubernetes.version', context.version);
   draft.set('name', kubernetesName(name)?.replaceAll('.', '-'), name);
   const hosts = master ? hostsOf(context, minions) : [];
   importHosts(context, hosts, overlay);

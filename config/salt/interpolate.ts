@@ -1,8 +1,8 @@
 // reclass's references: ${a:b} stands for the value at that path, in the pillar as it is after all merging.
 import { fault, type Fault, type FieldPath } from '../../schemas/issues.js';
 import { LIMITS } from '../../schemas/cluster/limits.js';
-import { ClusterFileError } from '../problem.js';
-import { childrenOf, entryAt, problemAt, type Entry, type Mapping } from './entry.js';
+import { ClusterFileError, problemAt } from '../problem.js';
+import { entryAt, type Entry, type Mapping } from '../tree.js';
 import type { Report } from './report.js';
 import { saltText } from './scalar.js';
 
@@ -52,12 +52,9 @@ export class Interpolation {
     if (depth > MOST_STEPS) throw this.stop(entry, path, TOO_DEEP);
     if (this.values > LIMITS.values || this.characters > LIMITS.characters) throw this.stop(entry, path, TOO_LARGE);
     if (entry.kind === 'scalar') return this.rendered.has(entry) ? entry : (this.expand(entry, path, depth) ?? entry);
-    const children = childrenOf(entry).map(([step, child]): [string, Entry] => [
-      String(step),
-      this.resolve(child, [...path, step], depth + 1),
-    ]);
-    if (entry.kind === 'list') return { ...entry, items: children.map(([, child]) => child) };
-    return { ...entry, entries: new Map(children) };
+    const inner = (child: Entry, step: string | number): Entry => this.resolve(child, [...path, step], depth + 1);
+    if (entry.kind === 'list') return { ...entry, items: entry.items.map(inner) };
+    return { ...entry, entries: new Map([...entry.entries].map(([key, child]) => [key, inner(child, key)])) };
   }
 
   private expand(scalar: ScalarEntry, path: FieldPath, depth: number): Entry | undefined {

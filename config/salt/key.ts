@@ -1,6 +1,8 @@
 import { fault, fieldName, suggest, type FieldPath } from '../../schemas/issues.js';
-import { childrenOf, entryAt, problemAt, type Entry, type Mapping, type Origin } from './entry.js';
-import { placeOf, type Report } from './report.js';
+import { placeOf, problemAt, type Origin } from '../problem.js';
+import { entryAt, type Entry, type Mapping } from '../tree.js';
+import { childrenOf } from './entry.js';
+import type { Report } from './report.js';
 import { saltText, saltValue } from './scalar.js';
 
 export type Value = string | number | boolean;
@@ -101,10 +103,8 @@ export class Key {
   secret(): string | undefined {
     const text = this.text();
     if (text?.includes('-----BEGIN PGP MESSAGE-----')) {
-      return this.refuse(
-        'is encrypted',
-        'Import the output of "salt-call pillar.items --out=yaml", which decrypts it.',
-      );
+      const fix = 'Import the output of "salt-call pillar.items --out=yaml", which decrypts it.';
+      return this.refuse('is encrypted', fix);
     }
     return /^\*{6,}$/.test(text ?? '') ? this.refuse('is masked', 'Export the pillar with its real values.') : text;
   }

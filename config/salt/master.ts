@@ -1,11 +1,9 @@
 // The formula's control plane: controller.sls, and the manifests and units that it writes.
 import { importFormulaCloud } from './cloud.js';
 import { servedFile, type Context } from './context.js';
-import { flagsOfMapping, importBindAddress, importFlags, type Flag } from './flags.js';
+import { API, CONTROLLERS, flagsOfMapping, importBindAddress, importFlags, type Flag } from './flags.js';
 import { isReachable, type Host } from './hosts.js';
 import type { Key } from './key.js';
-
-const API = 'controlPlane.apiServer';
 
 const bracketed = (host: string): string => (host.includes(':') ? `[${host}]` : host);
 
@@ -37,9 +35,8 @@ function importEndpoint({ draft }: Context, master: Key, pool: Key, hosts: Host[
 
 function importEtcd({ draft, options }: Context, etcd: Key): void {
   if (!options.keepEtcd) {
-    return etcd.translate(
-      'is not connected to: each master gets a new, empty etcd member. --keep-etcd uses the old one.',
-    );
+    etcd.translate('is not connected to: each master gets a new, empty etcd member. --keep-etcd uses the old one.');
+    return;
   }
   const members = etcd.at('members').required('--keep-etcd needs the members of the etcd to keep.');
   const isSecure = etcd.at('ssl.enabled').isOn();
@@ -50,13 +47,12 @@ function importEtcd({ draft, options }: Context, etcd: Key): void {
   }
   members.warn("apply will start new API servers on this etcd's data. Take a snapshot, and stop the old ones first.");
   if (!isSecure) return;
-  const copies = Object.entries({ ca: 'ca.pem', cert: 'etcd-client.crt', key: 'etcd-client.key' }).map(
-    ([field, name]) => {
-      const reference = draft.file(name);
-      draft.set(`etcd.external.${field}`, reference, etcd.at('ssl'));
-      return `${name} to ${reference.file}`;
-    },
-  );
+  const files = { ca: 'ca.pem', cert: 'etcd-client.crt', key: 'etcd-client.key' };
+  const copies = Object.entries(files).map(([field, name]) => {
+    const reference = draft.file(name);
+    draft.set(`etcd.external.${field}`, reference, etcd.at('ssl'));
+    return `${name} to ${reference.file}`;
+  });
   etcd.at('ssl').warn(`before apply, copy from /var/lib/etcd on an old master: ${copies.join(', ')}.`);
 }
 
@@ -65,9 +61,8 @@ async function importCertificates(context: Context, master: Key): Promise<void> 
   const source = master.at('cert_source');
   const directory = source.text() ?? '_certs/kubernetes';
   const importPair = async (field: string, name: string): Promise<boolean> => {
-    const [cert, key] = await Promise.all(
-      ['crt', 'key'].map((end) => servedFile(context, `${directory}/${name}.${end}`)),
-    );
+    const cert = await servedFile(context, `${directory}/${name}.crt`);
+    const key = await servedFile(context, `${directory}/${name}.key`);
     if (!cert || !key) return false;
     draft.set(field, { cert: draft.file(`${name}.crt`, cert.text), key: draft.file(`${name}.key`, key.text) }, source);
     return true;
@@ -105,6 +100,6 @@ export async function importMaster(context: Context, master: Key, pool: Key, hos
 
   const flags = (section: string): Flag[] => flagsOfMapping(master.at(`${section}.daemon_opts`));
   importFlags(context, 'kube-apiserver', API, flags('apiserver'));
-  importFlags(context, 'kube-controller-manager', 'controlPlane.controllerManager', flags('controller_manager'));
+  importFlags(context, 'kube-controller-manager', CONTROLLERS, flags('controller_manager'));
   importFlags(context, 'kube-scheduler', 'controlPlane.scheduler', flags('scheduler'));
 }

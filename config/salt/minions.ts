@@ -1,11 +1,13 @@
 // Puts the files together into one pillar for each machine, as Salt and reclass would.
 import { InputError } from '../../schemas/failure.js';
 import { LIMITS } from '../../schemas/cluster/limits.js';
-import { leavesOf, merge, type Entry, type Mapping } from './entry.js';
+import { placeOf } from '../problem.js';
+import type { Entry, Mapping } from '../tree.js';
+import { leavesOf, merge } from './entry.js';
 import { Interpolation } from './interpolate.js';
 import { Key } from './key.js';
 import type { Layer } from './read.js';
-import { placeOf, type Report } from './report.js';
+import type { Report } from './report.js';
 import { SALTBASE_KEYS } from './saltbase.js';
 
 export interface Minion {
@@ -20,14 +22,14 @@ export interface Minion {
 
 const ROLES = ['master', 'pool'];
 
-function merged([first, ...rest]: [Layer, ...Layer[]], report: Report): Mapping {
-  return [first, ...rest].reduce<Mapping>(
+function merged(layers: [Layer, ...Layer[]], report: Report): Mapping {
+  return layers.reduce<Mapping>(
     (sum, { data, form }) =>
       merge(sum, data, {
         reclass: form === 'reclass',
         onReplace: (path, earlier, later) => report.leaveOut(earlier, path, `replaced at ${placeOf(later)}`),
       }),
-    { ...first.data, entries: new Map() },
+    { ...layers[0].data, entries: new Map() },
   );
 }
 

@@ -26,9 +26,8 @@ export const prometheus: Translation = (context, addon, field) => {
   importImage(context, `${field}.image`, server.at('image'), '2.0');
   importResources(context, field, server);
   importThresholds(context, `${field}.alertThresholds`);
-  server
-    .at('config.host_config_dir')
-    .translate(`is not read: Slipway writes the configuration. Add to it under ${field}.config.`);
+  const directory = server.at('config.host_config_dir');
+  directory.translate(`is not read: Slipway writes the configuration. Add to it under ${field}.config.`);
 };
 
 export const alertmanager: Translation = (context, addon, field) => {

@@ -47,19 +47,16 @@ function importContrail({ draft }: Context, setting: Setting, addonAt: AddonAt):
   const version = setting('version');
   if (parseFloat(version.text() ?? '3') >= 4) {
     draft.set('network.plugin', 'none');
-    return version.warn(
-      'OpenContrail 4 ran outside these states, so network.plugin is none. Install OpenSDN, its successor.',
-    );
+    version.warn('OpenContrail 4 ran outside these states, so network.plugin is none. Install OpenSDN, its successor.');
+    return;
   }
   const host = setting('config.api.host').or(setting('host'));
   draft.set('network.opencontrail.apiHost', host.required("Add the host of OpenContrail's API.").text(), host);
   for (const [field, name] of Object.entries(CONTRAIL_FIELDS)) {
     draft.set(`network.opencontrail.${field}`, setting(name).value(), setting(name));
   }
-  draft.copy('network.opencontrail', addonAt('contrail_network_controller'), {
-    namespace: 'namespace',
-    image: 'image',
-  });
+  const controller = addonAt('contrail_network_controller');
+  draft.copy('network.opencontrail', controller, { namespace: 'namespace', image: 'image' });
 }
 
 /** `networks` are the master's and a pool's, in that order. */

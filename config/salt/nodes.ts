@@ -45,7 +45,8 @@ export function importKubelets(context: Context, hosts: Host[], fallback: Key): 
     const kubelet = kubeletOf(context, role);
     const id = JSON.stringify([kubelet.config, kubelet.flags.map(({ name, value }) => [name, value])]);
     const kind = kinds.get(id) ?? { kubelet, hosts: [] };
-    kinds.set(id, kind).get(id)?.hosts.push(host);
+    kind.hosts.push(host);
+    kinds.set(id, kind);
   }
   const all = [...kinds.values()];
   if (all.length < 2) return setKubelet(context, 'kubelet', all[0]?.kubelet ?? kubeletOf(context, fallback));

@@ -14,10 +14,8 @@ function dockerConfigOf(source: Key): string | undefined {
   } catch {
     // The parser's message would quote the secret.
   }
-  return source.refuse(
-    'is not a Docker config.json in base64',
-    'Write what "base64 -w0 ~/.docker/config.json" prints.',
-  );
+  const fix = 'Write what "base64 -w0 ~/.docker/config.json" prints.';
+  return source.refuse('is not a Docker config.json in base64', fix);
 }
 
 export function importObjects({ draft }: Context, master: Key): void {
@@ -30,11 +28,8 @@ export function importObjects({ draft }: Context, master: Key): void {
     const path = draft.push('registrySecrets', { name: key.name }, key);
     draft.copy(path, key, { namespace: 'namespace' });
     if (isWanted(key)) {
-      draft.set(
-        [...path, 'dockerConfig'],
-        draft.file(`registry-${key.name}.json`, dockerConfigOf(key.at('key'))),
-        key.at('key'),
-      );
+      const source = key.at('key');
+      draft.set([...path, 'dockerConfig'], draft.file(`registry-${key.name}.json`, dockerConfigOf(source)), source);
     } else {
       draft.set([...path, 'state'], 'absent');
     }

@@ -6,9 +6,9 @@ import { isReference } from '../../schemas/cluster/reference.js';
 import { interpret } from '../interpret.js';
 import { refusal, START } from '../problem.js';
 import { readText } from '../read-text.js';
-import { findEntry } from '../tree.js';
+import { entryAt, nearestEntry, type Entry, type Mapping } from '../tree.js';
 import type { Draft } from './draft.js';
-import { childrenOf, entryAt, type Entry, type Mapping } from './entry.js';
+import { childrenOf } from './entry.js';
 import { Key } from './key.js';
 import { parseEntry } from './read.js';
 import type { Report } from './report.js';
@@ -43,7 +43,7 @@ export class Overlay {
 
   /** For a field that is missing: the nearest place around it. */
   keyAround(path: FieldPath): Key {
-    return new Key(this.report, undefined, path, { file: this.root.file, at: findEntry(this.root, path).at });
+    return new Key(this.report, undefined, path, nearestEntry(this.root, path));
   }
 
   /** Mappings are merged and lists replaced, in the top-level fields that `chosen` accepts. */

@@ -1,9 +1,9 @@
 // The forms that a pillar comes in: an .sls file, a reclass class or node, or what pillar.items prints.
 import { fault, type Fault } from '../../schemas/issues.js';
-import { ClusterFileError, refusal, START, type Position } from '../problem.js';
+import { ClusterFileError, problemAt, refusal, START } from '../problem.js';
 import { readText } from '../read-text.js';
-import { parseTree } from '../tree.js';
-import { entryAt, entryOf, leavesOf, problemAt, type Entry, type Mapping } from './entry.js';
+import { entryAt, parseTree, type Entry, type Mapping } from '../tree.js';
+import { leavesOf } from './entry.js';
 import { Key } from './key.js';
 import type { Report } from './report.js';
 import { SALTBASE_KEYS } from './saltbase.js';
@@ -30,19 +30,15 @@ const MISTAKES: [RegExp, Fault][] = [
   [/^(?! *#).*\{[{%#]/m, UNRENDERED],
 ];
 
-function positionOf(text: string, index: number): Position {
-  return { line: text.slice(0, index).split('\n').length, column: 1 };
-}
-
 export function parseEntry(file: string, text: string): Entry {
   try {
     const { tree, problems } = parseTree(file, text);
     if (problems.length > 0) throw new ClusterFileError(problems);
-    return entryOf(file, tree);
+    return tree;
   } catch (error) {
     for (const [pattern, found] of MISTAKES) {
       const index = text.search(pattern);
-      if (index >= 0) throw refusal(file, positionOf(text, index), found);
+      if (index >= 0) throw refusal(file, { line: text.slice(0, index).split('\n').length, column: 1 }, found);
     }
     throw error;
   }
@@ -87,10 +83,8 @@ export async function readLayers(file: string, report: Report): Promise<Layer[]>
   const text = await readText(file);
   const data = parseMapping(file, text, 'a pillar');
   const root = new Key(report, data, [], data);
-  for (const list of ['include', 'classes']) {
-    root
-      .at(list)
-      .translate('is not followed. Give those files too, before this one, if they set anything of Kubernetes.');
+  for (const list of [root.at('include'), root.at('classes')]) {
+    list.translate('is not followed. Give those files too, before this one, if they set anything of Kubernetes.');
   }
 
   const parameters = entryAt(data, ['parameters']);

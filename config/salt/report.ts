@@ -1,7 +1,8 @@
 // The account of an import: what became of each key, and what the user must know or mend.
 import { fieldName, suggest, type FieldPath } from '../../schemas/issues.js';
-import { ClusterFileError, type FileProblem } from '../problem.js';
-import { childrenOf, leafId, leavesOf, type Entry, type Origin } from './entry.js';
+import { ClusterFileError, placeOf, type FileProblem, type Origin } from '../problem.js';
+import type { Entry } from '../tree.js';
+import { childrenOf, leafId, leavesOf } from './entry.js';
 
 export interface UnusedKey {
   key: string;
@@ -9,8 +10,6 @@ export interface UnusedKey {
   at: string;
   why?: string | undefined;
 }
-
-export const placeOf = ({ file, at }: Origin): string => `${file}:${at.line}`;
 
 export class Report {
   readonly warnings = new Set<string>();

@@ -1,4 +1,4 @@
-// What clusters of Salt's day had and current ones lack, beyond the flags in schemas/cluster-flags.ts.
+// What clusters of Salt's day had and current ones lack, beyond the flags in schemas/cluster/flags.ts.
 
 const words = (text: string): string[] => text.trim().split(/\s+/);
 

@@ -42,11 +42,6 @@ export async function importSaltbaseUsers(context: Context, modes: string[] | un
       `Saltbase's users are in no pillar, and all lose their access. Give a --file-root that has ${FILES.token}.`,
     );
   }
-  const hasPolicy = (await servedFile(context, ABAC_FILE)) !== undefined;
-  await importAccess(context, users, {
-    modes: modes ?? (hasPolicy ? ['ABAC'] : []),
-    source,
-    granted: [],
-    admins: ['admin'],
-  });
+  const implied = (await servedFile(context, ABAC_FILE)) ? ['ABAC'] : [];
+  await importAccess(context, users, { modes: modes ?? implied, source, granted: [], admins: ['admin'] });
 }

@@ -1,12 +1,9 @@
 // The flat keys and the grains of Kubernetes' own states, cluster/saltbase.
 import { importSaltbaseCloud } from './cloud.js';
 import type { Context } from './context.js';
-import { flagsOfLine, importFlags, importGates, importPlugins } from './flags.js';
+import { API, CONTROLLERS, flagsOfLine, importFlags, importGates, importPlugins } from './flags.js';
 import { checkDnsServer } from './network.js';
 import { importSaltbaseUsers } from './saltbase-users.js';
-
-const API = 'controlPlane.apiServer';
-const CONTROLLERS = 'controlPlane.controllerManager';
 
 /** Each field, and its key. */
 const VALUES = {
@@ -76,11 +73,9 @@ function importDaemons(context: Context): void {
   for (const [daemon, field, ownLevel, args] of DAEMONS) {
     const shared = field.startsWith('controlPlane') ? level.filter((flag) => flag !== verbosity) : level;
     const own = flagsOfLine(pillar.at(ownLevel));
+    const all = [...(own.length > 0 ? own : shared), ...flagsOfLine(pillar.at(args))];
     // The later of two flags won, without a word.
-    const flags = new Map(
-      [...(own.length > 0 ? own : shared), ...flagsOfLine(pillar.at(args))].map((flag) => [flag.name, flag]),
-    );
-    importFlags(context, daemon, field, [...flags.values()]);
+    importFlags(context, daemon, field, [...new Map(all.map((flag) => [flag.name, flag])).values()]);
   }
 }
 
@@ -101,14 +96,12 @@ export async function importSaltbase(context: Context): Promise<void> {
   importAddons(context);
   importSaltbaseCloud(context);
 
-  const [gates, plugins, registry] = [
-    grains.at('feature_gates'),
-    pillar.at('admission_control'),
-    pillar.at('kube_docker_registry'),
-  ];
+  const gates = grains.at('feature_gates');
   importGates(context, { name: 'feature-gates', value: gates.text() ?? '', source: gates });
+  const plugins = pillar.at('admission_control');
   if (plugins.text())
     importPlugins(context, { name: 'admission-control', value: plugins.text() ?? '', source: plugins });
+  const registry = pillar.at('kube_docker_registry');
   if (/^(k8s\.gcr\.io|gcr\.io\/google[_-]containers)$/.test(registry.text() ?? '')) {
     registry.warn('has no current images, so registry.k8s.io is used.');
   } else {

@@ -7,26 +7,18 @@ function importVolume({ draft }: Context, key: Key, name: string | undefined): v
   const path = draft.push('addons.storage.volumes', { name }, key);
   draft.set([...path, 'storageClass'], kubernetesName(spec.at('name')), spec.at('name'));
   spec.at('capacity.storage').required("Add the volume's size, such as 10Gi: Kubernetes takes none without.");
-  const pairs = {
-    capacity: 'capacity.storage',
-    reclaimPolicy: 'reclaim_policy',
-    'nfs.server': 'nfs.server',
-    'nfs.path': 'nfs.path',
-  };
-  draft.copy(path, spec, pairs);
-  if (spec.at('access_modes').exists)
-    draft.set([...path, 'accessModes'], spec.at('access_modes').texts(), spec.at('access_modes'));
+  draft.copy(path, spec, { capacity: 'capacity.storage', reclaimPolicy: 'reclaim_policy' });
+  draft.copy([...path, 'nfs'], spec.at('nfs'), { server: 'server', path: 'path' });
+  const modes = spec.at('access_modes');
+  if (modes.exists) draft.set([...path, 'accessModes'], modes.texts(), modes);
   if (!spec.at('reclaim_policy').exists) {
     spec.warn('has no reclaim_policy. A released volume is now retained, where the formula had it wiped (Recycle).');
   }
 }
 
 function importClass({ draft }: Context, key: Key, name: string | undefined, provisioner: string): void {
-  const path = draft.push(
-    'addons.storage.classes',
-    { name, provisioner, default: key.at('default').isOn() || undefined },
-    key,
-  );
+  const isDefault = key.at('default').isOn() || undefined;
+  const path = draft.push('addons.storage.classes', { name, provisioner, default: isDefault }, key);
   if (provisioner === 'aws-ebs')
     draft.set([...path, 'parameters', 'type'], key.at('type').text() ?? 'gp2', key.at('type'));
   if (provisioner !== 'rbd') return;

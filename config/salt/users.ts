@@ -39,25 +39,16 @@ function importTokens({ draft }: Context, users: User[]): void {
     if (flaw) source.warn(`${lead}the ${kind} of ${name} ${flaw}, so that user has a new token, in ${token.file}.`);
     else if (lead) source.warn(`${lead}${name} now sends the password as a bearer token. Change it in ${token.file}.`);
     owners.set(secret, owner ?? name);
-    const entry = {
-      user: name,
-      uid: uid === name ? undefined : uid,
-      groups: groups.length > 0 ? groups : undefined,
-      token,
-    };
-    draft.push('auth.tokens', entry, source);
+    const optional = { uid: uid === name ? undefined : uid, groups: groups.length > 0 ? groups : undefined };
+    draft.push('auth.tokens', { user: name, ...optional, token }, source);
   }
 }
 
 function isGranted({ name, groups }: User, grants: Grant[]): boolean {
   const own = [...groups, 'system:authenticated', '*'];
-  return (
-    groups.includes('system:masters') ||
-    grants.some(
-      (each) =>
-        each.users.some((user) => user === name || user === '*') || each.groups.some((group) => own.includes(group)),
-    )
-  );
+  const byName = grants.some(({ users }) => users.includes(name) || users.includes('*'));
+  const byGroup = grants.some((grant) => grant.groups.some((group) => own.includes(group)));
+  return groups.includes('system:masters') || byName || byGroup;
 }
 
 const grantOf = ({ user, group }: AbacRule): Grant => ({ users: user ? [user] : [], groups: group ? [group] : [] });
@@ -81,9 +72,8 @@ export async function importAccess(
   const wasOpen = modes.length === 0 || modes.includes('AlwaysAllow');
   const grants = [...granted, ...policy.map(grantOf)];
   const people = users.filter((user) => !isComponent(user));
-  const promoted = namesOf(
-    people.filter((user) => wasOpen || (admins.includes(user.name) && !isGranted(user, grants))),
-  );
+  const needsBinding = (user: User): boolean => wasOpen || (admins.includes(user.name) && !isGranted(user, grants));
+  const promoted = namesOf(people.filter(needsBinding));
   if (promoted.length > 0) draft.push('auth.bindings', { clusterRole: 'cluster-admin', users: promoted }, source);
   const bound = promoted.length > 0 ? ` Bound to cluster-admin: ${promoted.join(', ')}.` : '';
   const without = namesOf(users.filter((user) => !promoted.includes(user.name) && !isGranted(user, grants)));
