@@ -6,9 +6,11 @@ import { mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'n
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, afterEach, beforeAll, expect, jest, test } from '@jest/globals';
+import { layout, type BinaryRef } from '../../activities/artifacts/layout.js';
 import { connect } from '../../api/index.js';
 import { loadClusterFile } from '../../config/index.js';
 import { labDown } from '../../lab/index.js';
+import { architecture } from '../../lab/machine.js';
 import { choosePorts } from '../../workers/embedded/ports.js';
 import { stopEngine } from '../../workers/engine.js';
 import { temporalBinary } from '../../workers/temporal-cli.js';
@@ -20,6 +22,7 @@ jest.setTimeout(LONG);
 const NAME = 'test-docs';
 /** The lab that docs/lab.md makes. */
 const OWN_LAB = 'test-docs-own';
+const KUBECTL: BinaryRef = { project: 'kubernetes', version: '1.33.4', arch: architecture(), name: 'kubectl' };
 
 const NOT_RUN: [line: RegExp, why: string][] = [
   [/^npm (start|test|ci|run)\b/, 'It would rebuild the checkout under test, or run this test again.'],
@@ -28,6 +31,8 @@ const NOT_RUN: [line: RegExp, why: string][] = [
   [/slipway bundle /, 'It downloads from the internet. test/long/offline.test.ts runs it against stand-ins.'],
   [/^salt /, 'There is no Salt master. Its output is staged.'],
 ];
+
+const DIGEST = `node -p 'JSON.parse(fs.readFileSync(0)).digest'`;
 
 /** What a reader would change before typing a line. */
 const standIns = (): [RegExp, string][] => [
@@ -39,6 +44,7 @@ const standIns = (): [RegExp, string][] => [
   [/\/srv\/slipway\//, ''],
   [/--workflow-id prod/, `--workflow-id ${NAME} --address 127.0.0.1:${ports.grpc}`],
   [/slipway lab (\w+)/, `slipway lab $1 --name ${OWN_LAB}`],
+  [/--expect \w+/, `--expect "$(slipway plan cluster.yaml --json | ${DIGEST})"`],
   [/--hosts \d+/, '--hosts 1'],
   [/slipway-lab\/lab\//, `slipway-lab/${OWN_LAB}/`],
 ];
@@ -115,6 +121,7 @@ test.each(pages)('%s', async (page) => {
   const cwd = mkdtempSync(join(cluster.directory, 'page-'));
   const PATH = stage(cwd);
   symlinkSync(await temporalBinary(), join(cwd, 'bin/temporal'));
+  symlinkSync(layout(cluster.lab.artifacts, KUBECTL), join(cwd, 'bin/kubectl'));
   const file = join(cwd, 'cluster.yaml');
   const commands = commandsOf(lines);
   if (!isBuilt && !commands.includes('apply') && lines.some((line) => line.includes('cluster.yaml')))

@@ -1,6 +1,6 @@
-// The manual's commands, as far as they can be checked with no host. test/long/docs.test.ts runs the rest.
+// The manual's commands, links and messages, as far as they can be checked with no host. test/long/docs.test.ts runs the rest.
 import { spawnSync } from 'node:child_process';
-import { copyFileSync, existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { copyFileSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { afterAll, expect, test } from '@jest/globals';
@@ -54,13 +54,50 @@ test('commands are found behind prefixes and operators, and wrong ones are refus
   expect(PAGES.flatMap(linesOf).flatMap(invocationsIn).length).toBeGreaterThan(20);
 });
 
-test.each([...PAGES, 'ARCHITECTURE.md', 'CONTRIBUTING.md'])('%s has commands that parse, and whole links', (page) => {
-  const shown = blocksOf(page, 'text').flatMap((block) => block.match(/(?<=^(\$ )?)slipway .*/gm) ?? []);
+/** The anchors that GitHub gives a page's headings. */
+const anchorsOf = (page: string): string[] =>
+  [...readFileSync(page, 'utf8').matchAll(/^#+ (.*)/gm)].map(([, heading]) =>
+    heading!
+      .toLowerCase()
+      .replace(/[^\w -]/g, '')
+      .replaceAll(' ', '-'),
+  );
+
+function isBroken(page: string, link: string): boolean {
+  const [path, anchor] = link.split('#');
+  const target = path ? join(dirname(page), path) : page;
+  return !existsSync(target) || (anchor !== undefined && !anchorsOf(target).includes(anchor));
+}
+
+const ALL_PAGES = [...PAGES, 'ARCHITECTURE.md', 'CHANGELOG.md', 'CONTRIBUTING.md'];
+
+test.each(ALL_PAGES)('%s has commands that parse, and whole links', (page) => {
+  const shown = ['text', 'yaml']
+    .flatMap((language) => blocksOf(page, language))
+    .flatMap((block) => block.match(/(?<=^(\$ | *))slipway .*/gm) ?? [])
+    .map((line) => line.replace('$digest', '0'.repeat(16)));
   expect(refusals([...linesOf(page), ...shown].flatMap(invocationsIn))).toEqual([]);
   const spans = spansOf(page).filter((span) => span.includes('slipway '));
   expect(refusals(spans.flatMap(invocationsIn), INCOMPLETE)).toEqual([]);
-  const links = [...readFileSync(page, 'utf8').matchAll(/\]\((?!https?:)([^)#]+)/g)].map(([, path]) => path!);
-  expect(links.filter((path) => !existsSync(join(dirname(page), path)))).toEqual([]);
+  const links = [...readFileSync(page, 'utf8').matchAll(/\]\((?!https?:)([^)]+)/g)].map(([, link]) => link!);
+  expect(links.filter((link) => isBroken(page, link))).toEqual([]);
+});
+
+test('the README leads to every page', () => {
+  const readme = readFileSync('README.md', 'utf8');
+  expect(PAGES.filter((page) => page !== 'README.md' && !readme.includes(`](${page})`))).toEqual([]);
+});
+
+test('each message in the troubleshooting tables is on a line of the source', () => {
+  const source = ['activities', 'cli', 'client', 'policy', 'workers', 'workflows']
+    .flatMap((folder) => readdirSync(folder, { recursive: true, encoding: 'utf8' }).map((name) => join(folder, name)))
+    .filter((path) => /\.(ts|sh)$/.test(path))
+    .flatMap((path) => readFileSync(path, 'utf8').split('\n'))
+    .filter((line) => !/^\s*(\/\/|\/?\*|#)/.test(line));
+  const messages = readFileSync('docs/troubleshooting.md', 'utf8').match(/(?<=^\| `)[^`]+/gm) ?? [];
+  const isSaid = (message: string) => source.some((line) => message.split('…').every((part) => line.includes(part)));
+  expect(messages.length).toBeGreaterThan(30);
+  expect(messages.filter((message) => !isSaid(message))).toEqual([]);
 });
 
 test("every command's help has an example that parses", () => {
