@@ -34,4 +34,6 @@ export interface Definition {
   load: () => Promise<Action>;
 }
 
-export const option = (flags: string, description: string): Option => new Option(flags, description);
+export function option<T>(flags: string, description: string, parse?: (text: string, earlier: T) => T): Option {
+  return parse ? new Option(flags, description).argParser(parse) : new Option(flags, description);
+}

@@ -6,6 +6,8 @@ import { naming, Printer } from './output.js';
 import { baseUrl, commaList, duration, numberOrRunId, port, repeated, runNumber, someOf } from './parsers.js';
 import { RUN_COMMANDS } from './run-commands.js';
 
+const architectures = someOf(['amd64', 'arm64'], 'The architectures');
+
 const COMMANDS: Definition[] = [
   {
     name: 'validate',
@@ -30,7 +32,7 @@ const COMMANDS: Definition[] = [
     name: 'history',
     description: 'list past runs, with what each changed in the file and who approved what',
     example: '--file 3 > earlier.yaml',
-    options: [option('--file <number>', "print that run's cluster file").argParser(runNumber)],
+    options: [option('--file <number>', "print that run's cluster file", runNumber)],
     load: async () => (await import('./history.js')).history,
   },
   {
@@ -38,9 +40,7 @@ const COMMANDS: Definition[] = [
     description: 'write one HTML page of a run: its timeline, approvals, retries and changes',
     example: '--run 3 --out run.html',
     options: [
-      option('--run <number>', "its number in history, or Temporal's ID (default: the latest)").argParser(
-        numberOrRunId,
-      ),
+      option('--run <number>', "its number in history, or Temporal's ID (default: the latest)", numberOrRunId),
       option('--out <file>', 'where to write (default: CLUSTER-run-NUMBER.html)'),
     ],
     load: async () => (await import('./report/index.js')).report,
@@ -50,14 +50,11 @@ const COMMANDS: Definition[] = [
     description: "show what a failure's message withholds: pods' and daemons' logs, Helm's and the API server's words",
     example: '--run 3',
     options: [
-      option(
-        '--run <number>',
-        "its number in history, or Temporal's ID (default: the latest that withheld any)",
-      ).argParser(numberOrRunId),
+      option('--run <number>', "its number or Temporal's ID (default: the latest that withheld any)", numberOrRunId),
       option('--host <name>', 'read from this host, in place of the control planes'),
       option('--plan', 'make the plan again, and show what it withholds').conflicts(['run', 'host']),
     ],
-    load: async () => (await import('./logs.js')).logs,
+    load: async () => (await import('./tasks.js')).logs,
   },
   {
     name: 'bundle',
@@ -65,13 +62,11 @@ const COMMANDS: Definition[] = [
     example: '--out artifacts --arch amd64,arm64',
     options: [
       option('--out <directory>', 'where (default: kubernetes.artifacts.directory)'),
-      option('--arch <names>', "the hosts' architectures (default: amd64)").argParser(
-        someOf(['amd64', 'arm64'], 'The architectures'),
-      ),
-      option('--via <versions>', 'more releases, for an upgrade to go through').argParser(commaList),
-      option('--image <name>', 'one more image (repeatable)').argParser(repeated),
-      option('--kubernetes-url <url>', "a mirror of Kubernetes' releases").argParser(baseUrl),
-      option('--etcd-url <url>', "a mirror of etcd's releases").argParser(baseUrl),
+      option('--arch <names>', "the hosts' architectures (default: amd64)", architectures),
+      option('--via <versions>', 'more releases, for an upgrade to go through', commaList),
+      option('--image <name>', 'one more image (repeatable)', repeated),
+      option('--kubernetes-url <url>', "a mirror of Kubernetes' releases", baseUrl),
+      option('--etcd-url <url>', "a mirror of etcd's releases", baseUrl),
     ],
     load: async () => (await import('./tasks.js')).bundle,
   },
@@ -81,10 +76,10 @@ const COMMANDS: Definition[] = [
     example: '--user ana --lifetime 8h > ana.kubeconfig',
     options: [
       option('--user <name>', 'the user (default: your login name)'),
-      option('--group <name>', 'a group, in place of slipway:admins (repeatable)').argParser(repeated),
-      option('--lifetime <duration>', 'how long it is valid').argParser(duration).default(86_400, '24h'),
+      option('--group <name>', 'a group, in place of slipway:admins (repeatable)', repeated),
+      option('--lifetime <duration>', 'how long it is valid', duration).default(86_400, '24h'),
       option('--tunnel', 'reach the API server over SSH, through any bastion, until Ctrl-C'),
-      option('--port <port>', "the tunnel's port on 127.0.0.1 (default: a free one)").argParser(port),
+      option('--port <port>', "the tunnel's port on 127.0.0.1 (default: a free one)", port),
     ],
     load: async () => (await import('./tasks.js')).kubeconfig,
   },

@@ -29,15 +29,14 @@ export const watch: Action = (file, _, out) =>
 
 export const cancel: Action = (file, flags, out) =>
   withRuns(file.spec, 'keep', async (connection) => {
-    const { runs } = connection;
-    const { runId } = await openRun(runs);
-    await runs.cancel(runId);
+    const { runId } = await openRun(connection.runs);
+    await connection.runs.cancel(runId);
     if (flags.detach) {
       out.say('Cancelling.');
       out.result({ runId, state: 'rolling-back' });
-      return undefined;
+      return 0;
     }
     await follow(connection, file, out, runId);
     // A cancelled run is what was asked for, unless its rollback fell short.
-    return (await runs.status(runId))?.summary?.rollback?.complete === false ? 1 : undefined;
+    return (await connection.runs.status(runId))?.summary?.rollback?.complete === false ? 1 : 0;
   });

@@ -1,10 +1,9 @@
 import { quote } from 'shell-quote';
 import type { Connection } from '../client/connect.js';
-import type { RunStatus } from '../client/index.js';
+import type { ClusterRuns, RunStatus } from '../client/index.js';
 import type { ClusterFile } from '../config/index.js';
 import { describeOutcome } from '../policy/outcome.js';
 import { blame } from './blame.js';
-import type { Flags } from './command.js';
 import type { Printer } from './output.js';
 import { ProgressView } from './progress.js';
 
@@ -14,13 +13,7 @@ const ENDED = ['succeeded', 'failed', 'cancelled'];
 export const howToReturn = ({ path }: ClusterFile): string =>
   `The run goes on. Follow it with: slipway watch ${quote([path])}`;
 
-async function conclude(
-  { runs }: Connection,
-  file: ClusterFile,
-  out: Printer,
-  status: RunStatus,
-  flags: Pick<Flags, 'exitCode'>,
-): Promise<number | undefined> {
+async function conclude(runs: ClusterRuns, file: ClusterFile, out: Printer, status: RunStatus): Promise<number> {
   const { summary, runId } = status;
   if (!summary || !ENDED.includes(summary.state)) {
     const error =
@@ -42,17 +35,17 @@ async function conclude(
   const isWhole = summary.workflow === 'bootstrap' && summary.leftOut.length === 0 && !summary.partial;
   const ending = isWhole || !summary.changed ? done : `Run ${summary.number} has ended.`;
   out.say(...(outcome ? [out.paint(undefined, outcome)] : []), ...(outcome && !isWhole ? [] : [ending]));
-  return flags.exitCode && summary.drift?.length ? 3 : undefined;
+  return 0;
 }
 
 /** Shows a run until it ends, and gives the exit status. Ctrl-C only detaches. */
 export async function follow(
-  connection: Connection,
+  { runs, engine }: Connection,
   file: ClusterFile,
   out: Printer,
   runId: string,
-  flags: Pick<Flags, 'exitCode'> = {},
-): Promise<number | undefined> {
+  exitCode = false,
+): Promise<number> {
   const view = new ProgressView(out, file.path);
   process.once('SIGINT', () => {
     view.close();
@@ -60,13 +53,13 @@ export async function follow(
     out.result({ cluster: file.spec.name, runId, state: 'running' });
     process.stdout.write('', () => process.exit(DETACHED));
   });
-  for await (const seen of connection.runs.watch(runId)) {
+  for await (const seen of runs.watch(runId)) {
     if (seen) view.show(seen.status, seen.progress);
     if (seen && !seen.status.open) {
       view.close();
-      return conclude(connection, file, out, seen.status, flags);
+      return (await conclude(runs, file, out, seen.status)) || (exitCode && seen.status.summary?.drift?.length ? 3 : 0);
     }
-    await connection.engine.ensure();
+    await engine.ensure();
   }
   return 1;
 }

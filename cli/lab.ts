@@ -14,9 +14,7 @@ interface UpOptions extends CommonOptions {
 }
 
 /** Loaded on demand, so that other commands do not pay for it. */
-function loadLab(): Promise<typeof import('../lab/index.js')> {
-  return import('../lab/index.js');
-}
+const loadLab = (): Promise<typeof import('../lab/index.js')> => import('../lab/index.js');
 
 function count(flag: string, value: string): number {
   if (!/^\d+$/.test(value)) throw new InputError(`${flag} takes a whole number, not "${value}".`);

@@ -68,9 +68,14 @@ export function printSummary(out: Printer, plan: Plan): void {
   );
   // What needs approval takes rows of its own, so that it does not crowd out the steps.
   const used = undoes.length + warnings.length + ending.length - approvals.length - losses.length + unasked.length;
-  const rows = stepRows(changes);
+  const [rows, steps] = [stepRows(changes), [...new Set(changes.map(({ step }) => step))]];
   out.tell('bold', ...undoes.map(fit));
-  out.tell(undefined, ...atMost(Math.max(2, ROWS - used), rows, (count) => `${more(count)} steps`).map(fit));
+  out.tell(
+    undefined,
+    ...atMost(Math.max(2, ROWS - used), rows, (count) => `and ${count} more: ${steps.slice(-count).join(', ')}`).map(
+      fit,
+    ),
+  );
   out.warn(warnings.map((warning) => clip(oneLine(warning), COLUMNS - 'Warning: '.length)));
   for (const line of ending) out.tell(...line);
 }

@@ -7,26 +7,22 @@ import { WAIVABLE_CHECKS } from '../schemas/steps.js';
 import { option, type Action, type Definition } from './command.js';
 import { commaList, digest, someOf } from './parsers.js';
 
+const checks = someOf(WAIVABLE_CHECKS, 'The checks that can be waived');
 const BY = option('--by <name>', 'who is recorded as having done it (default: you)');
-const WAIVE = option('--waive <checks>', 'preflight checks to go on in spite of').argParser(
-  someOf(WAIVABLE_CHECKS, 'The checks that can be waived'),
-);
-const LIMIT = option('--limit <names>', 'only these hosts and groups, with commas between').argParser(commaList);
+const WAIVE = option('--waive <checks>', 'preflight checks to go on in spite of', checks);
+const LIMIT = option('--limit <names>', 'only these hosts and groups, with commas between', commaList);
 const NO_SERVICES = option('--no-services', 'write files, start nothing and call no API');
 const CANARY = option('--canary', 'wait for approval after the first host');
 const GATE = option('--gate <id>', 'the gate that you have read; needed to approve what cannot be undone');
+const REASON = option('--reason <text>', 'why, for the record');
 const TAKE_OVER = option('--take-over', 'take the cluster from a run that is open on another Temporal server');
-const VIA = option('--via <versions>', 'the releases to go through (default: the newest of each minor)').argParser(
-  commaList,
-);
+const VIA = option('--via <versions>', 'the releases to go through (default: the newest of each minor)', commaList);
 const LAYOUT = [
   option('--format <format>', 'how to print the plan; markdown is for a pull request').choices(['text', 'markdown']),
   option('--summary', 'print the plan on one screen, with no diffs'),
 ];
 const RECORDED = [
-  option('--expect <digest>', 'do what the plan with this digest showed, or nothing')
-    .argParser(digest)
-    .conflicts('plan'),
+  option('--expect <digest>', 'do what the plan with this digest showed, or nothing', digest).conflicts('plan'),
   option('--note <text>', "for the cluster's history, such as a commit"),
 ];
 const STARTING = [
@@ -41,24 +37,13 @@ const STARTING = [
 
 function starts(name: RunName, description: string, example: string, ...options: Option[]): Definition {
   const load = async (): Promise<Action> => (await import('./start.js')).starter(name);
-  return {
-    name: commandOf(name),
-    description,
-    example,
-    options: [...options, ...STARTING, ...(name === 'backup' ? [] : RECORDED)],
-    load,
-  };
+  const all = [...options, ...STARTING, ...(name === 'backup' ? [] : RECORDED)];
+  return { name: commandOf(name), description, example, options: all, load };
 }
 
 function signals(name: SignalName, description: string, example: string, ...options: Option[]): Definition {
   const load = async (): Promise<Action> => (await import('./control.js')).signal(name);
-  return {
-    name,
-    description,
-    example,
-    options: [...options, option('--reason <text>', 'why, for the record'), BY],
-    load,
-  };
+  return { name, description, example, options: [...options, REASON, BY], load };
 }
 
 export const RUN_COMMANDS: Definition[] = [

@@ -2,19 +2,8 @@ import type { Command } from 'commander';
 import { runServer, runWorker } from '../client/serve.js';
 import { port, repeated } from './parsers.js';
 
-interface ServerFlags {
-  port?: number;
-  uiPort?: number;
-  json?: boolean;
-}
-
-interface WorkerFlags {
-  taskQueue: string;
-  allowEnv?: string[];
-  allowFile?: string[];
-  metrics?: string;
-  json?: boolean;
-}
+type ServerFlags = Omit<Parameters<typeof runServer>[0], 'onReady'> & { json?: boolean };
+type WorkerFlags = Omit<Parameters<typeof runWorker>[0], 'onReady'> & { allowFile?: string[]; json?: boolean };
 
 /** The commands that stay in the foreground: `server` and `worker`. */
 export function addServiceCommands(program: Command): void {
@@ -42,24 +31,21 @@ export function addServiceCommands(program: Command): void {
     .action((_flags, command: Command) => worker(command.optsWithGlobals<WorkerFlags>()));
 }
 
-async function server({ port, uiPort, json }: ServerFlags): Promise<void> {
-  await runServer({
-    port,
-    uiPort,
+function server({ json, ...ports }: ServerFlags): Promise<void> {
+  return runServer({
+    ...ports,
     onReady: ({ address, uiUrl }) =>
       console.log(json ? JSON.stringify({ address, uiUrl }) : `Temporal: ${address}\nWeb UI:   ${uiUrl}`),
   });
 }
 
-async function worker({ allowFile, json, ...options }: WorkerFlags): Promise<void> {
-  await runWorker({
+function worker({ allowFile: allowFiles, json, ...options }: WorkerFlags): Promise<void> {
+  return runWorker({
     ...options,
-    allowFiles: allowFile,
-    onReady: (serving) =>
-      console.log(
-        json
-          ? JSON.stringify(serving)
-          : `Serving the queue ${serving.taskQueue} at ${serving.address}, namespace ${serving.namespace}`,
-      ),
+    allowFiles,
+    onReady(serving) {
+      const text = `Serving the queue ${serving.taskQueue} at ${serving.address}, namespace ${serving.namespace}`;
+      console.log(json ? JSON.stringify(serving) : text);
+    },
   });
 }

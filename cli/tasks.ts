@@ -1,7 +1,8 @@
 // The commands that start no run and have little to print. Each loads its own use case, so that validate starts fast.
 import { once } from 'node:events';
 import { join } from 'node:path';
-import type { Action } from './command.js';
+import { describeTime } from '../policy/wording.js';
+import type { Action, Flags } from './command.js';
 import { counted, mebibytes, table } from './output.js';
 
 export const validate: Action = async ({ spec, warnings }, _, out) => {
@@ -53,4 +54,23 @@ export const schedule: Action = async ({ spec }, flags, out) => {
   ]);
   out.say(...changes, ...(rows.length > 0 ? table([['TASK', 'WHEN', 'NEXT', 'LAST'], ...rows]) : ['No schedules.']));
   out.result({ cluster: spec.name, changes, schedules });
+};
+
+function whyNothing({ plan, run }: Flags): string {
+  if (plan) return 'The plan of this file withholds nothing now.';
+  const which = run === undefined ? 'any run' : `run ${run}`;
+  return `Nothing is kept of ${which}. A host keeps withheld text until it reboots or is reset. For a plan's, pass --plan.`;
+}
+
+export const logs: Action = async (file, flags, out) => {
+  const { entries, warnings } = await (await import('../client/logs.js')).readLogs(file, flags);
+  out.warn(warnings);
+  out.result({ cluster: file.spec.name, entries, warnings });
+  if (entries.length === 0) out.say(whyNothing(flags));
+  // With --json the text goes to stdout alone, since stderr is apt to be logged.
+  if (flags.json) return;
+  for (const { run, runId, host, at, message, text } of entries) {
+    const when = at ? `Run ${run ?? runId}, ${describeTime(at)}\n` : '';
+    out.say(out.paint('bold', `${when}${host ? `${host}: ` : ''}${message}`), text.replace(/^/gm, '  | '), '');
+  }
 };

@@ -24,13 +24,12 @@ export interface PastFile {
   unknownSince: number[];
 }
 
-async function recordOf(spec: ClusterSpec): Promise<ClusterRecord | undefined> {
-  const state = await directly(async (context) => {
-    const found = await readState(context, spec, spec.hosts.filter(isControlPlane));
-    requireAnswers(found, 0);
-    return found;
+function recordOf(spec: ClusterSpec): Promise<ClusterRecord | undefined> {
+  return directly(async (context) => {
+    const state = await readState(context, spec, spec.hosts.filter(isControlPlane));
+    requireAnswers(state, 0);
+    return state.record;
   });
-  return state.record;
 }
 
 function noSuchRun({ name }: ClusterSpec, number: number): never {

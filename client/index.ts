@@ -4,7 +4,6 @@ import {
   QueryNotRegisteredError,
   WorkflowExecutionAlreadyStartedError,
   WorkflowFailedError,
-  WorkflowNotFoundError,
   type Client,
   type WorkflowExecutionDescription,
 } from '@temporalio/client';
@@ -21,6 +20,7 @@ import {
   type SignalInput,
   type SignalName,
 } from '../schemas/protocol/run.js';
+import { unlessMissing } from './missing.js';
 
 export { ClusterSchedules, type ScheduleStatus } from './schedules.js';
 
@@ -73,14 +73,13 @@ export class ClusterRuns {
     workflow: Name,
     input: GivenInput<Name>,
   ): Promise<string | undefined> {
+    const options = {
+      workflowId: this.cluster,
+      taskQueue: this.taskQueue,
+      staticSummary: `${workflow} ${this.cluster}`,
+    };
     try {
-      const options = {
-        workflowId: this.cluster,
-        taskQueue: this.taskQueue,
-        args: [input],
-        staticSummary: `${workflow} ${this.cluster}`,
-      };
-      return (await this.client.workflow.start(workflow as string, options)).firstExecutionRunId;
+      return (await this.client.workflow.start(workflow as string, { ...options, args: [input] })).firstExecutionRunId;
     } catch (error) {
       if (error instanceof WorkflowExecutionAlreadyStartedError) return undefined;
       throw error;
@@ -89,22 +88,18 @@ export class ClusterRuns {
 
   /** Of that run, or of the latest. Undefined if there is none. */
   async status(runId?: string): Promise<RunStatus | undefined> {
-    try {
-      const described = await this.client.workflow.getHandle(this.cluster, runId).describe();
-      return {
-        runId: described.runId,
-        workflow: described.type,
-        status: described.status.name,
-        open: described.status.name === 'RUNNING',
-        startedAt: described.startTime.toISOString(),
-        summary: described.memo?.[SUMMARY_MEMO] as RunSummary | undefined,
-        notes: notesOf(described),
-        events: described.historyLength,
-      };
-    } catch (error) {
-      if (error instanceof WorkflowNotFoundError) return undefined;
-      throw error;
-    }
+    const described = await unlessMissing(this.client.workflow.getHandle(this.cluster, runId).describe());
+    if (!described) return undefined;
+    return {
+      runId: described.runId,
+      workflow: described.type,
+      status: described.status.name,
+      open: described.status.name === 'RUNNING',
+      startedAt: described.startTime.toISOString(),
+      summary: described.memo?.[SUMMARY_MEMO] as RunSummary | undefined,
+      notes: notesOf(described),
+      events: described.historyLength,
+    };
   }
 
   /** Each host's state in each step. It needs a worker. */

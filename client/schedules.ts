@@ -1,6 +1,7 @@
-import { ScheduleAlreadyRunning, ScheduleNotFoundError, type Client, type ScheduleOptions } from '@temporalio/client';
+import { ScheduleAlreadyRunning, type Client, type ScheduleOptions } from '@temporalio/client';
 import { scheduledTask } from '../schemas/cluster/upkeep.js';
 import type { ClusterSpec } from '../schemas/cluster/index.js';
+import { unlessMissing } from './missing.js';
 
 export type Task = keyof ClusterSpec['schedule'];
 
@@ -11,13 +12,6 @@ export interface ScheduleStatus {
   paused: boolean;
   next: string | undefined;
   last: { at: string; workflowId: string } | undefined;
-}
-
-function unlessMissing<T>(work: Promise<T>): Promise<T | undefined> {
-  return work.catch((error: unknown) => {
-    if (error instanceof ScheduleNotFoundError) return undefined;
-    throw error;
-  });
 }
 
 /** A cluster's Temporal Schedules: one for each task in its file's `schedule` section. */

@@ -1,9 +1,10 @@
 // What happened in a run, from Temporal's history of it. No worker is needed, and no host.
-import { WorkflowNotFoundError, type WorkflowClient, type WorkflowHandle } from '@temporalio/client';
+import type { WorkflowClient, WorkflowHandle } from '@temporalio/client';
 import { defaultPayloadConverter } from '@temporalio/common';
 import pLimit from 'p-limit';
 import { ACTIVITIES, traitsOf, type ActivityName } from '../schemas/protocol/activities.js';
 import { SUMMARY_MEMO, type Gate, type RunSummary } from '../schemas/protocol/run.js';
+import { unlessMissing } from './missing.js';
 
 type Event = NonNullable<Awaited<ReturnType<WorkflowHandle['fetchHistory']>>['events']>[number];
 type Payload = Parameters<typeof defaultPayloadConverter.fromPayload>[0];
@@ -110,7 +111,7 @@ class Reader {
 
   private async read(workflowId: string, runId: string): Promise<Event[]> {
     const handle = this.client.getHandle(workflowId, runId);
-    const found = await unlessGone(Promise.all([handle.fetchHistory(), handle.describe()]));
+    const found = await unlessMissing(Promise.all([handle.fetchHistory(), handle.describe()]));
     if (!found) this.missing++;
     const events = found?.[0].events ?? [];
     const spans = spansIn(events);
@@ -128,19 +129,13 @@ class Reader {
   }
 }
 
-function unlessGone<T>(request: Promise<T>): Promise<T | undefined> {
-  return request.catch((error: unknown) =>
-    error instanceof WorkflowNotFoundError ? undefined : Promise.reject(error),
-  );
-}
-
 /** Of that run of the cluster, or of its latest. Undefined if this Temporal server does not have it. */
 export async function readTimeline(
   client: WorkflowClient,
   cluster: string,
   runId?: string,
 ): Promise<Timeline | undefined> {
-  const run = await unlessGone(client.getHandle(cluster, runId).describe());
+  const run = await unlessMissing(client.getHandle(cluster, runId).describe());
   if (!run) return undefined;
   const reader = new Reader(client);
   const failure = await reader.follow(cluster, run.runId);
