@@ -2,6 +2,7 @@
 import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, jest, test } from '@jest/globals';
+import { stringify } from 'yaml';
 import { Command, LONG, TestCluster } from '../support/cluster.js';
 import { attended, onTerminal } from '../support/terminal.js';
 
@@ -104,7 +105,7 @@ test.each([
 });
 
 const editHost = () => cluster.sh('cp1', `echo '# by hand' >>${KUBECTL_CONFIG}`);
-const mendHost = () => cluster.sh('cp1', `sed -i '/^# by hand$/d' ${KUBECTL_CONFIG}`);
+const mendHost = () => cluster.sh('cp1', `sed -i --follow-symlinks '/^# by hand$/d' ${KUBECTL_CONFIG}`);
 
 test("an edit of a host's file after the review is refused", async () => {
   await editHost();
@@ -146,4 +147,20 @@ test('history has the notes and the edits, and an earlier file leads back', asyn
   cluster.write('app.yaml', settings('small'));
   await cluster.apply();
   expect([await size(), await zone()]).toEqual(['small', 'a']);
+});
+
+test('an open run is attached to only by its own digest, and tells what became of each signal', async () => {
+  cluster.write('app.yaml', settings('medium'));
+  cluster.write('cluster.yaml', stringify({ ...cluster.spec, run: { approveBefore: ['addons'] } }));
+  const bound = await digest();
+  const first = cluster.start('apply', '--expect', bound);
+  await first.says(/Waiting for approval/);
+  const second = cluster.start('apply', '--expect', bound);
+  const [other, resume] = await Promise.all([cluster.run('apply', '--expect', '0'.repeat(16)), cluster.run('resume')]);
+  expect(other).toMatchObject({ code: 1, output: expect.stringContaining('held by another run') });
+  expect(resume).toMatchObject({ code: 1, output: expect.stringContaining('ignored: the run is not paused') });
+  await second.says(/Attaching/);
+  expect(await size()).toBe('small');
+  expect((await cluster.run('approve')).stdout).toBe('Approved.\n');
+  expect([(await first.ended).code, (await second.ended).code, await size()]).toEqual([0, 0, 'medium']);
 });
