@@ -3,7 +3,9 @@ import { z } from 'zod';
 import { isMapping } from '../../render/documents.js';
 import { SENSITIVE, type KubeObject } from '../../render/object.js';
 import { SlipwayError } from '../../schemas/failure.js';
+import type { Context } from '../context.js';
 import { idOf } from '../kube/objects.js';
+import { sha256 } from '../remote/commit.js';
 import { documentsIn } from '../yaml.js';
 
 const CLUSTER_WIDE =
@@ -65,9 +67,13 @@ function adopted(document: unknown, place: number, fallback: string, sensitive: 
 }
 
 /** With `sensitive`, a secret may be anywhere in them. */
-export async function* objectsOf(text: string, namespace: string, sensitive: boolean): AsyncGenerator<KubeObject> {
-  let place = 0;
-  for await (const document of documentsIn(text)) {
-    for (const item of flattened(document)) yield adopted(item, ++place, namespace, sensitive);
-  }
+export function parsed({ tools }: Context, text: string, namespace: string, sensitive: boolean): Promise<KubeObject[]> {
+  // A large chart takes seconds to parse, and most renderings of it are the same.
+  return tools.memo(`objects ${sha256(JSON.stringify([text, namespace, sensitive]))}`, async () => {
+    const objects: KubeObject[] = [];
+    for await (const document of documentsIn(text)) {
+      for (const item of flattened(document)) objects.push(adopted(item, objects.length + 1, namespace, sensitive));
+    }
+    return objects;
+  });
 }

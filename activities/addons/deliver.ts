@@ -2,10 +2,11 @@
 import type { ReleaseRecord } from '../../schemas/stored/release.js';
 import { objectChange, type ObjectChange } from '../kube/change.js';
 import { faultOf } from './expand.js';
+import { releaseOf } from './live-charts.js';
 import { recording } from './release-store.js';
 import { HookRun, type HookContext } from './run-hooks.js';
 import { UnmetNeed } from './template.js';
-import { changesOfTurn, releaseOf, type PlannedEvent, type StepPlan, type Transition, type Turn } from './turns.js';
+import { changesOfTurn, type PlannedEvent, type StepPlan, type Transition, type Turn } from './turns.js';
 
 const MOST_PASSES = 2;
 

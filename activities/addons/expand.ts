@@ -14,17 +14,18 @@ import { idOf } from '../kube/objects.js';
 import { asProblem } from '../problems.js';
 import { sha256 } from '../remote/commit.js';
 import { masked } from '../secrets/resolve.js';
+import { parsed } from './adopt.js';
 import { BUILT_IN_KINDS, kindsDefinedBy } from './apis.js';
 import { withChart, type OpenChart } from './chart.js';
 import { standIns } from './generated.js';
-import { parsed, renderChart, UnmetNeed } from './template.js';
+import { renderChart, UnmetNeed } from './template.js';
 
 /** An emptied file would prune all that it once held. */
 const EMPTY = 'it holds no objects. To remove them, set "enabled: false".';
 const AS_IF_NEW = '# As for a new cluster, with stand-ins for generated values. What is applied may differ.\n';
 const NEEDS_CLUSTER = '# This chart can only be rendered against the cluster.\n';
 
-export interface MarkedSource {
+interface MarkedSource {
   source: Source;
   /** It holds a reference. */
   sensitive: boolean;

@@ -93,18 +93,16 @@ function textsIn(value: unknown, path: string): [path: string, text: string][] {
   });
 }
 
+/** What to look for in lower-case text, or nothing if the value cannot be traced. */
+function spellingsOf({ name, value }: Made): string[] {
+  const plain = (makesCertificate(name) ? (JSON.parse(value) as { Cert: string }).Cert : value).trim().toLowerCase();
+  if (plain.length < SHORTEST_TRACED || name === 'now') return [];
+  return [plain, Buffer.from(value).toString('base64').toLowerCase()];
+}
+
 /** Where each value turns up: the object and field, then on a second line what goes before it in that line of text. */
 export function placesOf(made: Made[], objects: KubeObject[]): string[][] {
-  const needles = made.map(({ name, value }) =>
-    (makesCertificate(name) ? (JSON.parse(value) as { Cert: string }).Cert : value).trim().toLowerCase(),
-  );
-  const isTraced = (needle: string, index: number): boolean =>
-    needle.length >= SHORTEST_TRACED && made[index]?.name !== 'now';
-  const spellings = made.map(({ value }, index) =>
-    [needles[index] ?? '', Buffer.from(value).toString('base64').toLowerCase()].filter(() =>
-      isTraced(needles[index] ?? '', index),
-    ),
-  );
+  const spellings = made.map(spellingsOf);
   const steady = (text: string): string => spellings.flat().reduce((rest, each) => rest.replaceAll(each, '*'), text);
   const texts = objects
     .filter(({ kind }) => kind !== 'CustomResourceDefinition')
@@ -165,10 +163,8 @@ export function carryingOver(
   places: string[][],
   { seed, revision, now }: { seed: string; revision: number; now: string },
 ): Generator {
-  const pairs = pair(
-    traced.map((each, index) => ({ ...each, places: places[index] ?? [] })),
-    kept,
-  );
+  const traces = traced.map((each, index) => ({ ...each, places: places[index] ?? [] }));
+  const pairs = pair(traces, kept);
   const given = new Set(pairs.map((each) => each?.value));
   const seeds = new Map<string, number>();
   return (call, index) => {
@@ -191,10 +187,7 @@ export function carryingOver(
 }
 
 export const toKeep = (made: Made[], places: string[][]): Generated[] =>
-  made.map(({ name, site, value, args }, index) => ({
-    name,
-    site,
-    value,
-    call: callId({ name, site, args }),
-    places: places[index] ?? [],
-  }));
+  made.map((each, index) => {
+    const { name, site, value } = each;
+    return { name, site, value, call: callId(each), places: places[index] ?? [] };
+  });

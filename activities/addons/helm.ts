@@ -5,7 +5,7 @@ import { basename, join } from 'node:path';
 import { promisify } from 'node:util';
 import envPaths from 'env-paths';
 import { SlipwayError } from '../../schemas/failure.js';
-import { createAtomically } from '../artifacts/files.js';
+import { createAtomically, shared } from '../artifacts/files.js';
 import { installProgram } from '../artifacts/install.js';
 
 const VERSION = '4.2.0';
@@ -13,6 +13,13 @@ const ADVICE = 'Install Helm yourself, and name it in SLIPWAY_HELM.';
 const MOST_OUTPUT_MIB = 32;
 const TIMEOUT_MS = 300_000;
 const PLATFORM = `${process.platform}-${process.arch === 'x64' ? 'amd64' : process.arch}`;
+const RELEASE = {
+  conda: `kubernetes-helm==${VERSION}`,
+  archive: `https://get.helm.sh/helm-v${VERSION}-${PLATFORM}.tar.gz`,
+  member: `${PLATFORM}/helm`,
+  advice: ADVICE,
+  timeoutMs: TIMEOUT_MS,
+};
 
 export const helmCache = (): string => join(envPaths('slipway', { suffix: '' }).cache, 'helm');
 
@@ -21,7 +28,26 @@ export const helmIn = (directory: string): string => join(directory, 'helm', `v$
 
 const installedPath = (): string => join(helmCache(), `helm-${VERSION}`);
 
-async function run(program: string, args: string[], stdin = '', env = process.env): Promise<string> {
+/** Not the one on PATH: workers with different versions could render one chart differently. */
+export async function pinnedHelm(): Promise<string> {
+  const path = installedPath();
+  if (!existsSync(path)) await shared(path, () => installProgram(path, RELEASE));
+  return path;
+}
+
+/** Installs a bundle's Helm, unless there is one. It is copied, since the bundle's disk may not let programs run. */
+export async function installHelm(bundled: () => Promise<string | undefined>): Promise<void> {
+  const source = process.env.SLIPWAY_HELM || existsSync(installedPath()) ? undefined : await bundled();
+  if (!source) return;
+  await createAtomically(installedPath(), async (scratch) => {
+    await copyFile(source, scratch);
+    await chmod(scratch, 0o755);
+  });
+}
+
+/** Runs Helm, which is installed into the cache on first use, and gives its output. */
+export async function helm(args: string[], stdin = '', env = process.env): Promise<string> {
+  const program = process.env.SLIPWAY_HELM || (await pinnedHelm());
   const running = promisify(execFile)(program, args, { env, maxBuffer: MOST_OUTPUT_MIB << 20, timeout: TIMEOUT_MS });
   // A program that ends without reading says why by its status.
   running.child.stdin?.on('error', () => undefined).end(stdin);
@@ -38,36 +64,4 @@ async function run(program: string, args: string[], stdin = '', env = process.en
       .trim();
     throw new SlipwayError(`${basename(program)} failed`, { withheld });
   }
-}
-
-let installing: Promise<void> | undefined;
-
-/** Not the one on PATH: workers with different versions could render one chart differently. */
-export async function pinnedHelm(): Promise<string> {
-  const path = installedPath();
-  if (existsSync(path)) return path;
-  installing ??= installProgram(path, {
-    conda: `kubernetes-helm==${VERSION}`,
-    archive: `https://get.helm.sh/helm-v${VERSION}-${PLATFORM}.tar.gz`,
-    member: `${PLATFORM}/helm`,
-    advice: ADVICE,
-    timeoutMs: TIMEOUT_MS,
-  }).finally(() => (installing = undefined));
-  await installing;
-  return path;
-}
-
-/** Installs a bundle's Helm, unless there is one. It is copied, since the bundle's disk may not let programs run. */
-export async function installHelm(bundled: () => Promise<string | undefined>): Promise<void> {
-  const source = process.env.SLIPWAY_HELM || existsSync(installedPath()) ? undefined : await bundled();
-  if (!source) return;
-  await createAtomically(installedPath(), async (scratch) => {
-    await copyFile(source, scratch);
-    await chmod(scratch, 0o755);
-  });
-}
-
-/** Runs Helm, which is installed into the cache on first use, and gives its output. */
-export async function helm(args: string[], stdin?: string, env?: NodeJS.ProcessEnv): Promise<string> {
-  return run(process.env.SLIPWAY_HELM || (await pinnedHelm()), args, stdin, env);
 }

@@ -1,6 +1,5 @@
 // Renders each chart for the cluster as it will be when that chart's turn comes.
 import { isDeepStrictEqual } from 'node:util';
-import type { ChartRequest, Source } from '../../render/addons/addon.js';
 import type { KubeObject } from '../../render/object.js';
 import type { Cluster } from '../../render/view.js';
 import { SlipwayError } from '../../schemas/failure.js';
@@ -9,16 +8,14 @@ import type { Context } from '../context.js';
 import { ask, discover, get, isSuccess, pathTo, type ServedKind } from '../kube/api.js';
 import type { Remote } from '../ssh/index.js';
 import { BUILT_IN_KINDS, kindId, kindsDefinedBy } from './apis.js';
-import { withChart } from './chart.js';
+import { withChart, type OpenChart } from './chart.js';
 import { asFaultOf, hideSecrets } from './expand.js';
 import type { Lookup } from './helm-server.js';
 import { renderRelease, type Release } from './release.js';
 import { helmRevision, type Stored } from './release-store.js';
 import { UnmetNeed } from './template.js';
 
-export interface WantedChart {
-  source: ChartRequest & Source;
-  sensitive: boolean;
+export interface WantedChart extends Pick<OpenChart, 'source' | 'sensitive'> {
   step: string;
 }
 
@@ -30,7 +27,10 @@ export interface LiveChart extends WantedChart {
   isStale(): Promise<boolean>;
 }
 
-export interface ChartsRequest {
+export const releaseOf = ({ release }: LiveChart): Release | undefined =>
+  release instanceof UnmetNeed ? undefined : release;
+
+interface ChartsRequest {
   /** Unset for a cluster that has no API server yet. */
   remote: Remote | undefined;
   stored: Stored[];
@@ -41,11 +41,8 @@ export interface ChartsRequest {
   now: string;
 }
 
-async function read(
-  context: Context,
-  remote: Remote,
-  { of, namespace, name }: Lookup,
-): Promise<KubeObject | undefined> {
+async function read(context: Context, remote: Remote, lookup: Lookup): Promise<KubeObject | undefined> {
+  const { of, namespace, name } = lookup;
   const [response] = await ask(context, remote, [get(pathTo(of, namespace, name))]);
   if (response && isSuccess(response)) return response.body as KubeObject;
   if (response?.status === 404) return undefined;
@@ -83,10 +80,7 @@ export async function renderCharts(
   const rendered: LiveChart[] = [];
   for (const chart of charts) {
     const { source, step } = chart;
-    const coming = [
-      ...others,
-      ...rendered.flatMap(({ release }) => (release instanceof UnmetNeed ? [] : release.objects)),
-    ];
+    const coming = [...others, ...rendered.flatMap((earlier) => releaseOf(earlier)?.objects ?? [])];
     const kinds = [...served, ...kindsDefinedBy(coming)];
     const stored = request.stored.find(({ record }) => record.addon === source.addon);
     const answers: [Lookup, object | undefined][] = [];

@@ -11,6 +11,7 @@ import { deletion } from '../kube/writes.js';
 import type { Remote } from '../ssh/index.js';
 
 const LABEL = 'slipway/release';
+const SECRET = { apiVersion: 'v1', kind: 'Secret' };
 const NAMESPACE = 'kube-system';
 /** What the inventory lists a record under. It is no step, so no step prunes one. */
 export const RECORDS = 'releases';
@@ -20,24 +21,15 @@ export interface Stored {
   record: ReleaseRecord;
 }
 
-async function listSecrets(
-  context: Context,
-  remote: Remote,
-  namespace: string,
-  selector: string,
-): Promise<KubeObject[]> {
-  const path = `/api/v1/namespaces/${namespace}/secrets?labelSelector=${encodeURIComponent(selector)}`;
+async function secretsIn(context: Context, remote: Remote, namespace: string, labels: string): Promise<KubeObject[]> {
+  const path = `/api/v1/namespaces/${namespace}/secrets?labelSelector=${encodeURIComponent(labels)}`;
   const [response] = await ask(context, remote, [get(path)]);
   if (!response || !isSuccess(response)) throw silence(remote);
-  return (response.body as { items: KubeObject[] }).items.map((item) => ({
-    ...item,
-    apiVersion: 'v1',
-    kind: 'Secret',
-  }));
+  return (response.body as { items: KubeObject[] }).items.map((item) => ({ ...item, ...SECRET }));
 }
 
 export async function readRecords(context: Context, remote: Remote): Promise<Stored[]> {
-  return (await listSecrets(context, remote, NAMESPACE, LABEL)).map((secret) => ({
+  return (await secretsIn(context, remote, NAMESPACE, LABEL)).map((secret) => ({
     secret,
     record: unpack(releaseRecord, secret, (secret.data as { record: string }).record),
   }));
@@ -45,26 +37,15 @@ export async function readRecords(context: Context, remote: Remote): Promise<Sto
 
 /** The revision at which Helm itself has this release, or 0. */
 export async function helmRevision(context: Context, remote: Remote, namespace: string, name: string): Promise<number> {
-  const secrets = await listSecrets(context, remote, namespace, `owner=helm,name=${name},status=deployed`);
+  const secrets = await secretsIn(context, remote, namespace, `owner=helm,name=${name},status=deployed`);
   return Math.max(0, ...secrets.map(({ metadata }) => Number(metadata.labels?.version) || 0));
-}
-
-function secretWith(record: ReleaseRecord): KubeObject {
-  return {
-    apiVersion: 'v1',
-    kind: 'Secret',
-    metadata: {
-      name: `slipway-release-${record.addon}`,
-      namespace: NAMESPACE,
-      labels: { [LABEL]: record.step, [OWNER_LABEL]: RECORDS },
-    },
-    data: { record: pack(record) },
-  };
 }
 
 /** Writes the record, or with `forget` deletes it. A rollback puts back `found`. */
 export function recording(record: ReleaseRecord, found: KubeObject | undefined, forget = false): ObjectChange {
-  const secret = secretWith(record);
+  const labels = { [LABEL]: record.step, [OWNER_LABEL]: RECORDS };
+  const metadata = { name: `slipway-release-${record.addon}`, namespace: NAMESPACE, labels };
+  const secret = { ...SECRET, metadata, data: { record: pack(record) } };
   return objectChange('note', secret, {
     writes: [forget ? deletion(secret) : { verb: 'apply', object: secret }],
     listing: forget ? null : listingOf(secret),

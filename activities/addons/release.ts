@@ -32,6 +32,8 @@ export interface Release extends Omit<Rendering, 'made'> {
   isVolatile: boolean;
 }
 
+type Numbering = Pick<RenderOptions, 'revision' | 'isUpgrade'>;
+
 const idSought = ({ of: { apiVersion, kind }, namespace, name = '' }: Lookup): string =>
   idOf({ apiVersion, kind, metadata: { name, namespace } });
 
@@ -83,10 +85,7 @@ async function sameRevision(
 }
 
 /** A revision that did not get through is tried again, as the install or the upgrade that it was. */
-function numbering(
-  { stored, helmRevision }: ReleaseContext,
-  namespace: string,
-): Pick<RenderOptions, 'revision' | 'isUpgrade'> {
+function numbering({ stored, helmRevision }: ReleaseContext, namespace: string): Numbering {
   if (stored?.namespace !== namespace) return { revision: helmRevision + 1, isUpgrade: helmRevision > 0 };
   const { revision, isUpgrade, settled } = stored;
   return settled ? { revision: revision + 1, isUpgrade: true } : { revision, isUpgrade };

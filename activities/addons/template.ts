@@ -5,8 +5,7 @@ import type { KubeObject } from '../../render/object.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { Context } from '../context.js';
 import type { ServedKind } from '../kube/api.js';
-import { sha256 } from '../remote/commit.js';
-import { objectsOf } from './adopt.js';
+import { parsed } from './adopt.js';
 import { assumedKind, kindId, kindsDefinedBy } from './apis.js';
 import type { OpenChart } from './chart.js';
 import type { Call, Generator, Made } from './generated.js';
@@ -35,6 +34,9 @@ export interface Rendering {
 
 /** A template failed that asks about the cluster, so it may not once the cluster has what it asks for. */
 export class UnmetNeed extends SlipwayError {}
+
+/** What Helm printed, and what it asked on the way. */
+type HelmRun = [text: string, session: HelmSession];
 
 type Question = Call | { made: string } | { template: string } | { release: true };
 
@@ -82,11 +84,7 @@ function environment(url: string): NodeJS.ProcessEnv {
 }
 
 /** The values go in on stdin, so they are in no file and on no command line. */
-async function runHelm(
-  chart: OpenChart,
-  given: RenderOptions,
-  unknown: ServedKind[] = [],
-): Promise<[string, HelmSession]> {
+async function runHelm(chart: OpenChart, given: RenderOptions, unknown: ServedKind[] = []): Promise<HelmRun> {
   const { release, namespace, includeCrds } = chart.source;
   const args = [
     ...['template', release, chart.copy.path, '--namespace', namespace, '--values', '-', '--skip-tests'],
@@ -133,25 +131,8 @@ const distinct = (kinds: ServedKind[]): ServedKind[] => [
   ...new Map(kinds.map((each) => [`${kindId(each)} ${each.plural}`, each])).values(),
 ];
 
-const readsCluster = ({ copy, values }: OpenChart, { lookups }: HelmSession): boolean =>
-  copy.asksForApis || values.includes('.APIVersions') || lookups.length > 0;
-
-/** A large chart takes seconds to parse, and most renderings of it are the same. */
-export function parsed({ tools }: Context, text: string, namespace: string, sensitive: boolean): Promise<KubeObject[]> {
-  return tools.memo(`objects ${sha256(JSON.stringify([text, namespace, sensitive]))}`, async () => {
-    const objects: KubeObject[] = [];
-    for await (const object of objectsOf(text, namespace, sensitive)) objects.push(object);
-    return objects;
-  });
-}
-
 /** Helm installs a chart's `crds` before it renders, so its templates see them as served. */
-async function withOwnCrds(
-  context: Context,
-  chart: OpenChart,
-  given: RenderOptions,
-  crds: string[],
-): Promise<[string, HelmSession]> {
+async function withOwnCrds(context: Context, chart: OpenChart, given: RenderOptions, crds: string[]): Promise<HelmRun> {
   const defined = await Promise.all(crds.map((text) => parsed(context, text, chart.source.namespace, false)));
   const kinds = distinct([...given.kinds, ...kindsDefinedBy(defined.flat())]);
   const result = await runHelm(chart, { ...given, kinds });
@@ -162,8 +143,7 @@ async function withOwnCrds(
 
 export async function renderChart(context: Context, chart: OpenChart, given: RenderOptions): Promise<Rendering> {
   const { namespace, includeCrds } = chart.source;
-  const [text, session] = await withOwnCrds(context, chart, given, includeCrds ? chart.copy.crds : []);
-  const { made, lookups } = session;
+  const [text, { made, lookups }] = await withOwnCrds(context, chart, given, includeCrds ? chart.copy.crds : []);
   const sensitive =
     chart.sensitive || made.some(({ name }) => name !== 'now') || lookups.some(({ of }) => of.kind === 'Secret');
   const [, fromCrds = '', fromTemplates = ''] =
@@ -175,6 +155,6 @@ export async function renderChart(context: Context, chart: OpenChart, given: Ren
     objects: [...crds, ...templated.filter((each) => !isHook(each))],
     hooks: templated.filter(mayRun),
     made,
-    readsCluster: readsCluster(chart, session),
+    readsCluster: chart.copy.asksForApis || chart.values.includes('.APIVersions') || lookups.length > 0,
   };
 }

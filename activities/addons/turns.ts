@@ -9,7 +9,7 @@ import { compareStep } from '../kube/compare.js';
 import { find, idOf, type Live } from '../kube/objects.js';
 import { stepOf } from '../kube/ownership.js';
 import { kindId, kindsDefinedBy } from './apis.js';
-import type { LiveChart } from './live-charts.js';
+import { releaseOf, type LiveChart } from './live-charts.js';
 import type { Release } from './release.js';
 import { recording, type Stored } from './release-store.js';
 import { isDisposable, isOwnHook, isReplaced, type HookEventPlan } from './run-hooks.js';
@@ -49,7 +49,7 @@ export interface StepPlan {
   leaving: Transition[];
 }
 
-export interface StepState {
+interface StepState {
   step: string;
   keys: KeyBundle;
   objects: Live;
@@ -60,9 +60,6 @@ export interface StepState {
   /** The run only puts back what was there, and nobody may be watching it. */
   isRepair: boolean;
 }
-
-export const releaseOf = ({ release }: LiveChart): Release | undefined =>
-  release instanceof UnmetNeed ? undefined : release;
 
 const actionOf = ({ isUpgrade }: ReleaseRecord): ReleaseAction => (isUpgrade ? 'upgrade' : 'install');
 
@@ -120,10 +117,8 @@ function transition(
   action: ReleaseAction,
   state: StepState,
 ): Transition {
-  const [pre, post] = [
-    planEvent(record, hooks, `pre-${action}`, state),
-    planEvent(record, hooks, `post-${action}`, state),
-  ];
+  const pre = planEvent(record, hooks, `pre-${action}`, state);
+  const post = planEvent(record, hooks, `post-${action}`, state);
   const headline: ObjectChange = {
     ...recording(record, found),
     subject: `the release ${record.addon}`,
@@ -141,10 +136,8 @@ function turnOf(chart: LiveChart, state: StepState): Turn {
   if (release instanceof UnmetNeed) {
     const object = { apiVersion: '', kind: 'the release', metadata: { name: source.addon } };
     const details = [`It cannot be rendered yet: ${release.message}`];
-    return {
-      ...turn,
-      promise: objectChange('install', object, { why: 'once what comes before it is there', details }),
-    };
+    const promise = objectChange('install', object, { why: 'once what comes before it is there', details });
+    return { ...turn, promise };
   }
   const { record, hooks } = release;
   const isOurs = (object: KubeObject): boolean => stepOf(find(state.objects, object) ?? object) === state.step;

@@ -110,10 +110,6 @@ export async function discover(context: Context, remote: Remote): Promise<ApiRes
 
 export const apiGroupOf = ({ apiVersion }: { apiVersion: string }): string => apiVersion.replace(/\/?[^/]*$/, '');
 
-export function resourceOf(resources: ApiResource[], { apiVersion, kind }: KubeObject): ApiResource | undefined {
-  return resources.find((each) => each.apiVersion === apiVersion && each.kind === kind);
-}
-
 export const rootOf = (apiVersion: string): string =>
   `/${apiVersion.includes('/') ? 'apis' : 'api'}/${apiVersion.split('/').map(encodeURIComponent).join('/')}`;
 

@@ -3,12 +3,13 @@ import type { KubeObject } from '../../render/object.js';
 import type { Context } from '../context.js';
 import type { Remote } from '../ssh/index.js';
 import { apiGroupOf, ask, discover, get, isSuccess, pathTo, type ApiResource } from './api.js';
-import { pathOf, valueAt } from './fields.js';
+import { grouped, pathOf, valueAt } from './fields.js';
 import { idOf } from './objects.js';
 
 const METADATA_ONLY = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json';
 const CLAIM = 'PersistentVolumeClaim';
 const VOLUME = 'PersistentVolume';
+const RECLAIM = 'persistentVolumeReclaimPolicy';
 /** Their specs say what becomes of the data. Of all other kinds the metadata is enough. */
 const READ_WHOLE = [CLAIM, VOLUME];
 
@@ -27,7 +28,7 @@ const definitionOf = ({ kind, apiVersion }: KubeObject): string => `kind ${kind}
 function causesOf(object: KubeObject): string[] {
   const { namespace, name, annotations, ownerReferences = [] } = object.metadata;
   const account = object.kind === 'Secret' && annotations?.['kubernetes.io/service-account.name'];
-  const isReclaimed = object.kind === VOLUME && field(object, 'spec.persistentVolumeReclaimPolicy') !== 'Retain';
+  const isReclaimed = object.kind === VOLUME && field(object, `spec.${RECLAIM}`) !== 'Retain';
   return [
     ...ownerReferences.map(({ uid }) => uid),
     definitionOf(object),
@@ -39,20 +40,15 @@ function causesOf(object: KubeObject): string[] {
 }
 
 export class Census {
-  private readonly byCause = new Map<string, KubeObject[]>();
+  private readonly byCause: Map<string, KubeObject[]>;
 
   constructor(
     readonly objects: KubeObject[],
     /** The kinds that could not be listed. */
     readonly unlisted: string[] = [],
   ) {
-    for (const object of objects) {
-      for (const cause of causesOf(object)) {
-        const known = this.byCause.get(cause) ?? [];
-        this.byCause.set(cause, known);
-        known.push(object);
-      }
-    }
+    const links = objects.flatMap((object) => causesOf(object).map((cause): [string, KubeObject] => [cause, object]));
+    this.byCause = grouped(links);
   }
 
   /** Those that go directly with `object`, once all in `going`, by UID, have gone. */
@@ -84,7 +80,7 @@ export class Census {
 
   /** The claims and volumes that Kubernetes deletes when `live` is changed to `next`, and the field that makes it. */
   destroyedBy(live: KubeObject, next: KubeObject): { path: string; objects: KubeObject[] } {
-    if (live.kind === VOLUME) return { path: 'spec.persistentVolumeReclaimPolicy', objects: [live] };
+    if (live.kind === VOLUME) return { path: `spec.${RECLAIM}`, objects: [live] };
     const { name, namespace } = live.metadata;
     const ordinals = (set: KubeObject): number[] => {
       const start = Number(field(set, 'spec.ordinals.start') ?? 0);
@@ -103,15 +99,11 @@ export class Census {
 
 /** Whether a change that is no deletion may make Kubernetes delete data all the same. */
 export function mayDestroy(live: KubeObject, next: KubeObject): boolean {
-  const [before, after] = [live, next].map((each) => (path: string) => field(each, `spec.${path}`));
-  if (!before || !after) return false;
+  const before = (path: string): unknown => field(live, `spec.${path}`);
+  const after = (path: string): unknown => field(next, `spec.${path}`);
   if (live.kind === VOLUME) {
-    const policy = 'persistentVolumeReclaimPolicy';
-    return (
-      field(live, 'status.phase') === 'Released' &&
-      before(policy) === 'Retain' &&
-      (after(policy) ?? 'Retain') !== 'Retain'
-    );
+    const isReleased = field(live, 'status.phase') === 'Released';
+    return isReleased && before(RECLAIM) === 'Retain' && (after(RECLAIM) ?? 'Retain') !== 'Retain';
   }
   if (live.apiVersion !== 'apps/v1' || live.kind !== 'StatefulSet' || !before('volumeClaimTemplates')) return false;
   const shrinks =
@@ -133,13 +125,10 @@ export async function takeCensus(context: Context, remote: Remote, reached: Kube
     if (resource.namespaced) return places.map((place) => ({ resource, place }));
     return resource.kind === VOLUME || places.includes(undefined) ? [{ resource, place: undefined }] : [];
   });
-  const responses = await ask(
-    context,
-    remote,
-    lists.map(({ resource, place }) =>
-      get(pathTo(resource, place), READ_WHOLE.includes(resource.kind) ? undefined : METADATA_ONLY),
-    ),
+  const requests = lists.map(({ resource, place }) =>
+    get(pathTo(resource, place), READ_WHOLE.includes(resource.kind) ? undefined : METADATA_ONLY),
   );
+  const responses = await ask(context, remote, requests);
   const unlisted = new Set<string>();
   const objects = lists.flatMap(({ resource: { apiVersion, kind } }, index) => {
     const response = responses[index];

@@ -11,7 +11,7 @@ import { approvalIdOf, headline, summarise, type Change } from '../remote/change
 import { entryChanges, unifiedDiff } from '../remote/diff.js';
 import { idOf, nameOnly } from './objects.js';
 import { DIGEST, ORIGIN } from './ownership.js';
-import type { ObjectWrite } from './writes.js';
+import { deletion, type ObjectWrite } from './writes.js';
 
 const MOST_QUESTION_LINES = 100;
 
@@ -60,6 +60,9 @@ export function objectChange(action: Change['action'], object: KubeObject, rest:
   return { action, subject: idOf(object), object, writes: [], operations: [], undo: [], ...rest };
 }
 
+export const removalOf = (live: KubeObject, rest: Partial<ObjectChange>): ObjectChange =>
+  objectChange('remove', live, { live, writes: [deletion(live)], fingerprint: live.metadata.uid, ...rest });
+
 export function objectOf(resource: ObjectResource): KubeObject {
   return resource.kind === 'node'
     ? { apiVersion: 'v1', kind: 'Node', metadata: { name: resource.name } }
@@ -103,7 +106,8 @@ export function detailOf(from: KubeObject | undefined, to: KubeObject, live = fr
   return { diff: unifiedDiff(shown(from), shown(to)) };
 }
 
-function questionAbout(changes: ObjectChange[], keys: KeyBundle): Question | undefined {
+function questionAt(gate: Change['gate'], all: ObjectChange[], keys: KeyBundle): Question | undefined {
+  const changes = all.filter((change) => change.gate === gate);
   if (changes.length === 0) return undefined;
   // A gate has room for only so much, so the worst comes first.
   const lines = changes
@@ -119,16 +123,10 @@ function questionAbout(changes: ObjectChange[], keys: KeyBundle): Question | und
 export const shownOf = (changes: ObjectChange[]): ObjectChange[] => changes.filter(({ quiet }) => !quiet);
 
 export function summariseObjects(changes: ObjectChange[], keys: KeyBundle): ChangeSummary {
-  const about = (kind: Change['gate']): Question | undefined =>
-    questionAbout(
-      changes.filter(({ gate }) => gate === kind),
-      keys,
-    );
-  const [overwrite, deletion] = [about('overwrite'), about('deletion')];
-  return {
-    ...summarise(shownOf(changes), keys),
-    ...((overwrite || deletion) && { questions: { overwrite, deletion } }),
-  };
+  const overwrite = questionAt('overwrite', changes, keys);
+  const deletion = questionAt('deletion', changes, keys);
+  const summary = summarise(shownOf(changes), keys);
+  return overwrite || deletion ? { ...summary, questions: { overwrite, deletion } } : summary;
 }
 
 /** Sorts the changes by what the gates said. Undefined if one needs an answer and has none. */
@@ -140,7 +138,6 @@ export function byAnswers(
   const [yes, no] = [new Set(approved), new Set(refused)];
   const isAllowed = (change: ObjectChange): boolean => !change.gate || yes.has(approvalIdOf(change, keys));
   const spared = changes.filter((change) => !isAllowed(change));
-  return spared.every((change) => no.has(approvalIdOf(change, keys)))
-    ? { allowed: changes.filter(isAllowed), spared }
-    : undefined;
+  if (!spared.every((change) => no.has(approvalIdOf(change, keys)))) return undefined;
+  return { allowed: changes.filter(isAllowed), spared };
 }

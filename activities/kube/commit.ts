@@ -47,7 +47,7 @@ export function inBatches<Item extends { object: KubeObject }>(items: Item[]): [
   return [builtIn, items.filter(isCustom)];
 }
 
-export interface Commit {
+interface Commit {
   /** Its inventory follows the changes, so one read serves several commits. */
   live: OwnedObjects;
   changes: ObjectChange[];
@@ -61,7 +61,7 @@ const isRemoval = ({ action }: ObjectChange): boolean => action === 'remove';
 /** These take something away, so they wait until what replaces it works. */
 const isLetGo = ({ listing }: ObjectChange): boolean => listing === null;
 
-class Delivery {
+class Writer {
   /** What is not as was asked, and why. */
   readonly left: string[] = [];
   private readonly sender: Sender;
@@ -127,20 +127,20 @@ function inOrderOfRemoval(changes: ObjectChange[]): ObjectChange[][] {
  * yet as was asked.
  */
 export async function commitObjects(context: Context, scope: Scope, of: Commit): Promise<string[]> {
-  const delivery = new Delivery(context, scope, of);
+  const writer = new Writer(context, scope, of);
   const wanted = of.changes.filter((change) => !isLetGo(change));
   const write = async (batches: ObjectChange[][]): Promise<void> => {
     for (const batch of batches) {
-      const refusals = await delivery.write(batch);
+      const refusals = await writer.write(batch);
       // Where a webhook or a kind never came, a pod that did not start is the better explanation.
-      if (refusals.some(({ cure }) => cure === 'wait')) await delivery.settle(wanted, 0);
+      if (refusals.some(({ cure }) => cure === 'wait')) await writer.settle(wanted, 0);
       if (refusals.length > 0) throw refused(refusals);
     }
   };
   await write(inBatches(wanted));
-  await delivery.settle(wanted);
+  await writer.settle(wanted);
   await write(inOrderOfRemoval(of.changes.filter(isLetGo)));
-  return delivery.left;
+  return writer.left;
 }
 
 /**
@@ -148,7 +148,7 @@ export async function commitObjects(context: Context, scope: Scope, of: Commit):
  * refuses does not keep the others from going back.
  */
 export async function commitUndo(context: Context, scope: Scope, of: Commit): Promise<string[]> {
-  const delivery = new Delivery(context, scope, of);
+  const writer = new Writer(context, scope, of);
   const isHook = ({ object }: ObjectChange): boolean => LATE.includes(object.kind);
   const [removals, rest] = [of.changes.filter(isRemoval), of.changes.filter((change) => !isRemoval(change))];
   const refusals: Refusal[] = [];
@@ -158,8 +158,8 @@ export async function commitUndo(context: Context, scope: Scope, of: Commit): Pr
     ...inOrderOfRemoval(removals.filter((change) => !isHook(change))),
     ...inBatches(rest.filter((change) => !(isHook(change) && change.live))),
   ])
-    refusals.push(...(await delivery.write(batch)));
+    refusals.push(...(await writer.write(batch)));
   if (refusals.length > 0) throw refused(refusals);
-  await delivery.settle(rest);
-  return delivery.left;
+  await writer.settle(rest);
+  return writer.left;
 }

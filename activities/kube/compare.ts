@@ -16,11 +16,12 @@ import {
   entryFor,
   objectChange,
   objectOf,
+  removalOf,
   type ObjectChange,
 } from './change.js';
 import { compareNode } from './compare-node.js';
 import { ancestorsOf, copyAt, differAt, ownedFieldsOf, keyOf, removeAt, valueAt, type OwnedField } from './fields.js';
-import { find, idOf, isReady, isRolledOut, nodesIn, rollsOut } from './objects.js';
+import { find, idOf, isJob, isReady, isRolledOut, nodesIn, rollsOut } from './objects.js';
 import { keeperOf, keeperWith, originalOf } from './originals.js';
 import { listingOf, type OwnedObjects } from './owned.js';
 import {
@@ -36,7 +37,7 @@ import {
   OWNER_LABEL,
   stepOf,
 } from './ownership.js';
-import { contentOf, deletion, rewrite } from './writes.js';
+import { contentOf, rewrite } from './writes.js';
 
 export type Seen = Pick<OwnedObjects, 'objects' | 'inventory'>;
 
@@ -80,8 +81,6 @@ function isBareNamespace({ kind, metadata: { labels, annotations } }: KubeObject
   return kind === 'Namespace' && Object.keys({ ...labels, ...annotations }).every((key) => MARK_NAMES.includes(key));
 }
 
-const isJob = ({ apiVersion, kind }: KubeObject): boolean => apiVersion === 'batch/v1' && kind === 'Job';
-
 /** Why no rollback would take back the making or changing of this object. */
 function whyFinal(object: KubeObject, live: KubeObject | undefined): string | undefined {
   const claims = valueAt(object, ['f:spec', 'f:volumeClaimTemplates']) as unknown[] | undefined;
@@ -105,12 +104,7 @@ export function awaitedOf(object: KubeObject, { objects }: Seen): KubeObject | u
 const keeperEntry = (live: KubeObject, { objects }: Seen): JournalEntry =>
   entryFor(keeperOf(live), { ...asFound(keeperOf(live), find(objects, keeperOf(live))), quiet: true });
 
-function journalOf(
-  object: KubeObject,
-  live: KubeObject | undefined,
-  after: KubeObject | undefined,
-  seen: Seen,
-): JournalEntry {
+function journalOf(object: KubeObject, seen: Seen, live?: KubeObject, after?: KubeObject): JournalEntry {
   return entryFor(object, { ...asFound(object, live), after, started: seen.inventory.get(idOf(object))?.started });
 }
 
@@ -162,7 +156,7 @@ function compareObject(object: KubeObject, live: KubeObject | undefined, seen: S
       ...(original ? [{ verb: 'apply' as const, object: keeperWith(original) }] : []),
       ...applying(object, live, original),
     ],
-    undo: [...(original ? [keeperEntry(original, seen)] : []), journalOf(object, live, object, seen)],
+    undo: [...(original ? [keeperEntry(original, seen)] : []), journalOf(object, seen, live, object)],
     listing,
     awaited,
     irreversible: final !== undefined,
@@ -184,21 +178,16 @@ function compareObject(object: KubeObject, live: KubeObject | undefined, seen: S
   return [{ ...change, action: 'take over', gate: 'overwrite', why, diff: undefined, details }];
 }
 
+function undoOfLettingGo(live: KubeObject, after: KubeObject | undefined, seen: Seen): JournalEntry[] {
+  return [...(originOf(live) === 'taken-over' ? [keeperEntry(live, seen)] : []), journalOf(live, seen, live, after)];
+}
+
 function removal(live: KubeObject | undefined, seen: Seen): ObjectChange[] {
   if (!live || live.metadata.deletionTimestamp) return [];
   const origin = originOf(live);
   const isUnknown = origin === undefined && stepOf(live) !== undefined;
-  return [
-    objectChange('remove', live, {
-      live,
-      why: origin === 'created' ? undefined : isUnknown ? 'it is not known who made it' : 'Slipway did not make it',
-      gate: 'deletion',
-      writes: [deletion(live)],
-      undo: [...(origin === 'taken-over' ? [keeperEntry(live, seen)] : []), journalOf(live, live, undefined, seen)],
-      listing: null,
-      fingerprint: live.metadata.uid,
-    }),
-  ];
+  const why = origin === 'created' ? undefined : isUnknown ? 'it is not known who made it' : 'Slipway did not make it';
+  return [removalOf(live, { why, gate: 'deletion', undo: undoOfLettingGo(live, undefined, seen), listing: null })];
 }
 
 /** What becomes of one of Slipway's objects that has left the file. */
@@ -218,7 +207,7 @@ function lettingGo(live: KubeObject, seen: Seen): ObjectChange[] {
       live,
       why: original ? fields && `puts back ${fields}` : keptFor,
       writes: rewrite(live, target),
-      undo: [...(isTakenOver ? [keeperEntry(live, seen)] : []), journalOf(live, live, contentOf(target), seen)],
+      undo: undoOfLettingGo(live, contentOf(target), seen),
       listing: null,
       fingerprint: JSON.stringify(contentOf(target)),
     }),
@@ -254,7 +243,7 @@ export function compareStep(
     ...unwanted.flatMap(([id, listing]) => {
       const live = seen.objects.get(id);
       if (live && stepOf(live) !== undefined) return lettingGo(live, seen);
-      const undo = live ? [] : [journalOf(listing, undefined, undefined, seen)];
+      const undo = live ? [] : [journalOf(listing, seen)];
       return [objectChange('note', listing, { why: 'it has left the file', listing: null, undo })];
     }),
   ];

@@ -9,7 +9,7 @@ import type { Remote } from '../ssh/index.js';
 import { field, holdsData, mayDestroy, takeCensus, type Census } from './census.js';
 import type { Before, ObjectChange } from './change.js';
 import { valueAt } from './fields.js';
-import { idOf } from './objects.js';
+import { idOf, isJob } from './objects.js';
 import { givenBack } from './ownership.js';
 
 /** A controller makes these again for an owner that comes back. */
@@ -33,12 +33,12 @@ const describe = (object: KubeObject): string => {
 /** Why the object itself would not be what it was, if it were made again. */
 function whyFinal(object: KubeObject): string | undefined {
   if (holdsData(object)) return 'It is bound, and a rollback cannot bind it again.';
-  return object.apiVersion === 'batch/v1' && object.kind === 'Job' ? 'A rollback does not run it again.' : undefined;
+  return isJob(object) ? 'A rollback does not run it again.' : undefined;
 }
 
 /** What the object has beside its fields, which it would not have again. */
 function stateOf(object: KubeObject): string[] {
-  const volumes = (field(object, 'spec.template.spec.volumes') ?? field(object, 'spec.volumes')) as unknown;
+  const volumes = field(object, 'spec.template.spec.volumes') ?? field(object, 'spec.volumes');
   const hasScratch = Array.isArray(volumes) && volumes.some((volume) => isMapping(volume) && 'emptyDir' in volume);
   const isBalanced = object.kind === 'Service' && field(object, 'status.loadBalancer.ingress') !== undefined;
   return [
@@ -76,10 +76,8 @@ function losing(change: ObjectChange, lost: KubeObject[], more: Pick<Before, 'fi
 /** The object as a change leaves it. An apply says nothing of the fields that others have set. */
 function outcomeOf({ live, object, writes }: ObjectChange): KubeObject {
   if (!live || writes.at(-1)?.verb !== 'apply') return object;
-  return merge(
-    givenBack(live, object, (path) => valueAt(object, path) === undefined),
-    object,
-  ) as KubeObject;
+  const cleared = givenBack(live, object, (path) => valueAt(object, path) === undefined);
+  return merge(cleared, object) as KubeObject;
 }
 
 export const isDeletion = ({ action, quiet }: ObjectChange): boolean => action === 'remove' && !quiet;
@@ -112,21 +110,10 @@ export function withConsequences(changes: ObjectChange[], census: Census | undef
     const dependents = cascades.get(object.metadata.uid) ?? [];
     const final = isUndo ? undefined : whyFinal(object);
     const doubts = [...(isUndo ? [] : stateOf(object)), ...doubtsAbout(object, census)];
-    const remade = dependents.filter((each) => isRemade(each, object));
-    const told = losing(
-      change,
-      dependents.filter((each) => !isRemade(each, object)),
-      { final: final !== undefined },
-    );
-    return {
-      ...told,
-      irreversible: told.irreversible || doubts.length > 0,
-      details: [
-        ...(told.details ?? []),
-        ...(final ? [final] : []),
-        ...doubts,
-        ...remade.map((each) => `with it: ${idOf(each)}`).sort(),
-      ],
-    };
+    const remade = dependents.filter((each) => isRemade(each, object)).map((each) => `with it: ${idOf(each)}`);
+    const lost = dependents.filter((each) => !isRemade(each, object));
+    const told = losing(change, lost, { final: final !== undefined });
+    const details = [...(told.details ?? []), ...(final ? [final] : []), ...doubts, ...remade.sort()];
+    return { ...told, irreversible: told.irreversible || doubts.length > 0, details };
   });
 }

@@ -80,10 +80,7 @@ export function restored(versions: Versions & { before: KubeObject }): KubeObjec
   }
   // A journal that has no owners. If the object was not Slipway's, at least none of its fields are.
   if (stepOf(before) !== undefined) return target;
-  return withOwnedFields(
-    target,
-    ownedFieldsOf(live).filter(
-      (each) => !isSlipway(each.owner) && (stands(each) || valueAt(target, each.path) !== undefined),
-    ),
-  );
+  const stays = (field: OwnedField): boolean =>
+    !isSlipway(field.owner) && (stands(field) || valueAt(target, field.path) !== undefined);
+  return withOwnedFields(target, ownedFieldsOf(live).filter(stays));
 }

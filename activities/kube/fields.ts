@@ -29,13 +29,18 @@ export function ownedFieldsOf({ metadata }: KubeObject): OwnedField[] {
   );
 }
 
-function fieldSetOf(paths: Path[]): FieldSet {
-  const below = new Map<string, Path[]>();
-  for (const [element = '.', ...rest] of paths) {
-    const known = below.get(element) ?? [];
-    below.set(element, known);
-    known.push(rest);
+/** The values under each key, in their order. Node 20 has no `Map.groupBy`. */
+export function grouped<Value>(entries: [key: string, value: Value][]): Map<string, [Value, ...Value[]]> {
+  const groups = new Map<string, [Value, ...Value[]]>();
+  for (const [key, value] of entries) {
+    if (groups.has(key)) groups.get(key)?.push(value);
+    else groups.set(key, [value]);
   }
+  return groups;
+}
+
+function fieldSetOf(paths: Path[]): FieldSet {
+  const below = grouped(paths.map(([element = '.', ...rest]) => [element, rest]));
   if (below.size === 1 && below.has('.')) return {};
   return Object.fromEntries([...below].map(([element, rest]) => [element, fieldSetOf(rest)]));
 }
@@ -45,13 +50,10 @@ const ownerKey = ({ manager, operation, subresource, apiVersion }: ManagedFields
   [manager, operation, subresource, operation === 'Update' ? apiVersion : ''].join('\n');
 
 export function withOwnedFields(object: KubeObject, owned: OwnedField[]): KubeObject {
-  const owners = new Map<string, { owner: ManagedFields; paths: Path[] }>();
-  for (const { owner, path } of owned) {
-    const known = owners.get(ownerKey(owner)) ?? { owner, paths: [] };
-    owners.set(ownerKey(owner), known);
-    known.paths.push(path);
-  }
-  const managedFields = [...owners.values()].map(({ owner, paths }) => ({ ...owner, fieldsV1: fieldSetOf(paths) }));
+  const managedFields = [...grouped(owned.map((each) => [ownerKey(each.owner), each])).values()].map((fields) => ({
+    ...fields[0].owner,
+    fieldsV1: fieldSetOf(fields.map(({ path }) => path)),
+  }));
   return { ...object, metadata: { ...object.metadata, managedFields } };
 }
 

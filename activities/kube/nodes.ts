@@ -1,5 +1,6 @@
 import { SlipwayError } from '../../schemas/failure.js';
-import type { Scope, Settings, Target, Write } from '../../schemas/protocol/scope.js';
+import type { InputOf } from '../../schemas/protocol/activities.js';
+import type { Settings, Write } from '../../schemas/protocol/scope.js';
 import { reportsVersion } from '../../schemas/cluster/versions.js';
 import { tokenOf } from '../store/record.js';
 import type { Context } from '../context.js';
@@ -7,6 +8,7 @@ import { commit, type Operation } from '../remote/commit.js';
 import { failureOf } from '../remote/said.js';
 import { read, runScript, script, type Output } from '../remote/script.js';
 import { onAnyControlPlane, unanswered } from './objects.js';
+import type { Status } from './refusal.js';
 import { watchUntil } from './wait.js';
 
 const DRAIN = script('drain');
@@ -30,16 +32,8 @@ const UNDELETABLE =
   /^cannot delete .*\(use --(force|delete-emptydir-data) to override\): ((?:[a-z\d-]+\/[a-z\d.-]+(?:, |$))+)$/;
 
 /** From the API server's answer to an eviction. The rest of that may be an admission webhook's words. */
-function whyHeld(answer: string): string {
-  const {
-    status,
-    message = '',
-    details,
-  } = JSON.parse(answer || '{}') as {
-    status?: string;
-    message?: string;
-    details?: { causes?: { reason?: string; message?: string }[] };
-  };
+function whyHeld(answer: string | undefined): string {
+  const { status, message = '', details } = JSON.parse(answer || '{}') as Status;
   const cause = details?.causes?.find(({ reason }) => reason === 'DisruptionBudget');
   const [, budget, needs, has] = BUDGET.exec(cause?.message ?? '') ?? [];
   if (budget)
@@ -50,7 +44,6 @@ function whyHeld(answer: string): string {
 }
 
 export function drainFailure(output: Output): SlipwayError {
-  const answers = output.names('eviction ').map((name) => [name.replace('eviction', 'pod'), output.text(name)]);
   const refused = output.lines('said').flatMap((line) => {
     const [, option, pods] = UNDELETABLE.exec(line) ?? [];
     if (!option) return [];
@@ -58,14 +51,15 @@ export function drainFailure(output: Output): SlipwayError {
       ? [`no controller would replace ${pods} (use run.drain.force to override)`]
       : [`the emptyDir data of ${pods} would be lost (use run.drain.deleteEmptyDirData to override)`];
   });
-  const held = answers.map(([pod, answer = '']) => `${pod}: ${whyHeld(answer)}`);
+  const evictions = output.names('eviction ');
+  const held = evictions.map((name) => `${name.replace('eviction', 'pod')}: ${whyHeld(output.text(name))}`);
   return new SlipwayError(['its pods did not all leave', ...held, ...new Set(refused)].join('\n  '), {
     withheld: [...new Set(output.lines('said'))].join('\n'),
   });
 }
 
 /** Evicts a node's pods, within their disruption budgets. A node that is gone is drained. */
-export function drainNode(context: Context, request: Write & { host: Target }): Promise<void> {
+export function drainNode(context: Context, request: InputOf<'drainNode'>): Promise<void> {
   const { scope, host } = request;
   context.note('waiting for its pods to leave');
   return onAnyControlPlane(context, scope, async (remote) => {
@@ -95,17 +89,17 @@ async function throughApi(context: Context, write: Write, operation: Operation):
   );
 }
 
-export function uncordonNodes(context: Context, request: Write & { names?: string[] | undefined }): Promise<void> {
+export function uncordonNodes(context: Context, request: InputOf<'uncordonNodes'>): Promise<void> {
   return throughApi(context, request, ['uncordon', request.names?.join(' ') ?? '']);
 }
 
-export function deleteNodes(context: Context, request: Write & { names: string[] }): Promise<void> {
+export function deleteNodes(context: Context, request: InputOf<'deleteNodes'>): Promise<void> {
   const seconds = request.scope.settings.run.readyTimeoutSeconds;
   return throughApi(context, request, ['delete_nodes', seconds, request.names.join(' ')]);
 }
 
 /** Waits for a report of Ready, and of the right version, from the kubelet that runs now. An earlier one's may stand. */
-export async function awaitNode(context: Context, { scope, host }: { scope: Scope; host: Target }): Promise<void> {
+export async function awaitNode(context: Context, { scope, host }: InputOf<'awaitNode'>): Promise<void> {
   const { kubernetes, run, network } = scope.settings;
   const own = await context.tools.connect(scope.settings, host);
   const started = Number((await read(context, own, KUBELET_START)).values('started')[0]) * 1000;

@@ -85,7 +85,7 @@ export function objectsPrinted(output: Output): Live {
 }
 
 async function readFrom(context: Context, remote: Remote, kinds: string, named: KubeObject[]): Promise<Live> {
-  const stdin = named.length > 0 ? asStream(named.map(nameOnly)) : '';
+  const stdin = asStream(named.map(nameOnly));
   const output = await runScript(context, remote, READ_OBJECTS, { args: [kinds], stdin });
   const errors = output.remarks.filter((line) => !CHATTER.test(line));
   const isExcused = errors.length > 0 && errors.every((line) => UNSERVED.test(line));
@@ -112,6 +112,8 @@ export function readyCondition(node: KubeObject | undefined): { status: string; 
 }
 
 export const isReady = (node: KubeObject): boolean => readyCondition(node)?.status === 'True';
+
+export const isJob = ({ apiVersion, kind }: KubeObject): boolean => apiVersion === 'batch/v1' && kind === 'Job';
 
 /** Whether it replaces its own pods, so that its rollout can be waited for. */
 export function rollsOut({ apiVersion, kind, spec }: KubeObject): boolean {

@@ -1,16 +1,6 @@
 // Whose an object is, and what it would be without Slipway.
 import { SENSITIVE, type KubeObject, type ManagedFields } from '../../render/object.js';
-import {
-  ancestorsOf,
-  ownedFieldsOf,
-  keyOf,
-  removeAt,
-  setAt,
-  valueAt,
-  withOwnedFields,
-  type OwnedField,
-  type Path,
-} from './fields.js';
+import { ancestorsOf, ownedFieldsOf, keyOf, removeAt, setAt, valueAt, withOwnedFields, type Path } from './fields.js';
 
 export const MANAGER = 'slipway';
 /** Marks what Slipway looks after, with the step that does. */
@@ -21,7 +11,7 @@ export const DIGEST = 'slipway/digest';
 export const ORIGIN = 'slipway/origin';
 export const MARK_NAMES = [OWNER_LABEL, DIGEST, ORIGIN, SENSITIVE];
 
-export type Origin = 'created' | 'taken-over';
+type Origin = 'created' | 'taken-over';
 
 export const isSlipway = ({ manager }: ManagedFields): boolean => manager === MANAGER;
 
@@ -46,10 +36,8 @@ export function disowned(live: KubeObject): KubeObject {
   for (const name of MARK_NAMES) {
     for (const section of ['f:labels', 'f:annotations']) removeAt(target, ['f:metadata', section, `f:${name}`]);
   }
-  return withOwnedFields(
-    target,
-    ownedFieldsOf(live).filter(({ owner }) => !isSlipway(owner)),
-  );
+  const others = ownedFieldsOf(live).filter(({ owner }) => !isSlipway(owner));
+  return withOwnedFields(target, others);
 }
 
 /**
@@ -72,12 +60,13 @@ export function givenBack(
       .filter(({ path }) => path.at(-1)?.startsWith('k:') && shared.has(keyOf(path)) && !valueAt(original, path))
       .map(({ path }) => keyOf(path)),
   );
-  const isFree = ({ path }: OwnedField): boolean =>
+  const isFree = (path: Path): boolean =>
     !shared.has(keyOf(path)) && !path.some((_, length) => builtOn.has(keyOf(path.slice(0, length))));
 
   const target = structuredClone(live);
   const returned = new Set<string>();
-  for (const { path } of leaving.filter(isFree).sort((a, b) => a.path.length - b.path.length)) {
+  const paths = leaving.map(({ path }) => path).filter(isFree);
+  for (const path of paths.sort((a, b) => a.length - b.length)) {
     const value = valueAt(original, path);
     if (value === undefined) removeAt(target, path, original);
     else if (!containers.has(keyOf(path))) setAt(target, path, value);

@@ -12,7 +12,9 @@ export interface Refusal {
   cure?: 'wait' | 'reread' | undefined;
 }
 
-interface Status {
+/** The body of an answer that is no object. */
+export interface Status {
+  status?: string;
   message?: string;
   details?: { causes?: { reason?: string; field?: string; message?: string }[] };
 }

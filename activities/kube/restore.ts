@@ -5,7 +5,15 @@ import { toYaml } from '../../render/documents.js';
 import type { KubeObject } from '../../render/object.js';
 import { listNames } from '../../policy/outcome.js';
 import { writeFile } from '../remote/commit.js';
-import { changedFields, detailOf, objectChange, objectOf, type Before, type ObjectChange } from './change.js';
+import {
+  changedFields,
+  detailOf,
+  objectChange,
+  objectOf,
+  removalOf,
+  type Before,
+  type ObjectChange,
+} from './change.js';
 import { compareNode } from './compare-node.js';
 import { awaitedOf, requireNotDying, type Seen } from './compare.js';
 import { editsIn, restored, type Versions } from './edits.js';
@@ -19,7 +27,7 @@ import { contentOf, deletion, rewrite, setOwners, type ObjectWrite } from './wri
 const MOST_NAME_BYTES = 240;
 
 /** Where the copies of edited objects go. */
-export interface CopyDestination {
+interface CopyDestination {
   host: string;
   directory: string;
 }
@@ -46,30 +54,17 @@ function guarding(versions: Versions, gate: ObjectChange['gate'], copies: CopyDe
   };
 }
 
-function undoCreation(
-  before: Before,
-  live: KubeObject | undefined,
-  seen: Seen,
-  copies: CopyDestination,
-): ObjectChange[] {
+function undoCreation(before: Before, seen: Seen, copies: CopyDestination): ObjectChange[] {
   const { started, quiet, after } = before;
   const object = objectOf(before);
+  const live = find(seen.objects, object);
   const listed = seen.inventory.get(idOf(object));
   const listing = started ? { step: listed?.step ?? 'addons', ...object, started } : null;
   // One that is not Slipway's was made by someone else, before the run got to it or in its place.
   if (!live || live.metadata.deletionTimestamp || !(quiet || live.kind === 'Node' || stepOf(live) !== undefined))
     return listed?.started === started ? [] : [objectChange('note', object, { listing, quiet: true })];
   const guard = quiet || live.kind === 'Node' ? {} : guarding({ after, live }, 'deletion', copies);
-  return [
-    objectChange('remove', live, {
-      live,
-      writes: [deletion(live)],
-      listing,
-      quiet,
-      fingerprint: live.metadata.uid,
-      ...guard,
-    }),
-  ];
+  return [removalOf(live, { listing, quiet, ...guard })];
 }
 
 function creation(before: KubeObject): ObjectWrite[] {
@@ -79,12 +74,9 @@ function creation(before: KubeObject): ObjectWrite[] {
   return [{ verb: 'create', object }, ...setOwners(before)];
 }
 
-function undoChange(
-  { object: before, after, started, quiet, final }: Before & { object: KubeObject },
-  live: KubeObject | undefined,
-  seen: Seen,
-  copies: CopyDestination,
-): ObjectChange[] {
+function undoChange(found: Before & { object: KubeObject }, seen: Seen, copies: CopyDestination): ObjectChange[] {
+  const { object: before, after, started, quiet, final } = found;
+  const live = find(seen.objects, before);
   if (final && (!live || live.metadata.deletionTimestamp)) return [];
   requireNotDying(live);
   const common = { listing: listingOf(before, started) ?? null, awaited: awaitedOf(before, seen), quiet };
@@ -116,8 +108,9 @@ function undoChange(
 
 export function undoChanges(befores: Before[], seen: Seen, copies: CopyDestination): ObjectChange[] {
   return befores.flatMap((before) => {
+    if (before.kind === 'object') return undoChange(before, seen, copies);
+    if (before.kind === 'no-object') return undoCreation(before, seen, copies);
     const live = find(seen.objects, objectOf(before));
-    if (before.kind === 'node') return live ? compareNode(before, live) : [];
-    return before.kind === 'object' ? undoChange(before, live, seen, copies) : undoCreation(before, live, seen, copies);
+    return live ? compareNode(before, live) : [];
   });
 }

@@ -12,11 +12,11 @@ import {
   get,
   isSuccess,
   pathTo,
-  resourceOf,
   responsesIn,
   sending,
   silence,
   type ApiResource,
+  type Request,
   type Response,
 } from './api.js';
 import { idOf } from './objects.js';
@@ -86,7 +86,7 @@ export class Sender {
       this.context.note(`waiting for ${idOf(this.dying[0])} to go`);
       await sleep(POLL_MS, undefined, { signal: this.context.signal });
       const reads = this.dying.map((each) =>
-        get(pathTo(this.resourceFor(each), each.metadata.namespace, each.metadata.name)),
+        get(pathTo(this.resourceOf(each) as ApiResource, each.metadata.namespace, each.metadata.name)),
       );
       const responses = await ask(this.context, this.remote, reads);
       this.dying = this.dying.flatMap((each, index) => {
@@ -101,13 +101,13 @@ export class Sender {
     });
   }
 
-  private resourceFor(object: KubeObject): ApiResource {
-    return resourceOf(this.resources, object) as ApiResource;
+  private resourceOf({ apiVersion, kind }: KubeObject): ApiResource | undefined {
+    return this.resources.find((each) => each.apiVersion === apiVersion && each.kind === kind);
   }
 
   /** Why the object cannot even be sent. A definition may be on its way, unless the kind is one of Kubernetes' own. */
   private unserved(object: KubeObject): Refusal | undefined {
-    if (resourceOf(this.resources, object)) return undefined;
+    if (this.resourceOf(object)) return undefined;
     const other = this.resources.find((each) => each.kind === object.kind && apiGroupOf(each) === apiGroupOf(object));
     const line = `${idOf(object)}: its kind is not served as ${object.apiVersion}${other ? `, but as ${other.apiVersion}` : ''}`;
     const isCustom = apiGroupOf(object).includes('.') && !(other && apiGroupOf(object).endsWith('.k8s.io'));
@@ -119,7 +119,7 @@ export class Sender {
     const { context, remote } = this;
     const refusals = new Map<Queue, Refusal>();
     const objects = [head, tail, ...queues].flat().map(({ object }) => object);
-    const isKnown = (): boolean => objects.every((object) => resourceOf(this.resources, object));
+    const isKnown = (): boolean => objects.every((object) => this.resourceOf(object));
     if (!isKnown())
       this.resources = await context.tools.memo(`kinds ${context.runId}`, () =>
         discover({ ...context, signal: undefined }, remote),
@@ -137,14 +137,9 @@ export class Sender {
     const sendable = queues.filter((queue) => !refusals.has(queue));
     const groups = [[head], sendable, refusals.size > 0 ? [] : [tail]].map(batchesOf);
     if (groups.flat().length === 0) return refusals;
+    const request = (write: ObjectWrite): Request => requestFor(write, this.resourceOf(write.object) as ApiResource);
     const operations = groups.flatMap((batches) =>
-      batches.flatMap((batch, depth) =>
-        sending(
-          batch
-            .map((queue) => queue[depth] as ObjectWrite)
-            .map((write) => requestFor(write, this.resourceFor(write.object))),
-        ),
-      ),
+      batches.flatMap((batch, depth) => sending(batch.map((queue) => request(queue[depth] as ObjectWrite)))),
     );
     const answered = responsesIn(await commit(context, remote, [...this.guards, ...this.opening, ...operations]));
     this.opening = [];

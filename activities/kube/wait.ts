@@ -1,5 +1,6 @@
 import type { KubeObject } from '../../render/object.js';
 import { SlipwayError } from '../../schemas/failure.js';
+import type { InputOf, ResultOf } from '../../schemas/protocol/activities.js';
 import type { Scope, Target } from '../../schemas/protocol/scope.js';
 import type { Context } from '../context.js';
 import { listed, saidIn } from '../remote/said.js';
@@ -101,12 +102,7 @@ export async function awaitCompletion(
   throw await podFailure(context, scope, object, `${idOf(object)} ${what}`);
 }
 
-async function whyNotReady(
-  context: Context,
-  scope: Scope,
-  host: Target,
-  node: KubeObject | undefined,
-): Promise<string> {
+async function whyNotReady(context: Context, scope: Scope, host: Target, node?: KubeObject): Promise<string> {
   const said = readyCondition(node)?.message;
   const reason = said === undefined ? ': its kubelet has never reported' : listed(NODE_REASONS, said);
   const lines = [`not Ready after ${scope.settings.run.readyTimeoutSeconds} s${reason}`];
@@ -121,30 +117,21 @@ async function whyNotReady(
 }
 
 /** Waits for the Ready condition, and says of each host that does not reach it why not. */
-export async function awaitReady(
-  context: Context,
-  { scope, hosts }: { scope: Scope; hosts: Target[] },
-): Promise<{ host: string; message: string }[]> {
+export async function awaitReady(context: Context, request: InputOf<'awaitReady'>): Promise<ResultOf<'awaitReady'>> {
+  const { scope, hosts } = request;
   const names = hosts.map(({ name }) => name);
   const late = await watch(context, scope, scope.settings.run.readyTimeoutSeconds, 'nodes', ...names);
   if (!late) return [];
   const { objects } = await readObjects(context, scope, []);
-  const unready = hosts
-    .map((host) => ({ host, node: objects.get(`Node ${host.name}`) }))
-    .filter(({ node }) => !node || !isReady(node));
-  return Promise.all(
-    unready.map(async ({ host, node }) => ({
-      host: host.name,
-      message: await whyNotReady(context, scope, host, node),
-    })),
-  );
+  const failures = hosts.map(async (host) => {
+    const node = objects.get(`Node ${host.name}`);
+    return node && isReady(node) ? [] : [{ host: host.name, message: await whyNotReady(context, scope, host, node) }];
+  });
+  return (await Promise.all(failures)).flat();
 }
 
 /** Whether an API server answers and every Node of these hosts is, or soon becomes, Ready. */
-export async function checkHealth(
-  context: Context,
-  { scope, hosts }: { scope: Scope; hosts: string[] },
-): Promise<boolean> {
+export async function checkHealth(context: Context, { scope, hosts }: InputOf<'checkHealth'>): Promise<boolean> {
   const { objects } = await readObjects(context, scope, []);
   const unready = hosts.filter((name) => [objects.get(`Node ${name}`)].some((node) => node && !isReady(node)));
   if (unready.length === 0 || scope.settings.network.plugin === 'none') return true;

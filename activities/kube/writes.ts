@@ -48,9 +48,8 @@ export function setOwners(target: KubeObject): ObjectWrite[] {
   const { managedFields } = target.metadata;
   // The server ignores an empty list, and takes one empty entry to mean none.
   const value = managedFields?.length === 0 ? [{}] : managedFields;
-  return value
-    ? [{ verb: 'patch', object: target, patch: [{ op: 'add', path: '/metadata/managedFields', value }] }]
-    : [];
+  const patch = [{ op: 'add', path: '/metadata/managedFields', value }];
+  return value ? [{ verb: 'patch', object: target, patch }] : [];
 }
 
 /** Makes an object exactly `target`, with the owners of its fields. */
@@ -80,13 +79,10 @@ export function requestFor(write: ObjectWrite, resource: ApiResource): Request {
       const query = `fieldManager=${MANAGER}&fieldValidation=Strict`;
       return { method: 'POST', path: `${pathTo(resource, namespace)}?${query}`, header: header('json'), body };
     }
-    case 'patch':
-      return {
-        method: 'PATCH',
-        path: `${path}?fieldManager=${MANAGER}`,
-        header: header('json-patch+json'),
-        body: write.patch,
-      };
+    case 'patch': {
+      const query = `fieldManager=${MANAGER}`;
+      return { method: 'PATCH', path: `${path}?${query}`, header: header('json-patch+json'), body: write.patch };
+    }
     case 'delete': {
       const options = { propagationPolicy: write.orphan ? 'Orphan' : 'Background', preconditions: { uid } };
       return { method: 'DELETE', path, header: header('json'), body: options };
