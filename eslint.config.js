@@ -22,7 +22,8 @@ const folders = {
 /** The parts of activities/. Each may import those of earlier rows. */
 const activities = [
   ['ssh', 'secrets', 'pki', 'artifacts', 'yaml.ts'],
-  ['context.ts', 'problems.ts'],
+  ['context.ts'],
+  ['problems.ts'],
   ['remote'],
   ['store'],
   ['kube'],

@@ -5,7 +5,7 @@ import { loadClusterFile } from '../../config/index.js';
 import { proveCluster } from '../../lab/proof.js';
 import { eventually, LONG, TestCluster } from '../support/cluster.js';
 import { targetsIn } from '../support/spec.js';
-import { deployWeb, etcdMembers, healthy } from '../support/workload.js';
+import { deployWeb, etcdMembers, healthy, probeApi } from '../support/workload.js';
 
 jest.setTimeout(LONG);
 
@@ -173,9 +173,24 @@ describe('control planes', () => {
     await expectWhole(['cp2', 'cp3', 'cp4']);
   });
 
-  test('a living one is removed and cleaned', async () => {
-    list('cp2', 'cp4', 'w1');
+  test('a switch to static pods is rolled back one API server at a time', async () => {
+    const back = cluster.edit({ controlPlane: { mode: 'static-pods' } });
     await cluster.apply();
+    back();
+    const stop = await probeApi(cluster, ['cp2', 'cp3', 'cp4']);
+    await cluster.json('rollback', '--yes');
+    expect((await stop()).failures).toEqual([]);
+    await expectWhole(['cp2', 'cp3', 'cp4']);
+  });
+
+  test('a living one is removed and cleaned, and a bad flag in the same run is not left to the next renewal', async () => {
+    list('cp2', 'cp4', 'w1');
+    const back = cluster.edit({ controlPlane: { apiServer: { extraArgs: { 'service-node-port-range': '30000-' } } } });
+    expect((await cluster.run('apply', '--yes')).code).toBe(1);
+    const { spec, applied } = JSON.parse(await cluster.sh('cp2', 'cat /var/lib/slipway/record.json'));
+    expect([spec.controlPlane.apiServer.extraArgs, applied]).toEqual([{}, undefined]);
+    await cluster.json('certs', '--renew', '--yes');
+    back();
     await expectWhole(['cp2', 'cp4']);
     expect(await cluster.sh('cp3', 'ls -A /var/lib/etcd; pgrep "^(kube|etcd)" || true')).toBe('');
   });
@@ -190,6 +205,9 @@ describe('restore', () => {
     await cluster.lab.stop('cp4');
     list('cp2', 'w1');
     expect((await cluster.run('apply', '--yes')).output).toMatch(/only 1 of the 2 control-plane hosts[^]*--survivor/);
+    expect(await cluster.planned('apply', '--plan', '--take-over')).toContainEqual(
+      expect.stringContaining('waive the majority safeguard'),
+    );
     await cluster.json('restore', '--yes', '--survivor', 'cp2');
     expect(await nodes()).toEqual(['cp2', 'w1']);
     expect(await cluster.kubectl('get configmap after-the-backup -o name')).toBe('configmap/after-the-backup');

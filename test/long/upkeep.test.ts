@@ -202,12 +202,21 @@ describe('on a standing server, a schedule', () => {
     expect(await cluster.kubectl('get namespace later unwanted -o jsonpath={..phase}')).toBe('Active Active');
   });
 
-  test('skips while a run is open', async () => {
+  test('waits its turn while a run is open', async () => {
     const apply = cluster.start('apply');
     await apply.says(/remove Namespace unwanted/);
-    expect(await trigger('drift')).toEqual({ skipped: expect.stringMatching(/held by run|Another run is open/) });
+    const tasks = Promise.all([trigger('drift'), trigger('certs')]);
+    await eventually('both to wait', async () => {
+      const ids = (await schedules('--list')).flatMap(({ last }) => last?.workflowId ?? []);
+      const runs = await Promise.all(ids.map((id) => client.workflow.getHandle(id).describe()));
+      return runs.filter(({ raw }) => raw.pendingActivities?.[0]?.activityType?.name === 'awaitTurn').length === 2;
+    });
     await cluster.json('reject');
     await apply.ended;
+    expect(await tasks).toMatchObject([
+      { workflow: 'drift', state: 'succeeded' },
+      { workflow: 'certs', state: 'succeeded' },
+    ]);
   });
 
   test('checks certificates, and defragments', async () => {

@@ -126,9 +126,17 @@ export class TestCluster {
 
   /** The JSON result of a command that must succeed. */
   async json<T = RunSummary>(command: string, ...args: string[]): Promise<T> {
-    const { code, stdout, output } = await this.run(command, '--json', ...args);
+    const { code, stdout, output } = await this.run(command, '--json', ...args, ...(await this.binding(command, args)));
     if (code !== 0) throw new Error(`slipway ${command} exited ${code}:\n${output}`);
     return JSON.parse(stdout);
+  }
+
+  /** In long runs, each run that must succeed is bound to its plan, and so shows that it does nothing else. */
+  private async binding(command: string, args: string[]): Promise<string[]> {
+    if (!process.env.SLIPWAY_LONG || this.program || !args.includes('--yes')) return [];
+    if (command === 'backup' || args.includes('--expect') || args.includes('--plan')) return [];
+    const { digest } = JSON.parse((await this.run(command, '--plan', '--json', ...args)).stdout);
+    return digest ? ['--expect', digest] : [];
   }
 
   apply(...args: string[]): Promise<RunSummary> {

@@ -46,9 +46,11 @@ const SILENT: Name[] = [
   'unpackSnapshot',
   'swapEtcdData',
   'postNotice',
+  'awaitTurn',
 ];
 
 export const RUN_NUMBER = 7;
+export const PLAN_DIGEST = '0123456789abcdef';
 /** What `rollback` finds to undo. */
 export const EARLIER_RUN = { run: 6, after: 4 };
 
@@ -130,6 +132,7 @@ export function fakeActivities(spec: ClusterSpec, world: World): Partial<Activit
     addEtcdLearner: async () => ['cp1=https://192.0.2.1:2380'],
     defragmentEtcd: async ({ host }) => `etcd on ${host.name}: from 9.0 to 2.0 MiB.`,
     takeBackup: async () => ({ path: '/backups/new.tar.age', bytes: 1000, encrypted: true, removed: [] }),
+    bindPlan: async () => ({ digest: PLAN_DIGEST, problems: [], subjects: [], hosts: {} }),
     findReset: async () => ({
       uid: 'uid',
       hosts: targetsIn(spec),

@@ -56,11 +56,13 @@ export async function probeService(cluster: TestCluster, host: string): Promise<
 }
 
 /** Writes to the API five times a second. A write fails unless one of the servers, each asked once, takes it. */
-export async function probeApi(cluster: TestCluster): Promise<() => Promise<Probed>> {
+export async function probeApi(cluster: TestCluster, hosts?: string[]): Promise<() => Promise<Probed>> {
   const { clusters, users } = parse((await cluster.run('kubeconfig')).stdout);
   const { 'client-certificate-data': cert, 'client-key-data': key } = users[0].user;
   const tls = { ca: atob(clusters[0].cluster['certificate-authority-data']), cert: atob(cert), key: atob(key) };
-  const servers = cluster.lab.hosts.filter(({ role }) => role === 'control-plane').map(({ address }) => address);
+  const servers = cluster.lab.hosts
+    .filter(({ name, role }) => hosts?.includes(name) ?? role === 'control-plane')
+    .map(({ address }) => address);
   const write = (host: string, count: number) =>
     new Promise<string | undefined>((resolve) => {
       const path = '/api/v1/namespaces/default/configmaps/probe?fieldManager=probe';

@@ -3,9 +3,10 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { afterAll, describe, expect, test } from '@jest/globals';
 import { create } from 'tar';
+import { directly } from '../../activities/direct.js';
 import { compareFile } from '../../activities/store/compare.js';
 import { contentsOf } from '../../activities/store/contents.js';
-import { directly } from '../../activities/direct.js';
+import { reaching, wanting } from '../../policy/applied.js';
 import { abridged, editsOf, replacedContents, restoredContents, type Goal } from '../../policy/edits.js';
 import { PLACEHOLDER_KEYS } from '../../render/view.js';
 import type { ClusterRecord } from '../../schemas/stored/record.js';
@@ -154,7 +155,7 @@ describe('a file beside the record', () => {
 
   test('differs in what is behind its references, and leaves the record its own', async () => {
     const record = await checkout();
-    expect(await compare(await checkout({ 'app.yaml': map('a', 'x: two'), token: 'other' }), record)).toEqual({
+    expect(await compare(await checkout({ 'app.yaml': map('a', 'x: two'), token: 'other' }), record)).toMatchObject({
       spec: record.spec,
       differences: ['auth.tokens[ci].token', `${MANIFEST} (ConfigMap a)`],
       unchecked: [],
@@ -165,8 +166,31 @@ describe('a file beside the record', () => {
   test("lends its sources where the record's were on another machine", async () => {
     const [record, file] = [await checkout(), await checkout()];
     rmSync(record.directory, { recursive: true });
-    expect(await compare(file, record)).toEqual({ spec: file.spec, differences: [], unchecked: [], elsewhere: [] });
+    expect(await compare(file, record)).toMatchObject({
+      spec: file.spec,
+      differences: [],
+      unchecked: [],
+      elsewhere: [],
+    });
     expect((await compare(await checkout({ token: 'other' }), record)).elsewhere).toEqual(['auth.tokens[ci].token']);
+  });
+
+  test('holds back an add-on whose source was edited in place, and names any other such source', async () => {
+    const record = await checkout();
+    for (const name of ['app.yaml', 'token']) writeFileSync(join(record.directory, name), map('edited'));
+    const { spec, heldBack, edited } = await compare(record, record);
+    expect({ heldBack, edited }).toEqual({ heldBack: ['addons.manifests[app]'], edited: ['auth.tokens[ci].token'] });
+    expect(spec.addons).toEqual({ ...record.spec.addons, manifests: [] });
+  });
+
+  test('differs from what some hosts still have, though it is what is wanted', async () => {
+    const [before, wanted] = [specOf(), specOf({ kubelet: { config: { maxPods: 7 } } })];
+    const record = reaching(wanting({ spec: before }, { spec: wanted }), { hosts: ['w1'], objects: false });
+    expect(await compare({ spec: wanted }, record)).toMatchObject({
+      spec: before,
+      applied: [{ hosts: ['w1'], settings: { kubelet: wanted.kubelet } }],
+      differences: ['kubelet.config.maxPods'],
+    });
   });
 
   test('says what it could not compare', async () => {

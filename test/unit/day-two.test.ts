@@ -69,17 +69,21 @@ describe('the safeguards', () => {
   const built = specOf({ hosts: hostsOf(3, 1) });
 
   function refusals({ spec = built, answering = ['cp1', 'cp2', 'cp3'], copy = {}, fields = {}, ...request }) {
-    const record = { uid: 'u', founded: true, spec: built, members: membersOf(built), ...fields };
-    const copies = answering.map((name) => ({ remote: { name }, record, hasEtcdData: true, ...copy }));
-    const state = { record, copies, keys: {}, unreachable: [] };
-    return safeguards(state, { purpose: 'apply', spec, ...request }, targetsIn(spec), []).map(({ message }) => message);
+    const record = { uid: 'u', founded: true, spec: built, members: membersOf(built), runs: [], ...fields };
+    const copies = answering.map((name) => ({ name, record, hasKeys: true, hasEtcdData: true, ...copy }));
+    const { problems, waived } = safeguards(
+      { record, copies },
+      { purpose: 'apply', spec, ...request },
+      targetsIn(spec),
+      [],
+    );
+    return [...problems.map(({ message }) => message), ...waived];
   }
   const withHosts = (hosts) => specOf({ hosts });
   const unfinished = { unfinished: { workflow: 'upgrade' } };
 
   test.each([
     ['a majority', { answering: ['cp2', 'cp3'] }],
-    ['a minority that takes over', { answering: ['cp1'], takeOver: true }],
     ['a new host', { spec: withHosts(hostsOf(4, 2)) }],
     ['the rest of an upgrade', { fields: unfinished, purpose: 'upgrade' }],
     ['a restore onto other hosts', { spec: withHosts(hostsOf(1, 3)), answering: ['cp1'], purpose: 'restore' }],
@@ -99,6 +103,13 @@ describe('the safeguards', () => {
     [{ limit: ['w1', 'w7'] }, 'the limit names w7'],
     [{ limit: ['cp1'], fields: { founded: false } }, 'needs every control-plane host'],
   ])('refuse %#', (given, message) => expect(refusals(given)[0]).toContain(message));
+
+  test('say what a take-over waives, and only where it does', () => {
+    expect(refusals({ answering: ['cp1'], takeOver: true })).toEqual([
+      expect.stringMatching(/^waive the majority safeguard, and go on with only 1 of the 3/),
+    ]);
+    expect(refusals({ takeOver: true })).toEqual([]);
+  });
 });
 
 test("upkeep takes the file's logins and the record's hosts and settings", () => {

@@ -169,3 +169,26 @@ test('after an API server is back, undo waits for the daemons that held a lease,
   });
   expect(operations).toEqual(['start kube-apiserver if-noted', 'await kube-apiserver 90', 'await kube-scheduler 90']);
 });
+
+describe('undoing a switch of the control plane takes turns, since what works is stopped', () => {
+  const manifest = '/etc/kubernetes/manifests/kube-apiserver.manifest';
+  const pod = (running?: string): JournalEntry => ({ kind: 'pod', name: 'kube-apiserver', running });
+  const disruptive = (entries: JournalEntry[], host: Sketch) =>
+    undo(entries, host)
+      .changes.filter((change) => change.disruptive)
+      .map(headline);
+
+  test('to static pods', () => {
+    const entries = [service('kube-apiserver'), wrote(manifest, undefined, 'pod'), pod()];
+    const host = { files: files({ [manifest]: 'pod' }), pods: { 'kube-apiserver': 'new' } };
+    expect(disruptive(entries, { ...host, units: { 'kube-apiserver': { active: false } } })).toEqual([
+      'stop kube-apiserver',
+    ]);
+  });
+
+  test('to systemd', () => {
+    expect(disruptive([pod('old'), service('kube-apiserver', false)], { units: { 'kube-apiserver': {} } })).toEqual([
+      'stop kube-apiserver',
+    ]);
+  });
+});

@@ -1,7 +1,8 @@
 import { generateKeyPairSync } from 'node:crypto';
-import { expect, test } from '@jest/globals';
+import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { Redactor } from '../../activities/secrets/redactor.js';
+import { traitsOf } from '../../schemas/protocol/activities.js';
 
 const base64 = (text: string) => Buffer.from(text).toString('base64');
 
@@ -46,18 +47,31 @@ test('does not take a very short secret for every word that holds it', () => {
   expect(knowing('', 'e', 'the').text('the etcd member')).toBe('the etcd member');
 });
 
-test('redacts prose at any depth of a result, and keeps a name that a password happens to spell', () => {
-  const result = { step: 'kubelet', problems: [{ message: 'sudo refused kubelet', count: 1 }] };
-  expect(knowing('kubelet').value(result)).toEqual({
-    step: 'kubelet',
-    problems: [{ message: 'sudo refused [hidden]', count: 1 }],
+describe("of an activity's result, only the prose is redacted", () => {
+  const redacted = (activity, result) => knowing('admin').prose(result, traitsOf(activity).prose);
+  const [data, said, hidden] = ['user: kubernetes-admin', 'run 3 by admin', 'run 3 by [hidden]'];
+  const summary = (line) => ({
+    lines: [line],
+    digest: 'admin',
+    losses: [line],
+    questions: { deletion: { lines: [line], ids: ['admin'] } },
   });
-  expect(knowing('kubelet').value(undefined)).toBeUndefined();
-});
 
-test("a recorded spec is left as it is, or a repair would write the redaction into hosts' files", () => {
-  const spec = { files: [{ content: 'user: kubernetes-admin' }] };
-  expect(knowing('admin').value({ spec, holder: 'run 3 by admin' })).toEqual({ spec, holder: 'run 3 by [hidden]' });
+  test.each([
+    ['readRecord', (holder) => ({ spec: { message: data }, applied: [{ settings: { holder: data } }], holder })],
+    [
+      'openCluster',
+      (message) => ({ leaving: [{ labels: { message: data } }], problems: [{ host: 'admin', message }] }),
+    ],
+    ['findRollback', (title) => ({ hosts: [{ ssh: { knownHosts: '/home/the admin/hosts' } }], title })],
+    ['takeBackup', () => ({ path: '/backups of admin/new.tar' })],
+    ['surveyObjects', (line) => ({ pending: { addons: summary(line) }, notReady: ['admin'] })],
+    ['planHostUndo', summary],
+    ['applyHost', (line) => [line]],
+    ['defragmentEtcd', (line) => line],
+    ['surveyObjects', () => null],
+    ['drainNode', () => undefined],
+  ])('%s', (activity, resultWith) => expect(redacted(activity, resultWith(said))).toEqual(resultWith(hidden)));
 });
 
 test('the password in a URL is hidden by itself too, encoded or not', () => {

@@ -1,7 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { hostsOf, specOf, targetsIn } from '../support/spec.js';
 import { change, fail } from '../support/workflow-activities.js';
-import { TestRun, useTemporal } from '../support/workflow.js';
+import { latch, TestRun, useTemporal } from '../support/workflow.js';
 
 const start = useTemporal();
 
@@ -281,19 +281,48 @@ describe('upkeep', () => {
     expect(run.log('undoHost', 'undoObjects')).toEqual(['undoHost cp1 w1', 'undoObjects']);
   });
 
-  test.concurrent("a schedule runs its task under the cluster's ID, or skips if that is taken", async () => {
+  test.concurrent("a schedule runs its task under the cluster's ID, and waits its turn if that is taken", async () => {
     const scheduled = { workflow: 'schedule', idSuffix: '/backup', input: { task: 'backup' } };
     const { run } = await finish('schedule', scheduled);
     expect(await run.handle.result()).toMatchObject({ workflow: 'backup', state: 'succeeded' });
 
-    const open = await start({ spec: { run: { approveBefore: ['files'] } }, pending: { w1: work('files') } });
+    const waiting = latch();
+    const spec = { run: { approveBefore: ['files'] } };
+    const open = await start({ spec, pending: { w1: work('files') }, on: { awaitTurn: waiting.hold } });
     await open.gate();
     const { client } = open.handle;
     const args = [{ spec: specOf({ name: open.handle.workflowId }), task: 'backup' }];
     const options = { workflowId: `${open.handle.workflowId}/backup`, taskQueue: 'workflow-tests', args };
-    expect(await client.execute('schedule', options)).toEqual({ skipped: 'Another run is open.' });
-    await open.handle.terminate();
+    const task = client.execute('schedule', options);
+    await waiting.reached;
+    await open.signal('approve');
+    await open.end();
+    expect(open.inputs('takeBackup')).toEqual([]);
+    waiting.release();
+    expect(await task).toMatchObject({ workflow: 'backup', state: 'succeeded' });
   });
+
+  test.concurrent('a schedule also waits for a run on another Temporal server', async () => {
+    const scenario = { workflow: 'schedule', idSuffix: '/certs', input: { task: 'certs' }, holder: 'run 3' };
+    const run = await start(Object.assign(scenario, { on: { awaitTurn: () => void (scenario.holder = '') } }));
+    expect(await run.handle.result()).toMatchObject({ workflow: 'certs', state: 'succeeded' });
+    expect(run.log().slice(0, 3)).toEqual(['readRecord', 'awaitTurn', 'readRecord']);
+  });
+
+  test.concurrent.each(['drainNode', 'runCommand', 'rebootHost', 'awaitNode'])(
+    'a canary that is left out in %s is said to have failed',
+    async (activity) => {
+      const run = await start({
+        workflow: 'maintain',
+        spec: { hosts: hostsOf(1, 2), run: { maxFailedHosts: 1 } },
+        input: { canary: true, command: 'true' },
+        on: { [activity]: ({ host }) => (host.name === 'w1' ? fail('it broke') : undefined) },
+      });
+      expect((await run.gate()).lines[1]).toMatch(/^  the canary w1 FAILED at \w+ \(it broke\); go on with the rest$/);
+      await run.signal('approve');
+      expect((await run.end()).results).toEqual(['Maintained cp1, w2.']);
+    },
+  );
 
   test.concurrent('a fleet goes through child workflows', async () => {
     const { run } = await finish('bootstrap-fleet', { spec: { hosts: hostsOf(1, 50) } });

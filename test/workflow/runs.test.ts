@@ -473,13 +473,15 @@ describe('the rollback workflow', () => {
 
   test.concurrent('asks before it overwrites what someone changed since', async () => {
     const losses = ['restore /etc/example (changed by someone since)'];
-    const run = await start({ workflow: 'rollback', on: { planHostUndo: () => change({ losses }) } });
+    const planHostUndo = ({ host }) =>
+      change({ losses, questions: { overwrite: { ids: [`id-${host.name}`], lines: [], irreversible: true } } });
+    const run = await start({ workflow: 'rollback', on: { planHostUndo } });
     const { id, lines } = await run.gate();
     expect(lines).toContain(`  ${losses[0]}`);
     expect(run.inputs('undoHost')).toEqual([]);
     await run.signal('approve', { gate: id });
     await run.end();
-    expect(run.inputs('undoHost')).toMatchObject([{ approved: losses }, { approved: losses }]);
+    expect(run.inputs('undoHost')).toMatchObject(Array(2).fill({ approved: ['id-cp1', 'id-w1'] }));
   });
 
   test.concurrent('fails when a host is left, and keeps the run open to another rollback', async () => {
