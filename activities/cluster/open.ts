@@ -13,15 +13,7 @@ import { undoneBy } from '../store/compare.js';
 import { contentsOf } from '../store/contents.js';
 import { earlyKey } from '../store/keys.js';
 import { asRestored } from '../store/saved.js';
-import {
-  absentMembers,
-  builtState,
-  holderOf,
-  membersOf,
-  readState,
-  remember,
-  type ClusterState,
-} from '../store/state.js';
+import { absentMembers, holderOf, membersOf, readState, remember, type ClusterState } from '../store/state.js';
 import { withAddresses } from './addresses.js';
 import { inputProblems } from './inputs.js';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -140,7 +132,8 @@ export async function openCluster(context: Context, request: OpenRequest): Promi
 export async function awaitTurn(context: Context, { spec }: { spec: ClusterSpec }): Promise<void> {
   for (;;) {
     const isOpen = await context.isOpen?.(spec.name);
-    const holder = isOpen ? 'the open run' : await holderOf(context, (await builtState(context, spec)).record);
+    const read = (): Promise<ClusterState> => readState(context, spec, spec.hosts.filter(isControlPlane));
+    const holder = isOpen ? 'the open run' : await holderOf(context, (await read()).record);
     if (!holder) return;
     context.note(`waiting for ${holder}`);
     await sleep(isOpen ? TEMPORAL_POLL_MS : HOSTS_POLL_MS, undefined, { signal: context.signal });
