@@ -70,7 +70,7 @@ function runLines({ lastRun }: ClusterStatus, open: RunStatus | undefined, path:
     ];
   }
   const { summary, workflow, startedAt } = open;
-  const doing = summary ? `${summary.state} at ${summary.step}` : 'waiting for a worker';
+  const doing = summary ? `${summary.state} at ${summary.step}` : 'waiting for a Temporal worker';
   return [
     [
       'bold',

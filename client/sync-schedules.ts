@@ -32,7 +32,7 @@ export async function syncSchedules(
 ): Promise<{ changes: string[]; schedules: ScheduleStatus[] }> {
   if (!process.env.TEMPORAL_ADDRESS) {
     throw new InputError(
-      'A schedule needs a server and a worker that stay up. Run slipway server and slipway worker, and set TEMPORAL_ADDRESS.',
+      'A schedule needs a Temporal server and a Temporal worker that stay up. Run slipway server and slipway worker, and set TEMPORAL_ADDRESS.',
     );
   }
   return withRuns(spec, 'none', async ({ engine }) => {

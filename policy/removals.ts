@@ -34,7 +34,7 @@ export function judgeRemoval(
   const hosts = leaving.map(describeRemoval);
   const role = leaving[0]?.role;
   if (staying && role === 'worker' && staying.workers <= leftOut) {
-    const last = leftOut > 0 ? 'no worker but those that were left out' : 'no worker';
+    const last = leftOut > 0 ? 'no worker node but those that were left out' : 'no worker node';
     return {
       losses: [...hosts, `leave the cluster with ${last}, ${BY_ID}`],
       outlook: [withoutWorkers(schedulable)],

@@ -66,7 +66,7 @@ describe('undoing a join', () => {
       if (script.includes("# Reads etcd's members")) return text('members', members.map(memberLine).join(''));
       if (/^fence/m.test(stdin)) return `${commits.push(stdin) && ''}exit\t0\n`;
       const data = 'path\t/var/lib/etcd/member\tdirectory\t700\t0:0\n';
-      return data + text('/var/lib/slipway/journal/2/2000001001.json', JSON.stringify(journal));
+      return data + text('units', '') + text('/var/lib/slipway/journal/2/2000001001.json', JSON.stringify(journal));
     });
     const request = { scope, sequence: 9, host: cp2!, run: 2, after: 0, approved: [], founded: true };
     const error = await undoHost(context, request).then(

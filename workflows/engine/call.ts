@@ -49,7 +49,7 @@ export function callActivity<Name extends ActivityName>(
 export function faultOf(error: unknown, step: string, host?: string): Fault {
   if (isCancellation(error)) throw error;
   const cause = error instanceof ActivityFailure ? error.cause : error;
-  const message = cause instanceof TimeoutFailure ? 'no worker saw it through' : (cause as Error).message;
+  const message = cause instanceof TimeoutFailure ? 'no Temporal worker saw it through' : (cause as Error).message;
   const { type, details, nonRetryable } =
     cause instanceof ApplicationFailure ? cause : ({} as Partial<ApplicationFailure>);
   const [named] = (details ?? []) as { step?: string }[];
