@@ -8,7 +8,7 @@ import {
   type InputOf,
   type ResultOf,
 } from '../schemas/protocol/activities.js';
-import type { Scope } from '../schemas/protocol/scope.js';
+import { settingsOf, type Scope, type Target } from '../schemas/protocol/scope.js';
 import { swapEtcdData, unpackSnapshot } from './backup/restore.js';
 import { takeBackup } from './backup/take.js';
 import { awaitTurn, openCluster } from './cluster/open.js';
@@ -46,11 +46,13 @@ import { readRecord } from './store/compare.js';
 import { beginHop, claimCluster, finishRun, markCommitPoint } from './store/record.js';
 
 /** For work that starts daemons with the run's own settings. An undo starts them with others, which are not known here. */
-function explaining<Input extends { scope: Scope }, Result>(
+function explaining<Input extends { scope: Scope; host: Target }, Result>(
   work: (context: Context, input: Input) => Promise<Result>,
 ): typeof work {
   return (context, input) =>
-    work(context, input).catch((error: unknown) => Promise.reject(explained(error, input.scope.settings)));
+    work(context, input).catch((error: unknown) =>
+      Promise.reject(explained(error, settingsOf(input.scope, input.host))),
+    );
 }
 
 /** A first run that was rolled back leaves nothing to reset but its withheld text. */
@@ -150,7 +152,7 @@ function asActivity(tools: Tools, name: ActivityName): (input: never) => Promise
       activity.cancellationSignal.throwIfAborted();
       const error = understood(thrown);
       const nonRetryable = !error.transient;
-      // Preflight found every input, so one that is missing now is this worker's lack, and no reason to roll back.
+      // Preflight found every input, so one that is missing now is this Temporal worker's lack, and no reason to roll back.
       const type = nonRetryable && error.check === 'inputs' && scope?.claim ? 'PinError' : error.name;
       const details = error.step ? [{ step: error.step }] : undefined;
       const own = bounded(tools.redactor.text(error.message));

@@ -23,7 +23,7 @@ export function describeHold({ state, gate, pause, step }: RunSummary, path: str
   return [
     `Paused at ${step} by ${pause.by}${pause.reason ? `: ${pause.reason}` : '.'}`,
     `Go on with: slipway resume ${file}`,
-    `Roll back with: slipway cancel ${file}`,
+    `Stop it with: slipway cancel ${file}`,
   ];
 }
 
@@ -52,7 +52,9 @@ export class ProgressView {
     this.steps = progress?.steps ?? this.steps;
     const remarks = [
       ...notes.map(({ host, text }) => `${host ?? 'cluster'}: ${text}`),
-      ...(!summary && elapsed > 10_000 ? ['No Temporal worker has taken the run yet. Is one polling its task queue?'] : []),
+      ...(!summary && elapsed > 10_000
+        ? ['No Temporal worker has taken the run yet. Is one polling its task queue?']
+        : []),
     ].map((text) => out.paint(undefined, text));
     const hold = summary ? describeHold(summary, this.path).join('\n') : '';
     if (!redraw) out.say(...this.events(), ...remarks.filter((remark) => !this.said.has(remark)));

@@ -2,10 +2,17 @@
 import { isAlias, isMap, isScalar, isSeq, visit } from 'yaml';
 import type { Alias, Node, ParsedNode, YAMLMap } from 'yaml';
 import { NO_CHARACTER } from '../schemas/cluster/fields.js';
-import { fault, type Fault, type FieldPath } from '../schemas/issues.js';
 import { LIMITS } from '../schemas/cluster/limits.js';
-import { ClusterFileError, problemAt, refusal, START } from './problem.js';
-import type { FileProblem, Origin, Position } from './problem.js';
+import { fault, type Fault, type FieldPath } from '../schemas/issues.js';
+import {
+  ClusterFileError,
+  problemAt,
+  refusal,
+  START,
+  type FileProblem,
+  type Origin,
+  type Position,
+} from './problem.js';
 import { parseYaml, TOO_DEEP } from './syntax.js';
 
 export interface Scalar {

@@ -3,17 +3,14 @@ import { describeOverwrite } from '../../policy/overwrites.js';
 import { beforeRun, latestUndoable } from '../../policy/record.js';
 import { describeRun, describeTime } from '../../policy/wording.js';
 import { isControlPlane } from '../../render/view.js';
-import type { ClusterSpec } from '../../schemas/cluster/index.js';
 import { SlipwayError } from '../../schemas/failure.js';
+import type { InputOf } from '../../schemas/protocol/activities.js';
 import type { RollbackTarget } from '../../schemas/protocol/findings.js';
 import type { Context } from '../context.js';
 import { holderOf, readState, requireAnswers } from '../store/state.js';
 
 /** Finds the latest run that has not been rolled back. The file says how to log in; the record says who was there. */
-export async function findRollback(
-  context: Context,
-  { spec, by }: { spec: ClusterSpec; by?: string },
-): Promise<RollbackTarget> {
+export async function findRollback(context: Context, { spec, by }: InputOf<'findRollback'>): Promise<RollbackTarget> {
   const state = await readState(context, spec, spec.hosts.filter(isControlPlane));
   requireAnswers(state, 0.5);
   const { record } = state;

@@ -6,8 +6,9 @@ import { isControlPlane } from '../../render/view.js';
 import type { ClusterSpec } from '../../schemas/cluster/index.js';
 import { minorNumber, minorOf, reportsVersion } from '../../schemas/cluster/versions.js';
 import { SlipwayError } from '../../schemas/failure.js';
+import type { InputOf } from '../../schemas/protocol/activities.js';
 import type { Route } from '../../schemas/protocol/findings.js';
-import { targetsOf, type Problem, type Scope, type Target, type Write } from '../../schemas/protocol/scope.js';
+import { targetsOf, type Problem, type Scope } from '../../schemas/protocol/scope.js';
 import { versionsOf } from '../../schemas/stored/record.js';
 import type { Context } from '../context.js';
 import { readObjects } from '../kube/objects.js';
@@ -69,10 +70,7 @@ export async function needsUpgrade(context: Context, spec: ClusterSpec): Promise
 }
 
 /** The way from the versions that the cluster runs to the spec's, and what stands in it. */
-export async function planUpgrade(
-  context: Context,
-  { spec, via, limit }: { spec: ClusterSpec; via: string[]; limit?: string[] | undefined },
-): Promise<Route> {
+export async function planUpgrade(context: Context, { spec, via, limit }: InputOf<'planUpgrade'>): Promise<Route> {
   const { record, copies } = await builtState(context, spec);
   const target = versionsOf(spec);
   const between: string[] = [];
@@ -98,7 +96,7 @@ export async function planUpgrade(
 }
 
 /** Sees that each staged program runs and is the version that it should be, and that the images are at hand. */
-export async function tryBinaries(context: Context, { scope, host }: { scope: Scope; host: Target }): Promise<void> {
+export async function tryBinaries(context: Context, { scope, host }: InputOf<'tryBinaries'>): Promise<void> {
   const { settings } = scope;
   const { version, imageRegistry } = settings.kubernetes;
   const asPods = isControlPlane(host) && settings.controlPlane.mode === 'static-pods';
@@ -118,14 +116,14 @@ export async function tryBinaries(context: Context, { scope, host }: { scope: Sc
   }
 }
 
-export async function saveSnapshot(context: Context, request: Write & { host: Target }): Promise<void> {
+export async function saveSnapshot(context: Context, request: InputOf<'saveSnapshot'>): Promise<void> {
   await commitTo(context, request, ['snapshot', UPGRADE_SNAPSHOT]);
 }
 
 /** A file says what should run. Only the process that answers on the port can say what does. */
 export async function confirmVersions(
   context: Context,
-  { scope, host, daemons }: { scope: Scope; host: Target; daemons: string[] },
+  { scope, host, daemons }: InputOf<'confirmVersions'>,
 ): Promise<void> {
   const args = ['^(kubernetes_build_info|etcd_server_version)', ...daemons];
   const output = await read(context, await context.tools.connect(scope.settings, host), READ_METRICS, { args });

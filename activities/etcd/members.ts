@@ -1,7 +1,8 @@
 import { describeRejoin } from '../../policy/wording.js';
 import { peerUrlOf } from '../../render/etcd.js';
 import { SlipwayError } from '../../schemas/failure.js';
-import type { ChangeSummary, Scope, Target, UndoRange, Write } from '../../schemas/protocol/scope.js';
+import type { InputOf } from '../../schemas/protocol/activities.js';
+import type { ChangeSummary, Scope, Target, Write } from '../../schemas/protocol/scope.js';
 import type { Context } from '../context.js';
 import { onAnyControlPlane } from '../kube/objects.js';
 import { commit, type Operation } from '../remote/commit.js';
@@ -92,10 +93,7 @@ export function whyNeeded(members: EtcdMember[], peerUrl: string, leaving: boole
   return `etcd would lose its quorum without this host, since ${down.map(({ name }) => name).join(', ')} is not healthy. Mend or remove that first.`;
 }
 
-export async function checkQuorum(
-  context: Context,
-  { scope, host, leaving }: { scope: Scope; host: Target; leaving: boolean },
-): Promise<void> {
+export async function checkQuorum(context: Context, { scope, host, leaving }: InputOf<'checkQuorum'>): Promise<void> {
   const look = async (): Promise<string | undefined> => {
     const { members } = await listMembers(context, scope, { except: leaving ? [host.name] : [], withHealth: true });
     return whyNeeded(members, peerUrlOf(host), leaving);
@@ -144,10 +142,7 @@ export async function planEtcdJoin(context: Context, request: Joining): Promise<
 }
 
 /** Gives each member's name and URL, with which the joiner must start. */
-export async function addEtcdLearner(
-  context: Context,
-  request: Joining & Write & { replace: boolean },
-): Promise<string[]> {
+export async function addEtcdLearner(context: Context, request: InputOf<'addEtcdLearner'>): Promise<string[]> {
   const { scope, joiner, replace } = request;
   const { remote, known, stale } = await findJoin(context, request);
   if (stale && !stale.learner && !replace)
@@ -161,7 +156,7 @@ export async function addEtcdLearner(
   );
 }
 
-export async function promoteEtcdLearner(context: Context, request: Joining & Write): Promise<void> {
+export async function promoteEtcdLearner(context: Context, request: InputOf<'promoteEtcdLearner'>): Promise<void> {
   const { scope, joiner } = request;
   const { remote, members } = await listMembers(context, scope, { except: [joiner.name] });
   const member = memberAt(members, joiner);
@@ -169,14 +164,14 @@ export async function promoteEtcdLearner(context: Context, request: Joining & Wr
   if (member.learner) await changeMembers(context, request, remote, `promote ${member.id}`);
 }
 
-export async function removeEtcdMember(context: Context, request: Write & { host: Target }): Promise<void> {
+export async function removeEtcdMember(context: Context, request: InputOf<'removeEtcdMember'>): Promise<void> {
   const { remote, members } = await listMembers(context, request.scope, { except: [request.host.name] });
   const member = memberAt(members, request.host);
   if (member) await changeMembers(context, request, remote, `remove ${member.id}`);
 }
 
 /** Removes every learner, and each member whose data the rollback is about to empty. */
-export async function undoEtcdJoins(context: Context, request: Write & UndoRange): Promise<void> {
+export async function undoEtcdJoins(context: Context, request: InputOf<'undoEtcdJoins'>): Promise<void> {
   const { scope, run, after } = request;
   const began = await Promise.all(
     scope.controlPlanes.map(async (host) => {
@@ -202,10 +197,7 @@ export async function undoEtcdJoins(context: Context, request: Write & UndoRange
 }
 
 /** With `last`, also clears the alarm that a full database raises. Says what it gained. */
-export async function defragmentEtcd(
-  context: Context,
-  request: Write & { host: Target; last: boolean },
-): Promise<string> {
+export async function defragmentEtcd(context: Context, request: InputOf<'defragmentEtcd'>): Promise<string> {
   const output = await commitTo(
     context,
     request,

@@ -1,6 +1,7 @@
 import { firstStartSettings } from '../../render/etcd.js';
 import { SlipwayError } from '../../schemas/failure.js';
-import type { ChangeSummary, StepOptions, Write } from '../../schemas/protocol/scope.js';
+import type { InputOf } from '../../schemas/protocol/activities.js';
+import type { ChangeSummary } from '../../schemas/protocol/scope.js';
 import type { HostStep } from '../../schemas/steps.js';
 import type { Artifact } from '../artifacts/index.js';
 import type { Context } from '../context.js';
@@ -10,21 +11,13 @@ import { escaped, upload, type Operation } from '../remote/commit.js';
 import { journalled } from '../remote/journal.js';
 import type { Remote } from '../ssh/index.js';
 import { commitTo, tokenOf } from '../store/record.js';
-import { examine, type HostRequest } from './examine.js';
+import { examine } from './examine.js';
 import { withInventory } from './inventory.js';
 import { inOneCommit } from './one-commit.js';
 import type { StepChanges } from './survey.js';
 
-export interface StepRequest extends HostRequest, StepOptions {
-  step: HostStep;
-}
-
-export interface StepsRequest extends HostRequest, StepOptions {
-  steps: HostStep[];
-}
-
 /** What the step would change on the host now. */
-export async function planHost(context: Context, request: StepRequest): Promise<ChangeSummary> {
+export async function planHost(context: Context, request: InputOf<'planHost'>): Promise<ChangeSummary> {
   const examined = await examine(context, { ...request, steps: [request.step] }, 'settled');
   return summarise(await examined.changes(request.step), examined.keys);
 }
@@ -52,7 +45,7 @@ export async function uploadAll(
  * Brings steps of one host to what they should be, from one look at it and in one commit. So none may depend on what
  * an earlier one's changes turn out to be. A retry waits for the last commit, and does what that left undone.
  */
-export async function applyHostSteps(context: Context, request: StepsRequest & Write): Promise<string[]> {
+export async function applyHostSteps(context: Context, request: InputOf<'applyHostSteps'>): Promise<string[]> {
   const { scope, host, steps, firstStart } = request;
   const { remote, seen, comparison, keys, ...examined } = await examine(context, request, 'settled');
   const made = new Set<string>();
@@ -95,6 +88,6 @@ export async function applyHostSteps(context: Context, request: StepsRequest & W
   return due.flatMap(([, changes]) => summarise(changes, keys).lines);
 }
 
-export function applyHost(context: Context, { step, ...request }: StepRequest & Write): Promise<string[]> {
+export function applyHost(context: Context, { step, ...request }: InputOf<'applyHost'>): Promise<string[]> {
   return applyHostSteps(context, { ...request, steps: [step] });
 }

@@ -77,7 +77,7 @@ async function raiseFence(context: Context, request: Write & { host: Target }): 
   await commit(context, remote, [['fence', tokenOf(context, request)], ['clear_stage']]);
 }
 
-export async function planHostUndo(context: Context, request: UndoRequest & Write): Promise<HostUndo> {
+export async function planHostUndo(context: Context, request: InputOf<'planHostUndo'>): Promise<HostUndo> {
   await raiseFence(context, request);
   return summariseUndo(context, request.scope, await findUndo(context, request));
 }
@@ -106,7 +106,7 @@ export async function undoHost(context: Context, request: InputOf<'undoHost'>): 
 }
 
 /** Frees a host of a cluster that never came up, so that it can be given to any other. */
-export async function releaseHost(context: Context, request: Write & { host: Target }): Promise<void> {
+export async function releaseHost(context: Context, request: InputOf<'releaseHost'>): Promise<void> {
   const remote = await context.tools.connect(request.scope.settings, request.host);
   await commit(context, remote, [['fence', tokenOf(context, request)], ['spare_copies'], ['release', 'failed']]);
 }

@@ -41,10 +41,7 @@ export async function surveyObjectsInFull(
 }
 
 /** With `mayBeDown`, an API server that does not answer gives null: the run may be about to mend it. */
-export async function surveyObjects(
-  context: Context,
-  request: ObjectsRequest & { mayBeDown: boolean; isEmpty?: boolean },
-): Promise<ObjectSurvey | null> {
+export async function surveyObjects(context: Context, request: InputOf<'surveyObjects'>): Promise<ObjectSurvey | null> {
   try {
     const { changes, ...survey } = await surveyObjectsInFull(context, request, request.isEmpty);
     return survey;
@@ -54,10 +51,7 @@ export async function surveyObjects(
   }
 }
 
-export async function planObjects(
-  context: Context,
-  request: ObjectsRequest & { step: ObjectStep },
-): Promise<ChangeSummary> {
+export async function planObjects(context: Context, request: InputOf<'planObjects'>): Promise<ChangeSummary> {
   const { plans, keys } = await planSteps(context, request, [request.step]);
   return summariseObjects([...plans.values()].flatMap(changesOf), keys);
 }

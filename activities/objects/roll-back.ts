@@ -1,6 +1,7 @@
 import { basename } from 'node:path';
 import { PLACEHOLDER_KEYS } from '../../render/view.js';
-import type { Answers, ChangeSummary, ObjectOutcome, Scope, UndoRange, Write } from '../../schemas/protocol/scope.js';
+import type { InputOf } from '../../schemas/protocol/activities.js';
+import type { ChangeSummary, ObjectOutcome, Scope, UndoRange } from '../../schemas/protocol/scope.js';
 import type { Context } from '../context.js';
 import { Census } from '../kube/census.js';
 import { byAnswers, objectOf, summariseObjects, type Before, type ObjectChange } from '../kube/change.js';
@@ -92,16 +93,13 @@ export async function findObjectUndo(
   };
 }
 
-export async function planObjectUndo(context: Context, request: ObjectUndoRequest & Write): Promise<ChangeSummary> {
+export async function planObjectUndo(context: Context, request: InputOf<'planObjectUndo'>): Promise<ChangeSummary> {
   const { changes } = await findObjectUndo(context, request, tokenOf(context, request));
   const { keys = PLACEHOLDER_KEYS } = await remembered(context, request.scope);
   return summariseObjects(changes, keys);
 }
 
-export async function undoObjects(
-  context: Context,
-  request: ObjectUndoRequest & Write & Answers,
-): Promise<ObjectOutcome> {
+export async function undoObjects(context: Context, request: InputOf<'undoObjects'>): Promise<ObjectOutcome> {
   const token = tokenOf(context, request);
   const { sources, live, changes, left } = await findObjectUndo(context, request, token);
   const { keys = PLACEHOLDER_KEYS } = await remembered(context, request.scope);

@@ -1,4 +1,5 @@
 // What each activity would find or change, from one look at the cluster as it is before the run.
+import { CLUSTER } from '../../policy/actions.js';
 import { isLoginFailure, reachOf, triage } from '../../policy/preflight.js';
 import type { Run } from '../../policy/run.js';
 import { assignMembers } from '../../render/addresses.js';
@@ -6,11 +7,10 @@ import { isControlPlane } from '../../render/view.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { ActivityName, InputOf, ResultOf } from '../../schemas/protocol/activities.js';
 import type { ObjectSurvey, Opening } from '../../schemas/protocol/findings.js';
-import type { ChangeSummary, HostWork, Scope, Target } from '../../schemas/protocol/scope.js';
+import type { ChangeSummary, HostWork, ObjectsRequest, Scope, Target } from '../../schemas/protocol/scope.js';
 import type { HostStep } from '../../schemas/steps.js';
 import type { Member } from '../../schemas/stored/record.js';
 import { shownOf } from '../kube/change.js';
-import type { ObjectStepChanges } from '../objects/converge.js';
 import type { Change } from '../remote/change.js';
 import type { Reads } from './reads.js';
 import type { Foresight, Found } from './walk.js';
@@ -19,27 +19,23 @@ type Entries = {
   [Name in ActivityName]?: (input: InputOf<Name>) => Promise<Foresight & { result?: ResultOf<Name> }> | Foresight;
 };
 
+const OBJECTS = "the cluster's objects";
 const NOTHING: ChangeSummary = { lines: [], digest: '', disruptive: false, losses: [] };
 const at = (step: string, changes: Change[] = []): Found[] => changes.map((change) => ({ ...change, step }));
-const giving =
-  <Input, Result>(read: (input: Input) => Promise<Result>) =>
-  async (input: Input): Promise<{ result: Result }> => ({ result: await read(input) });
 
 export class Forecast {
   readonly warnings: string[] = [];
   /** Something that the run would change could not be looked at. */
   hasGaps = false;
-  /** The hosts whose changes are all known, and that are in use. */
+  /** The hosts that may be in use, and so are held to the plan. */
   readonly knownHosts: string[] = [];
   knowsObjects = false;
   private opening: Opening | undefined;
   private members: Member[] = [];
-  private readonly onHosts = new Map<
-    string,
-    { pending: HostWork; done: Set<string>; unshown: Map<HostStep, Change[]> }
-  >();
-  private objects: Promise<(ObjectSurvey & { changes: ObjectStepChanges }) | undefined> | undefined;
-  private readonly undoing = new Map<string, Change[]>();
+  private readonly onHosts = new Map<string, { pending: HostWork; done: Set<string> }>();
+  /** By host, or `cluster`, and step. Each is shown where the run first comes to it. */
+  private readonly unshown = new Map<string, Change[]>();
+  private objects: Promise<ObjectSurvey | undefined> | undefined;
 
   constructor(
     private readonly run: Run,
@@ -47,13 +43,12 @@ export class Forecast {
   ) {}
 
   /** An activity with no entry finds nothing, and succeeds. */
-  readonly foresee = async (activity: ActivityName, input: never): Promise<Foresight> =>
-    (await this.entries[activity]?.(input)) ?? {};
-
-  /** Nothing is claimed, and an upgrade is shown at the versions with which it ends. */
-  private scopeOf({ claim, ...scope }: Scope): Scope {
-    return this.run.known.route ? { ...scope, settings: this.run.input.spec } : scope;
-  }
+  readonly foresee = async (activity: ActivityName, input: { scope?: Scope }): Promise<Foresight> => {
+    // Nothing is claimed, and an upgrade is shown at the versions with which it ends.
+    const settings = this.run.known.route ? this.run.input.spec : input.scope?.settings;
+    const request = input.scope ? { ...input, scope: { ...input.scope, settings, claim: undefined } } : input;
+    return (await this.entries[activity]?.(request as never)) ?? {};
+  };
 
   /** Gives undefined, and a warning, where a host or the API server does not answer. */
   private async unlessDown<T>(what: string, work: Promise<T>): Promise<T | undefined> {
@@ -72,15 +67,26 @@ export class Forecast {
     return Object.fromEntries(Object.entries(pending).filter(([step]) => !done?.has(step)));
   }
 
-  /** A step's changes are shown where the run first comes to it. */
+  private keep(place: string, changes: [step: string, changes: Change[]][]): void {
+    for (const [step, each] of changes) this.unshown.set(`${place} ${step}`, each);
+  }
+
+  private show(place: string, step: string): Found[] {
+    const changes = at(step, this.unshown.get(`${place} ${step}`));
+    this.unshown.delete(`${place} ${step}`);
+    return changes;
+  }
+
   private applied({ name }: Target, steps: HostStep[], isWhole: boolean): Foresight {
-    const { unshown, done } = this.onHosts.get(name) ?? {};
-    const changes = steps.flatMap((step) => at(step, unshown?.get(step)));
-    for (const step of steps) {
-      unshown?.delete(step);
-      if (isWhole) done?.add(step);
-    }
-    return { changes };
+    for (const step of isWhole ? steps : []) this.onHosts.get(name)?.done.add(step);
+    return { changes: steps.flatMap((step) => this.show(name, step)) };
+  }
+
+  private async surveyObjects(request: ObjectsRequest, isEmpty: boolean): Promise<ObjectSurvey> {
+    const { changes, ...survey } = await this.reads.surveyObjects({ ...request, members: this.members }, isEmpty);
+    for (const [step, each] of changes) this.keep(CLUSTER, [[step, shownOf(each)]]);
+    this.knowsObjects = !isEmpty;
+    return survey;
   }
 
   /** With a majority left, the plan is how the operator sees what to do about a control-plane host that is gone. */
@@ -109,24 +115,21 @@ export class Forecast {
   }
 
   private readonly entries: Entries = {
-    readRecord: giving((input) => this.reads.readRecord(input)),
-    planUpgrade: giving((input) => this.reads.planUpgrade(input)),
-    findRollback: giving((input) => this.reads.findRollback(input)),
-    findReset: giving((input) => this.reads.findReset(input)),
-    openCluster: giving((input) => this.open(input)),
+    readRecord: async (input) => ({ result: await this.reads.readRecord(input) }),
+    planUpgrade: async (input) => ({ result: await this.reads.planUpgrade(input) }),
+    findRollback: async (input) => ({ result: await this.reads.findRollback(input) }),
+    findReset: async (input) => ({ result: await this.reads.findReset(input) }),
+    openCluster: async (input) => ({ result: await this.open(input) }),
     // Trying the ways between hosts takes listeners on them.
     checkReachability: () => ({ result: [] }),
     claimCluster: () => ({ result: { uid: '', number: 0, pins: {} } }),
     checkHealth: () => ({ result: true }),
 
     surveyHost: async (input) => {
-      const { changes, ...result } = await this.reads.surveyHost({
-        ...input,
-        scope: this.scopeOf(input.scope),
-        members: this.members,
-      });
-      this.onHosts.set(input.host.name, { pending: result.pending, done: new Set(), unshown: new Map(changes) });
-      if (result.isNew === false) this.knownHosts.push(input.host.name);
+      const { changes, ...result } = await this.reads.surveyHost({ ...input, members: this.members });
+      this.onHosts.set(input.host.name, { pending: result.pending, done: new Set() });
+      this.keep(input.host.name, changes);
+      if (!result.isNew) this.knownHosts.push(input.host.name);
       return { result };
     },
     pendingOnHost: ({ host }) => ({ result: this.pendingOn(host) }),
@@ -139,45 +142,28 @@ export class Forecast {
       return {};
     },
 
-    surveyObjects: async ({ mayBeDown, ...request }) => {
-      const { founded = false, origin } = this.opening ?? {};
+    surveyObjects: async (input) => {
       // Saved data is not opened to see which objects it has.
-      if (origin) this.hasGaps = true;
-      else {
-        const whole = { ...request, scope: this.scopeOf(request.scope), members: this.members };
-        this.objects ??= this.unlessDown("the cluster's objects", this.reads.surveyObjects(whole, !founded));
-      }
-      const found = await this.objects;
-      this.knowsObjects = founded && found !== undefined;
-      return { result: found ?? (mayBeDown ? null : { pending: {}, notReady: [] }) };
+      if (this.opening?.origin) this.hasGaps = true;
+      else this.objects ??= this.unlessDown(OBJECTS, this.surveyObjects(input, !this.opening?.founded));
+      return { result: (await this.objects) ?? (input.mayBeDown ? null : { pending: {}, notReady: [] }) };
     },
-    applyObjects: async ({ step }) => ({
-      changes: at(step, shownOf(new Map((await this.objects)?.changes).get(step) ?? [])),
-    }),
+    applyObjects: ({ step }) => ({ changes: this.show(CLUSTER, step) }),
 
     planEtcdJoin: async (input) => {
       // A member that leaves first, and whose address the joiner takes, is gone by then.
       const isFree = this.opening?.leaving.some(({ nodeAddress }) => nodeAddress === input.joiner.nodeAddress);
-      const scope = this.scopeOf(input.scope);
-      return {
-        result:
-          (!isFree && (await this.unlessDown("etcd's members", this.reads.planEtcdJoin({ ...input, scope })))) ||
-          NOTHING,
-      };
+      const found = isFree ? undefined : await this.unlessDown("etcd's members", this.reads.planEtcdJoin(input));
+      return { result: found ?? NOTHING };
     },
     defragmentEtcd: () => ({ result: '' }),
     takeBackup: async (input) => {
       const { path, surplus, unknown } = await this.reads.archive(input);
-      this.warnings.push(
-        ...unknown.map(
-          (each) => `${each} cannot be opened to see which cluster's it is, so it stays and is not counted.`,
-        ),
-      );
+      for (const each of unknown)
+        this.warnings.push(`${each} cannot be opened to see which cluster's it is, so it stays and is not counted.`);
       const removals = surplus.map((subject) => ({ step: 'snapshot', action: 'remove', subject, irreversible: true }));
-      return {
-        result: { path, bytes: 0, encrypted: false, removed: [] },
-        changes: [{ step: 'snapshot', action: 'write', subject: path }, ...removals],
-      };
+      const changes = [{ step: 'snapshot', action: 'write', subject: path }, ...removals];
+      return { result: { path, bytes: 0, encrypted: false, removed: [] }, changes };
     },
     // A removal's own line says that its host is cleaned.
     resetHost: async ({ scope, host }) => ({
@@ -186,19 +172,13 @@ export class Forecast {
     }),
 
     planHostUndo: async (input) => {
-      const found = await this.unlessDown(
-        input.host.name,
-        this.reads.hostUndo({ ...input, scope: this.scopeOf(input.scope) }),
-      );
-      this.undoing.set(input.host.name, found?.changes ?? []);
+      const found = await this.unlessDown(input.host.name, this.reads.hostUndo(input));
+      this.keep(input.host.name, [['rollback', found?.changes ?? []]]);
       return { result: found?.summary ?? NOTHING };
     },
-    undoHost: ({ host }) => ({ result: [], changes: at('rollback', this.undoing.get(host.name)) }),
+    undoHost: ({ host }) => ({ result: [], changes: this.show(host.name, 'rollback') }),
     undoObjects: async (input) => {
-      const found = await this.unlessDown(
-        "the cluster's objects",
-        this.reads.objectUndo({ ...input, scope: this.scopeOf(input.scope) }),
-      );
+      const found = await this.unlessDown(OBJECTS, this.reads.objectUndo(input));
       this.warnings.push(...(found?.left ?? []).map((what) => `Left: ${what}`));
       return { changes: at('rollback', shownOf(found?.changes ?? [])) };
     },

@@ -5,6 +5,7 @@ import { Run } from '../../policy/run.js';
 import { describeFileDrift } from '../../policy/wording.js';
 import { clusterWarnings } from '../../schemas/cluster/warnings.js';
 import { describeProblem } from '../../schemas/issues.js';
+import type { InputOf } from '../../schemas/protocol/activities.js';
 import type { Binding } from '../../schemas/protocol/findings.js';
 import type { RunInput, RunName } from '../../schemas/protocol/inputs.js';
 import type { Plan, PlannedChange } from '../../schemas/protocol/plan.js';
@@ -46,16 +47,9 @@ function caveatOf({ known, scope, workflow }: Run, { hasGaps }: Forecast): strin
 
 function shown(change: Found, redact: (text: string) => string): PlannedChange {
   const { host, step, action, subject, why, diff, details, gate, disruptive = false, loss = false } = change;
+  const [safeWhy, safeDiff] = [why, diff].map((text) => (text ? redact(text) : undefined));
   return {
-    ...{
-      host,
-      step,
-      action,
-      subject,
-      why: why ? redact(why) : undefined,
-      diff: diff ? redact(diff) : undefined,
-      details,
-    },
+    ...{ host, step, action, subject, why: safeWhy, diff: safeDiff, details },
     disruptive,
     irreversible: loss || !!change.irreversible || action === 'install' || action === 'load',
     needsApproval: loss || gate !== undefined,
@@ -110,10 +104,7 @@ export async function planWorkflow(context: Context, workflow: RunName, input: R
 }
 
 /** The plan as it is now, for a run that is to do nothing else. */
-export async function bindPlan(
-  context: Context,
-  { workflow, input }: { workflow: RunName; input: RunInput },
-): Promise<Binding> {
+export async function bindPlan(context: Context, { workflow, input }: InputOf<'bindPlan'>): Promise<Binding> {
   const { plan, forecast } = await planIn(context, workflow, input);
   const places = new Map<string | undefined, Set<string>>();
   for (const change of plan.changes)

@@ -32,7 +32,7 @@ export interface Foresight {
 }
 
 /** `input` is the activity's own. */
-export type Foresee = (activity: ActivityName, input: never) => Promise<Foresight>;
+export type Foresee = (activity: ActivityName, input: object) => Promise<Foresight>;
 
 function stated(step: string, { sentence, host, irreversible, needsApproval }: Statement): Found {
   const [action = '', ...rest] = sentence.split(' ');
@@ -112,7 +112,7 @@ export class Walk {
     const shared = { ...input, ...(kind === 'write' ? run.nextWrite() : kind === 'read' && { scope: run.scope }) };
     const seen = await pLimit(run.spec.run.concurrency).map(hosts ?? [undefined], async (host: Target | undefined) => ({
       host: host?.name,
-      ...(await this.foresee(activity, { ...shared, host } as never)),
+      ...(await this.foresee(activity, { ...shared, host })),
     }));
     for (const { host, changes = [] } of seen)
       this.changes.push(

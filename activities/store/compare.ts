@@ -4,6 +4,7 @@ import { appliedGoals } from '../../policy/applied.js';
 import { editsOf, namesOf, runsWithEdits } from '../../policy/edits.js';
 import { fieldsOf, sourcesOf, withSources } from '../../policy/fields.js';
 import { describeOverwrite, overwrites } from '../../policy/overwrites.js';
+import { isControlPlane } from '../../render/view.js';
 import type { ClusterSpec } from '../../schemas/cluster/index.js';
 import type { Recorded } from '../../schemas/protocol/findings.js';
 import type { KeyBundle } from '../../schemas/stored/keys.js';
@@ -14,6 +15,8 @@ import { builtState, holderOf } from './state.js';
 
 /** They go into the run's history. */
 const MOST_DIFFERENCES = 100;
+/** The sources whose contents reach no other host. */
+const OF_CONTROL_PLANES = /^(auth|pki\.server|controlPlane|etcd)\./;
 
 /** A line for each run of others that `by` would undo by making this the record's spec. */
 export function undoneBy(by: string, record: ClusterRecord, spec: ClusterSpec, contents: Contents): string[] {
@@ -35,8 +38,10 @@ interface Located {
  * applied and the file's does, the file's is used.
  */
 function locate({ spec, digests }: Applied, there: Contents, file: ClusterSpec, here: Contents): Located {
+  // Or a worker node that missed a new token would stop all upkeep.
+  const matters = (field: string): boolean => spec.hosts.some(isControlPlane) || !OF_CONTROL_PLANES.test(field);
   const isApplied = (contents: Contents, field: string): boolean =>
-    !!contents[field] && (digests[field] ?? contents[field].digest) === contents[field].digest;
+    !!contents[field] && (!matters(field) || (digests[field] ?? contents[field].digest) === contents[field].digest);
   const moved = [...sourcesOf(file)].filter(([field]) => !isApplied(there, field) && isApplied(here, field));
   const lost = [...sourcesOf(spec).keys()].filter(
     (field) => digests[field] && !isApplied(there, field) && !isApplied(here, field),

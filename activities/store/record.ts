@@ -5,9 +5,10 @@ import { KINDS } from '../../policy/kinds.js';
 import { atCommitPoint, atEnd, onHop, withNewRun } from '../../policy/record.js';
 import { assignMembers } from '../../render/addresses.js';
 import { SlipwayError } from '../../schemas/failure.js';
-import type { ClaimRequest, CommitPoint, Ending } from '../../schemas/protocol/requests.js';
+import type { InputOf } from '../../schemas/protocol/activities.js';
+import type { ClaimRequest } from '../../schemas/protocol/requests.js';
 import { targetsOf, type Claim, type Scope, type Target, type Write } from '../../schemas/protocol/scope.js';
-import { atVersions, versionsOf, type ClusterRecord, type Versions } from '../../schemas/stored/record.js';
+import { atVersions, versionsOf, type ClusterRecord } from '../../schemas/stored/record.js';
 import type { Context } from '../context.js';
 import { commit, guards, runOfToken, writeFile, writeToken, type Operation } from '../remote/commit.js';
 import type { Output } from '../remote/script.js';
@@ -157,15 +158,15 @@ async function updateRecord(
   if (state.keys) rememberWritten(context, { ...claim, amended: write.sequence }, { record, keys: state.keys });
 }
 
-export function markCommitPoint(context: Context, write: Write & CommitPoint): Promise<void> {
+export function markCommitPoint(context: Context, write: InputOf<'markCommitPoint'>): Promise<void> {
   return updateRecord(context, write, (record) => atCommitPoint(record, write));
 }
 
-export function beginHop(context: Context, write: Write & { from: Versions }): Promise<void> {
+export function beginHop(context: Context, write: InputOf<'beginHop'>): Promise<void> {
   return updateRecord(context, write, (record) => onHop(record, write.from, versionsOf(write.scope.settings)));
 }
 
-export function finishRun(context: Context, write: Write & Ending): Promise<void> {
+export function finishRun(context: Context, write: InputOf<'finishRun'>): Promise<void> {
   return updateRecord(context, write, (record) => {
     const ended = atEnd(record, write, new Date().toISOString());
     const isRollback = write.undone !== undefined && write.undone !== claimOf(write.scope).number;

@@ -183,6 +183,16 @@ describe('a file beside the record', () => {
     expect(spec.addons).toEqual({ ...record.spec.addons, manifests: [] });
   });
 
+  test('does not mind a token that only a worker node has missed', async () => {
+    const before = await checkout();
+    writeFileSync(join(before.directory, 'token'), 'second-token');
+    const contents = await directly((context) => contentsOf(context, before.spec, PLACEHOLDER_KEYS));
+    const reachingOnly = (host: string) =>
+      reaching(wanting(before, { ...before, contents }), { hosts: [host], objects: true });
+    expect((await compare(before, reachingOnly('cp1'))).edited).toEqual([]);
+    expect((await compare(before, reachingOnly('w1'))).edited).toEqual(['auth.tokens[ci].token']);
+  });
+
   test('differs from what some hosts still have, though it is what is wanted', async () => {
     const [before, wanted] = [specOf(), specOf({ kubelet: { config: { maxPods: 7 } } })];
     const record = reaching(wanting({ spec: before }, { spec: wanted }), { hosts: ['w1'], objects: false });
