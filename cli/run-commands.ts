@@ -120,7 +120,7 @@ export const RUN_COMMANDS: Definition[] = [
   signals('reject', 'refuse the gate at which the run waits', '--reason "not today"', GATE),
   {
     name: 'cancel',
-    description: 'stop the run and roll it back',
+    description: 'stop the run, and roll it back unless run.onFailure is keep',
     options: [option('--detach', 'do not wait for the rollback')],
     load: async () => (await import('./control.js')).cancel,
   },

@@ -3,8 +3,8 @@ import { dirname, join } from 'node:path';
 import { masked } from '../activities/secrets/resolve.js';
 import { file } from '../render/resource.js';
 import { renderTree } from '../render/tree.js';
-import { InputError } from '../schemas/failure.js';
 import type { ClusterSpec } from '../schemas/cluster/index.js';
+import { InputError } from '../schemas/failure.js';
 
 /** Writes each host's files, the objects and the workflow's input, and gives their paths within the directory. */
 export async function writeRendered(spec: ClusterSpec, directory: string): Promise<string[]> {

@@ -1,6 +1,6 @@
 import { ScheduleAlreadyRunning, type Client, type ScheduleOptions } from '@temporalio/client';
-import { scheduledTask } from '../schemas/cluster/upkeep.js';
 import type { ClusterSpec } from '../schemas/cluster/index.js';
+import { scheduledTask } from '../schemas/cluster/upkeep.js';
 import { unlessMissing } from './missing.js';
 
 export type Task = keyof ClusterSpec['schedule'];

@@ -1,7 +1,7 @@
 import { dirname, resolve } from 'node:path';
-import { clusterWarnings } from '../schemas/cluster/warnings.js';
 import { clusterSpec, type ClusterSpec } from '../schemas/cluster/index.js';
 import { schedule } from '../schemas/cluster/upkeep.js';
+import { clusterWarnings } from '../schemas/cluster/warnings.js';
 import { fault, problemsOf, type FieldPath, type Problem } from '../schemas/issues.js';
 import { interpret } from './interpret.js';
 import { ClusterFileError, formatProblem, placeOf, problemAt, refusal, START, type FileProblem } from './problem.js';

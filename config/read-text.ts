@@ -1,8 +1,8 @@
 import { createReadStream } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
 import { isUtf8 } from 'node:buffer';
-import { fault, type Fault } from '../schemas/issues.js';
 import { LIMITS } from '../schemas/cluster/limits.js';
+import { fault, type Fault } from '../schemas/issues.js';
 import { refusal, START } from './problem.js';
 
 const UNREADABLE: Record<string, Fault> = {

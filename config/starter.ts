@@ -1,12 +1,12 @@
 // The cluster file that `slipway init` writes.
 import { Document, isScalar, visit, type YAMLMap } from 'yaml';
-import { clusterWarnings } from '../schemas/cluster/warnings.js';
 import { clusterSpec } from '../schemas/cluster/index.js';
-import { InputError } from '../schemas/failure.js';
 import { contains, parseCidr, parseIp, splitHostPort } from '../schemas/cluster/ip.js';
-import { describeProblem, problemsOf, type Problem } from '../schemas/issues.js';
 import { nodeName } from '../schemas/cluster/names.js';
 import { DEFAULT_VERSION } from '../schemas/cluster/versions.js';
+import { clusterWarnings } from '../schemas/cluster/warnings.js';
+import { InputError } from '../schemas/failure.js';
+import { describeProblem, problemsOf, type Problem } from '../schemas/issues.js';
 
 export interface StarterOptions {
   /** Each is `[NAME=][USER@]ADDRESS[:PORT]`. Control planes come first. */

@@ -1,7 +1,7 @@
 // YAML syntax. The parser's own messages quote the source, which may hold a secret, so only their codes are used.
 import { Composer, Lexer, LineCounter, Parser, type CST, type ErrorCode, type ParsedNode } from 'yaml';
-import { fault, type Fault } from '../schemas/issues.js';
 import { LIMITS } from '../schemas/cluster/limits.js';
+import { fault, type Fault } from '../schemas/issues.js';
 import { refusal, type Position } from './problem.js';
 
 export const TOO_DEEP = fault(

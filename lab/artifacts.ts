@@ -1,7 +1,7 @@
 import { copyFile, readdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { InputError, SlipwayError } from '../schemas/failure.js';
 import { compareVersions } from '../schemas/cluster/versions.js';
+import { InputError, SlipwayError } from '../schemas/failure.js';
 import { buildOnce, CACHE, type Recipe, removeTree, sha256OfFile } from './cache.js';
 import { unpackedPackages } from './debian.js';
 import { writeImage } from './image.js';

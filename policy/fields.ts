@@ -1,10 +1,10 @@
 // A cluster file as a flat set of named values, so that two files can be compared whatever their order and their paths.
 import { clusterFields, type ClusterSpec } from '../schemas/cluster/index.js';
-import { shortDigest } from '../schemas/digest.js';
 import { mapReferences } from '../schemas/cluster/map-references.js';
-import type { Content, Contents, Place } from '../schemas/stored/record.js';
 import type { Reference } from '../schemas/cluster/reference.js';
+import { shortDigest } from '../schemas/digest.js';
 import { literalNodeAddress } from '../schemas/protocol/scope.js';
+import type { Content, Contents, Place } from '../schemas/stored/record.js';
 
 export interface Field extends Place {
   value: string;

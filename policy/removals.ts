@@ -1,8 +1,8 @@
 // Which removals of members are too grave to be approved in advance.
-import { describeRemoval } from './wording.js';
 import type { ClusterSpec } from '../schemas/cluster/index.js';
-import type { Leaver } from '../schemas/protocol/scope.js';
 import type { Staying } from '../schemas/protocol/findings.js';
+import type { Leaver } from '../schemas/protocol/scope.js';
+import { describeRemoval } from './wording.js';
 
 export interface Removal {
   /** What is lost, as the plan and the gate say it. */

@@ -1,9 +1,9 @@
 import ipaddr from 'ipaddr.js';
+import { addressIn, rangesIn } from '../schemas/cluster/ip.js';
 import { NODE_PREFIX } from '../schemas/cluster/network-rules.js';
 import { SlipwayError } from '../schemas/failure.js';
-import { addressIn, rangesIn } from '../schemas/cluster/ip.js';
-import type { Member } from '../schemas/stored/record.js';
 import type { Target } from '../schemas/protocol/scope.js';
+import type { Member } from '../schemas/stored/record.js';
 
 export const isIPv6 = (addressOrRange: string): boolean => addressOrRange.includes(':');
 

@@ -6,8 +6,8 @@ import { credentialsOf } from './files.js';
 import { featureGates, type Flags } from './flags.js';
 import { CA_CHAIN, caPath, kubeconfigPath, PORTS, SERVICE_ACCOUNT } from './paths.js';
 import type { Resource } from './resource.js';
-import { isControlPlane, runsStaticPods, type HostView } from './view.js';
 import { signingCaPath } from './trust.js';
+import { isControlPlane, runsStaticPods, type HostView } from './view.js';
 
 function controllerFlags({ cluster }: HostView, user: 'controller-manager' | 'scheduler'): Flags {
   const path = kubeconfigPath(user);

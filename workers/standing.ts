@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import type { ClientConnectConfig } from '@temporalio/envconfig';
-import { InputError, SlipwayError } from '../schemas/failure.js';
 import { parseIp, splitHostPort } from '../schemas/cluster/ip.js';
+import { InputError, SlipwayError } from '../schemas/failure.js';
 import { Attachment } from './embedded/attachment.js';
 import { LOOPBACK } from './embedded/ports.js';
 import { connectionOptions } from './embedded/protocol.js';

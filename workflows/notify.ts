@@ -7,10 +7,10 @@ import {
   uuid4,
   workflowInfo,
 } from '@temporalio/workflow';
-import type { Activities } from '../schemas/protocol/activities.js';
-import { describeIssues } from '../schemas/issues.js';
-import { delivery, type Delivery, type Notice } from '../schemas/protocol/notice.js';
 import { describeOutcome } from '../policy/outcome.js';
+import { describeIssues } from '../schemas/issues.js';
+import type { Activities } from '../schemas/protocol/activities.js';
+import { delivery, type Delivery, type Notice } from '../schemas/protocol/notice.js';
 import type { RunSummary } from '../schemas/protocol/run.js';
 
 const { postNotice } = proxyActivities<Activities>({

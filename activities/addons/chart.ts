@@ -10,9 +10,9 @@ import { withScratch } from '../artifacts/files.js';
 import { verifiedFile } from '../artifacts/local.js';
 import type { Context } from '../context.js';
 import { sha256 } from '../remote/commit.js';
+import { documentsIn } from '../yaml.js';
 import { withChartCopy, type ChartCopy } from './chart-copy.js';
 import { helm, helmCache, helmIn, installHelm } from './helm.js';
-import { documentsIn } from '../yaml.js';
 
 /** Where the cache, or a bundle, has a chart from a repository. */
 export function chartIn(directory: string, { repository = '', name, version }: ChartSource): string {

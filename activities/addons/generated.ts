@@ -3,8 +3,8 @@ import { createHmac, hkdfSync, randomUUID, X509Certificate } from 'node:crypto';
 import { isMapping } from '../../render/documents.js';
 import type { KubeObject } from '../../render/object.js';
 import type { Generated } from '../../schemas/stored/release.js';
-import { sha256 } from '../remote/commit.js';
 import { idOf } from '../kube/objects.js';
+import { sha256 } from '../remote/commit.js';
 import { isOwnGenerator, JOB_NAME, makesCertificate, type OwnGenerator } from './rewrite.js';
 
 export interface Call {

@@ -1,12 +1,12 @@
 // What a chart's release should be on the live cluster: the revision that is there, or a new one.
 import { hooksFor } from '../../render/addons/hooks.js';
 import type { KubeObject } from '../../render/object.js';
-import type { ReleaseRecord } from '../../schemas/stored/release.js';
-import type { KeyBundle } from '../../schemas/stored/keys.js';
 import { SlipwayError } from '../../schemas/failure.js';
+import type { KeyBundle } from '../../schemas/stored/keys.js';
+import type { ReleaseRecord } from '../../schemas/stored/release.js';
 import type { Context } from '../context.js';
-import { sha256 } from '../remote/commit.js';
 import { customGroupOf, idOf } from '../kube/objects.js';
+import { sha256 } from '../remote/commit.js';
 import { keyedDigest } from '../secrets/resolve.js';
 import { kindId, kindsDefinedBy } from './apis.js';
 import type { OpenChart } from './chart.js';

@@ -2,9 +2,9 @@
 import { isDeleted, runsToCompletion, type DeletePolicy, type HookEvent } from '../../render/addons/hooks.js';
 import { merge } from '../../render/documents.js';
 import type { KubeObject } from '../../render/object.js';
-import type { ReleaseRecord } from '../../schemas/stored/release.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { Scope } from '../../schemas/protocol/scope.js';
+import type { ReleaseRecord } from '../../schemas/stored/release.js';
 import type { Context } from '../context.js';
 import { applying } from '../kube/applying.js';
 import { objectChange, type ObjectChange } from '../kube/change.js';

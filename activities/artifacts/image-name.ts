@@ -1,5 +1,5 @@
-import { SlipwayError } from '../../schemas/failure.js';
 import { imageName } from '../../schemas/cluster/names.js';
+import { SlipwayError } from '../../schemas/failure.js';
 
 export const DOCKER_HUB = 'docker.io';
 

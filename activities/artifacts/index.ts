@@ -1,8 +1,8 @@
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import envPaths from 'env-paths';
-import { SlipwayError } from '../../schemas/failure.js';
 import { compareVersions, minorOf } from '../../schemas/cluster/versions.js';
+import { SlipwayError } from '../../schemas/failure.js';
 import { downloadText } from './download.js';
 import { ifPresent } from './files.js';
 import { type Arch, type Artifact, type BinaryRef, layout } from './layout.js';

@@ -1,10 +1,10 @@
 // The note of the last backup. A backup claims nothing, so it may not write the record, and has a file of its own.
+import { backupNote, type BackupNote } from '../../schemas/stored/backup.js';
 import { parseStored } from '../../schemas/stored/parse.js';
 import type { Context } from '../context.js';
 import { sha256 } from '../remote/commit.js';
 import { read, script, STATE, type Output } from '../remote/script.js';
 import type { Remote } from '../ssh/index.js';
-import { backupNote, type BackupNote } from '../../schemas/stored/backup.js';
 
 const PATH = `${STATE}/last-backup.json`;
 const NOTE_BACKUP = script('note-backup');

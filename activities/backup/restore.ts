@@ -1,10 +1,10 @@
 import { peerUrlOf } from '../../render/etcd.js';
 import type { InputOf } from '../../schemas/protocol/activities.js';
-import { claimOf, commitTo, tokenOf } from '../store/record.js';
 import type { Context } from '../context.js';
 import { stage, type Operation } from '../remote/commit.js';
 import { STATE } from '../remote/script.js';
 import { snapshotIn } from '../store/archive.js';
+import { claimOf, commitTo, tokenOf } from '../store/record.js';
 import { checkedArchive, passphraseOf, UPGRADE_SNAPSHOT } from '../store/saved.js';
 
 type HostWrite = InputOf<'swapEtcdData'>;

@@ -4,11 +4,11 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { z } from 'zod';
 import type { Settings } from '../../schemas/protocol/scope.js';
-import type { Context } from '../context.js';
 import { ifPresent } from '../artifacts/files.js';
 import { isLocal } from '../artifacts/http.js';
 import { DOCKER_HUB, type ImageName } from '../artifacts/image-name.js';
 import { parseJson, Repository } from '../artifacts/registry.js';
+import type { Context } from '../context.js';
 
 const HUB_SERVER = 'registry-1.docker.io';
 

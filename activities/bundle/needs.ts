@@ -8,11 +8,11 @@ import type { ChartSource } from '../../schemas/cluster/addons/sources.js';
 import type { ClusterSpec } from '../../schemas/cluster/index.js';
 import type { Settings } from '../../schemas/protocol/scope.js';
 import { expandAddons } from '../addons/expand.js';
+import { parseImageName, type ImageName } from '../artifacts/image-name.js';
+import type { BinaryRef } from '../artifacts/layout.js';
 import type { Context } from '../context.js';
 import { nameOf } from '../secrets/references.js';
 import { masked, resolveCluster } from '../secrets/resolve.js';
-import { parseImageName, type ImageName } from '../artifacts/image-name.js';
-import type { BinaryRef } from '../artifacts/layout.js';
 
 export interface Needs {
   binaries: Omit<BinaryRef, 'arch'>[];

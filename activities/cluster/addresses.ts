@@ -2,10 +2,10 @@
 import ipaddr from 'ipaddr.js';
 import { isIPv6 } from '../../render/addresses.js';
 import type { ClusterSpec, HostSpec } from '../../schemas/cluster/index.js';
-import { SlipwayError } from '../../schemas/failure.js';
 import { isDualStack, rangesIn } from '../../schemas/cluster/ip.js';
-import type { Member } from '../../schemas/stored/record.js';
+import { SlipwayError } from '../../schemas/failure.js';
 import { literalNodeAddress, type Target } from '../../schemas/protocol/scope.js';
+import type { Member } from '../../schemas/stored/record.js';
 import type { Context } from '../context.js';
 import { read, script } from '../remote/script.js';
 

@@ -1,3 +1,6 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
+import pLimit from 'p-limit';
 import { KINDS } from '../../policy/kinds.js';
 import { safeguards } from '../../policy/safeguards.js';
 import { assignMembers, nodeAddressesOf } from '../../render/addresses.js';
@@ -16,9 +19,6 @@ import { asRestored } from '../store/saved.js';
 import { absentMembers, holderOf, membersOf, readState, remember, type ClusterState } from '../store/state.js';
 import { withAddresses } from './addresses.js';
 import { inputProblems } from './inputs.js';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { isDeepStrictEqual } from 'node:util';
-import pLimit from 'p-limit';
 
 const TEMPORAL_POLL_MS = 2000;
 const HOSTS_POLL_MS = 30_000;

@@ -2,11 +2,11 @@ import pLimit from 'p-limit';
 import { isControlPlane } from '../../render/view.js';
 import type { ClusterSpec } from '../../schemas/cluster/index.js';
 import { SlipwayError } from '../../schemas/failure.js';
+import type { ResetTarget } from '../../schemas/protocol/findings.js';
 import { literalNodeAddress } from '../../schemas/protocol/scope.js';
 import type { Context } from '../context.js';
 import { runOfToken } from '../remote/commit.js';
 import { absentMembers, holderOf, readCopy, readState } from '../store/state.js';
-import type { ResetTarget } from '../../schemas/protocol/findings.js';
 
 export async function findReset(context: Context, { spec }: { spec: ClusterSpec }): Promise<ResetTarget> {
   const state = await readState(context, spec, spec.hosts.filter(isControlPlane));

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describeRejoin } from '../../policy/wording.js';
 import { peerUrlOf } from '../../render/etcd.js';
 import { SlipwayError } from '../../schemas/failure.js';
@@ -12,7 +13,6 @@ import { runScript, script } from '../remote/script.js';
 import type { Remote } from '../ssh/index.js';
 import { commitTo, tokenOf } from '../store/record.js';
 import { readCopy } from '../store/state.js';
-import { setTimeout as sleep } from 'node:timers/promises';
 
 const READ_ETCD = script('read-etcd');
 /** An election takes a second or two. With no quorum for longer than this, a person must look. */

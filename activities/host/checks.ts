@@ -6,9 +6,9 @@ import { manifestPath, PORTS, UNDONE_DATA } from '../../render/paths.js';
 import { isControlPlane } from '../../render/view.js';
 import type { Problem, Settings, Target } from '../../schemas/protocol/scope.js';
 import type { CheckName } from '../../schemas/steps.js';
+import type { Output } from '../remote/script.js';
 import { architectureOf, controllersOf, familyOf, osRelease } from './facts.js';
 import type { Observation } from './observe.js';
-import type { Output } from '../remote/script.js';
 
 /** Certificates are backdated by an hour; tokens and leases are less forgiving. */
 const MOST_SKEW_SECONDS = 300;

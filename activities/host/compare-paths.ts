@@ -6,8 +6,8 @@ import type { PathState } from '../../schemas/stored/host.js';
 import type { Artifact } from '../artifacts/index.js';
 import type { Change } from '../remote/change.js';
 import { escaped, sha256, writeFile, type Operation } from '../remote/commit.js';
-import type { Observation } from './observe.js';
 import { unifiedDiff, entryChanges } from '../remote/diff.js';
+import type { Observation } from './observe.js';
 
 export type Of<Kind extends Resource['kind']> = Extract<Resource, { kind: Kind }>;
 

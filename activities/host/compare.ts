@@ -1,14 +1,15 @@
 import { LOGS } from '../../render/binaries.js';
 import { manifestPath, PROXY_SETTINGS } from '../../render/paths.js';
 import { file, SECRET_MODE, type Resource } from '../../render/resource.js';
-import type { KeyBundle, KeyPair } from '../../schemas/stored/keys.js';
 import type { HostFacts } from '../../schemas/facts.js';
 import type { HostStep } from '../../schemas/steps.js';
+import type { KeyBundle, KeyPair } from '../../schemas/stored/keys.js';
 import type { Artifacts } from '../artifacts/index.js';
 import { issue, wasIssuedBefore, whyReissue } from '../pki/index.js';
-import { keyedDigest } from '../secrets/resolve.js';
 import type { Change } from '../remote/change.js';
 import { sha256, type Operation } from '../remote/commit.js';
+import { STATE } from '../remote/script.js';
+import { keyedDigest } from '../secrets/resolve.js';
 import { flagChecks } from './compare-flags.js';
 import {
   compareAbsent,
@@ -28,7 +29,6 @@ import {
 } from './compare-services.js';
 import { ancestorsOf, INVENTORY, type Observation } from './observe.js';
 import { giveBack } from './originals.js';
-import { STATE } from '../remote/script.js';
 
 /** Stands for a pair that is yet to be issued. It is the same every time, so a plan's digest holds still. */
 const UNISSUED: KeyPair = { cert: '<new certificate>', key: '<new key>' };

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { InputOf } from '../../schemas/protocol/activities.js';
-import { claimOf, commitTo } from '../store/record.js';
 import type { Context } from '../context.js';
 import { escaped, type Operation } from '../remote/commit.js';
+import { claimOf, commitTo } from '../store/record.js';
 
 /** In the order in which they come up. */
 const AWAITED = ['etcd', 'kubelet', 'kube-apiserver', 'kube-api-proxy', 'kube-proxy'];

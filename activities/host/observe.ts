@@ -6,9 +6,9 @@ import { SlipwayError } from '../../schemas/failure.js';
 import { inventory, type Inventory, type PathState, type Identity } from '../../schemas/stored/host.js';
 import { parseStored } from '../../schemas/stored/parse.js';
 import type { Context } from '../context.js';
-import type { Remote } from '../ssh/index.js';
 import { identityIn, sha256 } from '../remote/commit.js';
 import { read, script, STATE, type Output } from '../remote/script.js';
+import type { Remote } from '../ssh/index.js';
 
 export const INVENTORY = `${STATE}/inventory.json`;
 /** The name under which the file that Slipway replaced at a path is kept. */

@@ -2,10 +2,10 @@
 import { journal } from '../../schemas/stored/host.js';
 import { parseStored } from '../../schemas/stored/parse.js';
 import type { Context } from '../context.js';
-import type { Remote } from '../ssh/index.js';
 import type { Change } from '../remote/change.js';
-import { originalOf, type Observation, type Question } from './observe.js';
 import { read, script, STATE } from '../remote/script.js';
+import type { Remote } from '../ssh/index.js';
+import { originalOf, type Observation, type Question } from './observe.js';
 
 const READ_REMOVALS = script('read-removals');
 

@@ -2,14 +2,14 @@ import { dirname } from 'node:path';
 import { CNI_PLUGINS, ETCD_DATA, ROOT_KUBECONFIG, unitPath } from '../../render/paths.js';
 import type { InputOf } from '../../schemas/protocol/activities.js';
 import type { Settings, Target } from '../../schemas/protocol/scope.js';
-import { commitTo } from '../store/record.js';
 import type { Context } from '../context.js';
 import type { Change } from '../remote/change.js';
 import type { Operation } from '../remote/commit.js';
+import { STATE } from '../remote/script.js';
+import { commitTo } from '../store/record.js';
 import { tidy } from './compare-services.js';
 import { observe, originalOf, type Observation, type Question } from './observe.js';
 import { findOrphans } from './originals.js';
-import { STATE } from '../remote/script.js';
 
 /** What a network add-on's own pods write, and what would get in the way of the next cluster's network. */
 const LEFT_BY_PODS: Record<string, string[]> = {

@@ -3,11 +3,11 @@ import { UNDONE_DATA } from '../../render/paths.js';
 import type { JournalEntry, PathState } from '../../schemas/stored/host.js';
 import type { Change } from '../remote/change.js';
 import type { Operation } from '../remote/commit.js';
+import { firstRecords } from '../remote/journal.js';
+import { STATE } from '../remote/script.js';
 import { satisfies } from './compare-paths.js';
 import { tidy } from './compare-services.js';
 import { INVENTORY, originalOf, type Observation, type Question } from './observe.js';
-import { STATE } from '../remote/script.js';
-import { firstRecords } from '../remote/journal.js';
 
 type Entry<Kind extends JournalEntry['kind']> = Extract<JournalEntry, { kind: Kind }>;
 

@@ -4,8 +4,8 @@ import { SSL } from '../../render/paths.js';
 import type { ClusterSpec } from '../../schemas/cluster/index.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { Context } from '../context.js';
-import { read, script } from '../remote/script.js';
 import { expiry } from '../pki/index.js';
+import { read, script } from '../remote/script.js';
 import type { Remote } from '../ssh/index.js';
 
 const READ_CERTIFICATES = script('read-certificates');

@@ -1,11 +1,11 @@
 // The changes that make a step's objects as they should be.
 import { isDeepStrictEqual } from 'node:util';
+import { listNames } from '../../policy/outcome.js';
 import { isMapping } from '../../render/documents.js';
 import type { KubeObject, ObjectResource } from '../../render/object.js';
-import type { KeyBundle } from '../../schemas/stored/keys.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { JournalEntry } from '../../schemas/stored/host.js';
-import { listNames } from '../../policy/outcome.js';
+import type { KeyBundle } from '../../schemas/stored/keys.js';
 import { keyedDigest } from '../secrets/resolve.js';
 import { applying } from './applying.js';
 import {

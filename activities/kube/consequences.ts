@@ -1,9 +1,9 @@
 // What else goes when an object is deleted or changed, and whether a rollback could bring all of it back.
+import { listNames } from '../../policy/outcome.js';
+import { LOST } from '../../policy/wording.js';
 import { isMapping, merge } from '../../render/documents.js';
 import type { KubeObject } from '../../render/object.js';
-import { LOST } from '../../policy/wording.js';
 import type { JournalEntry } from '../../schemas/stored/host.js';
-import { listNames } from '../../policy/outcome.js';
 import type { Context } from '../context.js';
 import type { Remote } from '../ssh/index.js';
 import { field, holdsData, mayDestroy, takeCensus, type Census } from './census.js';

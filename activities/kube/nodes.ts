@@ -1,12 +1,12 @@
+import { reportsVersion } from '../../schemas/cluster/versions.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { InputOf } from '../../schemas/protocol/activities.js';
 import type { Settings, Write } from '../../schemas/protocol/scope.js';
-import { reportsVersion } from '../../schemas/cluster/versions.js';
-import { tokenOf } from '../store/record.js';
 import type { Context } from '../context.js';
 import { commit, type Operation } from '../remote/commit.js';
 import { failureOf } from '../remote/said.js';
 import { read, runScript, script, type Output } from '../remote/script.js';
+import { tokenOf } from '../store/record.js';
 import { onAnyControlPlane, unanswered } from './objects.js';
 import type { Status } from './refusal.js';
 import { watchUntil } from './wait.js';

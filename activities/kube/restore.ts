@@ -1,9 +1,9 @@
 // The changes that put objects back as a run found them.
 import { dirname } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
+import { listNames } from '../../policy/outcome.js';
 import { toYaml } from '../../render/documents.js';
 import type { KubeObject } from '../../render/object.js';
-import { listNames } from '../../policy/outcome.js';
 import { writeFile } from '../remote/commit.js';
 import {
   changedFields,
@@ -14,8 +14,8 @@ import {
   type Before,
   type ObjectChange,
 } from './change.js';
-import { compareNode } from './compare-node.js';
 import { awaitedOf, requireNotDying, type Seen } from './compare.js';
+import { compareNode } from './compare-node.js';
 import { editsIn, restored, type Versions } from './edits.js';
 import { describePath, differAt, haveSameOwners } from './fields.js';
 import { find, idOf } from './objects.js';

@@ -1,6 +1,6 @@
 // Undo removes no data that the run's services, or anyone else, have written since.
-import type { KubeObject } from '../../render/object.js';
 import { listNames } from '../../policy/outcome.js';
+import type { KubeObject } from '../../render/object.js';
 import { holdsData, type Census } from './census.js';
 import { objectChange, type ObjectChange } from './change.js';
 import { isDeletion, isDestructive, isRemade } from './consequences.js';

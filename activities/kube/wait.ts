@@ -3,9 +3,9 @@ import { SlipwayError } from '../../schemas/failure.js';
 import type { InputOf, ResultOf } from '../../schemas/protocol/activities.js';
 import type { Scope, Target } from '../../schemas/protocol/scope.js';
 import type { Context } from '../context.js';
+import { told, understood } from '../problems.js';
 import { listed, saidIn } from '../remote/said.js';
 import { read, runScript, script, type Output } from '../remote/script.js';
-import { told, understood } from '../problems.js';
 import { idOf, isReady, onAnyControlPlane, readObjects, readyCondition, unanswered } from './objects.js';
 import { podFailure } from './pods.js';
 

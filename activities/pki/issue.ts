@@ -2,8 +2,8 @@ import 'reflect-metadata';
 import { createPrivateKey, KeyObject, webcrypto, X509Certificate } from 'node:crypto';
 import { isIP } from 'node:net';
 import * as x509 from '@peculiar/x509';
-import type { CertificateSpec, KeyBundle, KeyPair } from '../../schemas/stored/keys.js';
 import { SlipwayError } from '../../schemas/failure.js';
+import type { CertificateSpec, KeyBundle, KeyPair } from '../../schemas/stored/keys.js';
 import { canonicalName, CURVES, signedBy, USAGE_OIDS } from './fields.js';
 
 const YEAR_SECONDS = 365 * 24 * 3600;

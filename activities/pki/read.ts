@@ -1,6 +1,6 @@
 import { createPrivateKey, type KeyObject, X509Certificate } from 'node:crypto';
-import type { KeyBundle, KeyPair } from '../../schemas/stored/keys.js';
 import { SlipwayError } from '../../schemas/failure.js';
+import type { KeyBundle, KeyPair } from '../../schemas/stored/keys.js';
 import { alternativeNames, CURVES, notAfter, signedBy, unlessMalformed } from './fields.js';
 
 interface Identity {

@@ -9,8 +9,8 @@ import type { Artifact } from '../artifacts/index.js';
 import type { Context } from '../context.js';
 import type { Remote } from '../ssh/index.js';
 import { CommitFailure } from './explain.js';
-import { runScript, script, STATE, type Output } from './script.js';
 import type { Operation } from './operations.js';
+import { runScript, script, STATE, type Output } from './script.js';
 
 export type { Operation };
 

@@ -3,11 +3,11 @@ import pLimit from 'p-limit';
 import type { HostSpec } from '../../schemas/cluster/index.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { Settings } from '../../schemas/protocol/scope.js';
+import { withheldEntry, type WithheldEntry } from '../../schemas/stored/host.js';
 import { parseStored } from '../../schemas/stored/parse.js';
 import type { Context } from '../context.js';
-import { read, runScript, script } from './script.js';
 import { abortable } from '../ssh/abortable.js';
-import { withheldEntry, type WithheldEntry } from '../../schemas/stored/host.js';
+import { read, runScript, script } from './script.js';
 
 const KEEP = script('keep-withheld');
 const READ = script('read-withheld');

@@ -1,8 +1,8 @@
 import { isUtf8 } from 'node:buffer';
 import { readFile, realpath } from 'node:fs/promises';
 import { resolve, sep } from 'node:path';
-import { SlipwayError } from '../../schemas/failure.js';
 import type { Reference } from '../../schemas/cluster/reference.js';
+import { SlipwayError } from '../../schemas/failure.js';
 import type { Redactor } from './redactor.js';
 
 /** The references that a worker resolves. A listed directory covers what is in it. */

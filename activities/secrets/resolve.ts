@@ -1,11 +1,11 @@
 import { createHmac } from 'node:crypto';
 import type { Cluster } from '../../render/view.js';
-import type { KeyBundle } from '../../schemas/stored/keys.js';
 import { clusterSpec, type SshSettings } from '../../schemas/cluster/index.js';
-import { PinError } from '../../schemas/failure.js';
 import { mapReferences } from '../../schemas/cluster/map-references.js';
 import type { Reference, Resolved } from '../../schemas/cluster/reference.js';
+import { PinError } from '../../schemas/failure.js';
 import type { Settings } from '../../schemas/protocol/scope.js';
+import type { KeyBundle } from '../../schemas/stored/keys.js';
 import { nameOf } from './references.js';
 
 type Read = (reference: Reference) => Promise<string>;

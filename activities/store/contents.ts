@@ -5,12 +5,12 @@ import { list } from 'tar';
 import { canonical, partsOf, sourcesOf, successors, type Source } from '../../policy/fields.js';
 import { isMapping } from '../../render/documents.js';
 import type { KubeObject } from '../../render/object.js';
-import type { KeyBundle } from '../../schemas/stored/keys.js';
 import type { ClusterSpec } from '../../schemas/cluster/index.js';
+import type { KeyBundle } from '../../schemas/stored/keys.js';
 import type { Content, Contents } from '../../schemas/stored/record.js';
-import { documentsIn } from '../yaml.js';
 import type { Context } from '../context.js';
 import { keyedDigest } from '../secrets/resolve.js';
+import { documentsIn } from '../yaml.js';
 
 /** An object of a manifest, a file of a chart, or the whole of a text, which has no name. */
 interface Item {

@@ -1,10 +1,10 @@
-import type { KeyBundle } from '../../schemas/stored/keys.js';
 import { SlipwayError } from '../../schemas/failure.js';
-import type { ClusterRecord } from '../../schemas/stored/record.js';
 import type { Scope } from '../../schemas/protocol/scope.js';
+import type { KeyBundle } from '../../schemas/stored/keys.js';
+import type { ClusterRecord } from '../../schemas/stored/record.js';
 import type { Context } from '../context.js';
-import { escaped, type Operation } from '../remote/commit.js';
 import { createBundle, createTokenKey } from '../pki/index.js';
+import { escaped, type Operation } from '../remote/commit.js';
 import { resolveCluster } from '../secrets/resolve.js';
 import { KEYS, readStored, requireAnswers, type ClusterState, type Copy } from './state.js';
 

@@ -1,6 +1,6 @@
 import Mustache from 'mustache';
-import type { Span, Timeline } from '../../client/timeline.js';
 import { harmless } from '../../client/text.js';
+import type { Span, Timeline } from '../../client/timeline.js';
 import { commandOf } from '../../policy/kinds.js';
 import { describeOutcome, listNames } from '../../policy/outcome.js';
 import { describeTime } from '../../policy/wording.js';

@@ -1,11 +1,11 @@
 // Turns the draft into text, and holds that text to every rule of a cluster file.
 import { dirname, resolve } from 'node:path';
 import { Document } from 'yaml';
-import { clusterWarnings } from '../../schemas/cluster/warnings.js';
 import { clusterSpec } from '../../schemas/cluster/index.js';
+import { LIMITS } from '../../schemas/cluster/limits.js';
+import { clusterWarnings } from '../../schemas/cluster/warnings.js';
 import { InputError } from '../../schemas/failure.js';
 import { fieldName, problemsOf, type Problem } from '../../schemas/issues.js';
-import { LIMITS } from '../../schemas/cluster/limits.js';
 import { interpret } from '../interpret.js';
 import { parseTree } from '../tree.js';
 import type { Context } from './context.js';

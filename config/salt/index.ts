@@ -1,8 +1,8 @@
 // Salt pillars in, a cluster file out.
 import { stat } from 'node:fs/promises';
+import { DEFAULT_VERSION, kubernetesVersion } from '../../schemas/cluster/versions.js';
 import { InputError } from '../../schemas/failure.js';
 import { describeIssues } from '../../schemas/issues.js';
-import { DEFAULT_VERSION, kubernetesVersion } from '../../schemas/cluster/versions.js';
 import { START } from '../problem.js';
 import { kubernetesName, type Context, type ImportOptions } from './context.js';
 import { Draft } from './draft.js';

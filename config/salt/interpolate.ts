@@ -1,6 +1,6 @@
 // reclass's references: ${a:b} stands for the value at that path, in the pillar as it is after all merging.
-import { fault, type Fault, type FieldPath } from '../../schemas/issues.js';
 import { LIMITS } from '../../schemas/cluster/limits.js';
+import { fault, type Fault, type FieldPath } from '../../schemas/issues.js';
 import { ClusterFileError, problemAt } from '../problem.js';
 import { entryAt, type Entry, type Mapping } from '../tree.js';
 import type { Report } from './report.js';

@@ -1,6 +1,6 @@
 // Puts the files together into one pillar for each machine, as Salt and reclass would.
-import { InputError } from '../../schemas/failure.js';
 import { LIMITS } from '../../schemas/cluster/limits.js';
+import { InputError } from '../../schemas/failure.js';
 import { placeOf } from '../problem.js';
 import type { Entry, Mapping } from '../tree.js';
 import { leavesOf, merge } from './entry.js';

@@ -1,8 +1,8 @@
 // The --hosts file: what no pillar says, written as in a cluster file, and with the last word.
 import { dirname, resolve } from 'node:path';
 import { clusterSpec } from '../../schemas/cluster/index.js';
-import { fault, type FieldPath } from '../../schemas/issues.js';
 import { isReference } from '../../schemas/cluster/reference.js';
+import { fault, type FieldPath } from '../../schemas/issues.js';
 import { interpret } from '../interpret.js';
 import { refusal, START } from '../problem.js';
 import { readText } from '../read-text.js';

@@ -1,7 +1,7 @@
 // Fields that hold an address, a range or a URL.
+import { fault, type Fault } from '../issues.js';
 import { matching, text, type Check } from './fields.js';
 import { formatCidr, networkOf, parseCidr, parseIp, rangesIn, splitHostPort } from './ip.js';
-import { fault, type Fault } from '../issues.js';
 import { isDnsName } from './names.js';
 
 const IP_FIX = 'Write four numbers up to 255 with no leading zeros, as in 192.0.2.10, or IPv6, as in 2001:db8::10.';

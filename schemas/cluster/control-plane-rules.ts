@@ -1,9 +1,9 @@
 // Rules that span the fields of the control plane, of `auth` and of the daemons' flags.
+import type { FieldPath, Problem } from '../issues.js';
 import { COMPONENT_FIELDS } from './components.js';
 import { CONFLICTING_FLAGS, replacementOf } from './flags.js';
-import type { ClusterSpec, ExtraArgs } from './spec.js';
-import type { FieldPath, Problem } from '../issues.js';
 import { itemsThatPassed, repeats, type Passed, type Rule } from './rule.js';
+import type { ClusterSpec, ExtraArgs } from './spec.js';
 
 /** Where Slipway keeps files of its own on a host. */
 const RESERVED = new RegExp(

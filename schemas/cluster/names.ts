@@ -1,7 +1,7 @@
 // Names as Kubernetes, DNS and image registries define them.
 import type { z } from 'zod';
-import { matching, text, type Check } from './fields.js';
 import { fault } from '../issues.js';
+import { matching, text, type Check } from './fields.js';
 
 const LABEL = '[a-z0-9](?:[a-z0-9-]*[a-z0-9])?';
 const DNS_LABEL = new RegExp(`^${LABEL}$`);

@@ -1,8 +1,8 @@
 // Rules on how the pod range, the Service range and the nodes' addresses fit together.
-import type { ClusterSpec } from './spec.js';
-import { contains, familyOf, formatCidr, parseCidr, parseIp, rangesIn, type Cidr, type Ip } from './ip.js';
 import { fault, type Fault, type FieldPath, type Problem } from '../issues.js';
+import { contains, familyOf, formatCidr, parseCidr, parseIp, rangesIn, type Cidr, type Ip } from './ip.js';
 import { itemsThatPassed, repeats, type Passed, type Rule } from './rule.js';
+import type { ClusterSpec } from './spec.js';
 
 /** The prefix length of each node's share of the pod range. */
 export const NODE_PREFIX = { IPv4: 24, IPv6: 64 } as const;

@@ -1,7 +1,7 @@
 // Settings that Slipway hands to a daemon without knowing their meaning.
 import { z } from 'zod';
-import { expecting, listOf, mapOf, plainText, readings, text, type Check } from './fields.js';
 import { fault, issueText, problemsOf, type FieldPath, type Problem } from '../issues.js';
+import { expecting, listOf, mapOf, plainText, readings, text, type Check } from './fields.js';
 import { LIMITS } from './limits.js';
 import { isReference, reference } from './reference.js';
 

@@ -1,9 +1,9 @@
 // The HTTP proxy through which hosts get images and packages.
 import { z } from 'zod';
+import { fault } from '../issues.js';
 import { checkUrl } from './addresses.js';
 import { expecting, listOf, section, text, type Check } from './fields.js';
 import { parseCidr, parseIp, splitHostPort } from './ip.js';
-import { fault } from '../issues.js';
 import { isDnsName } from './names.js';
 import { reference } from './reference.js';
 

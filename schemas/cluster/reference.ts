@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { absolutePath, matching, section } from './fields.js';
 import { fault, issueText } from '../issues.js';
+import { absolutePath, matching, section } from './fields.js';
 
 const envName = matching(
   /^[A-Za-z_]\w*$/,

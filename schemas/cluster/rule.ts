@@ -1,7 +1,7 @@
 // What the rules that span fields are written with.
 import type { z } from 'zod';
-import type { ClusterSpec } from './spec.js';
 import type { FieldPath, Problem } from '../issues.js';
+import type { ClusterSpec } from './spec.js';
 
 /** Whether a field, and so all that encloses it, passed its own checks. Until then its declared type is only a hope. */
 export type Passed = (...path: FieldPath) => boolean;

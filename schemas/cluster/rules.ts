@@ -1,11 +1,11 @@
 // Rules that span fields, other than those on the network and the control plane.
 import type { z } from 'zod';
+import { issueText, suggest, type FieldPath, type Problem } from '../issues.js';
 import { addonRules } from './addons/rules.js';
 import { CONTROL_PLANE_RULES } from './control-plane-rules.js';
 import { NETWORK_RULES } from './network-rules.js';
-import type { ClusterSpec, HostSpec, Taint } from './spec.js';
-import { issueText, suggest, type FieldPath, type Problem } from '../issues.js';
 import { itemsThatPassed, passedGiven, repeats, type Passed, type Rule } from './rule.js';
+import type { ClusterSpec, HostSpec, Taint } from './spec.js';
 
 export const SYSTEM_NAMESPACES = ['default', 'kube-system', 'kube-public', 'kube-node-lease'];
 

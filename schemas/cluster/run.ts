@@ -1,9 +1,9 @@
 // The cluster file's `run` section: how a change is carried out, as opposed to what it builds.
 import { z } from 'zod';
+import { stepName, WAIVABLE_CHECKS } from '../steps.js';
 import { choice, expecting, listOf, matching, section, toggle, whole } from './fields.js';
 import { LIMITS } from './limits.js';
 import { reference } from './reference.js';
-import { stepName, WAIVABLE_CHECKS } from '../steps.js';
 
 const YEAR = 365 * 24 * 60 * 60;
 const seconds = whole(1, YEAR);

@@ -1,18 +1,18 @@
 import type { z } from 'zod';
+import { fault, issueText } from '../issues.js';
 import { addons } from './addons/index.js';
 import { network } from './addons/network.js';
 import { auth } from './auth.js';
 import { controlPlane, etcd, pki } from './control-plane.js';
-import { containerd, group, host, kubelet, ssh, type taint } from './hosts.js';
-import { proxy } from './proxy.js';
-import { run } from './run.js';
-import { backup, schedule } from './upkeep.js';
 import { absolutePath, choice, listOf, mapOf, nonEmptyListOf, section, toggle } from './fields.js';
-import { fault, issueText } from '../issues.js';
+import { containerd, group, host, kubelet, ssh, type taint } from './hosts.js';
 import { LIMITS } from './limits.js';
 import { clusterName, featureGate, groupName, imageRegistry, namespaceName, secretName } from './names.js';
 import { extraArgs, freeForm } from './passthrough.js';
+import { proxy } from './proxy.js';
 import { reference } from './reference.js';
+import { run } from './run.js';
+import { backup, schedule } from './upkeep.js';
 import { kubernetesVersion } from './versions.js';
 
 const state = choice(['present', 'absent']);

@@ -1,8 +1,8 @@
 import coerce from 'semver/functions/coerce.js';
 import compareLoose from 'semver/functions/compare-loose.js';
 import type { z } from 'zod';
-import { text } from './fields.js';
 import { fault, type Fault } from '../issues.js';
+import { text } from './fields.js';
 
 /** Kubernetes 1.x minors. An older one is refused; a newer one gets a warning. */
 const OLDEST_MINOR = 31;

@@ -1,10 +1,10 @@
 import { z } from 'zod';
-import { scheduledTask } from '../cluster/upkeep.js';
-import { clusterSpec, type HostSpec } from '../cluster/index.js';
-import { shortDigest } from '../digest.js';
 import { absolutePath } from '../cluster/fields.js';
+import { clusterSpec, type HostSpec } from '../cluster/index.js';
 import { LIMITS } from '../cluster/limits.js';
+import { scheduledTask } from '../cluster/upkeep.js';
 import { kubernetesVersion } from '../cluster/versions.js';
+import { shortDigest } from '../digest.js';
 
 /** What the one argument of every workflow has. Its workflow ID must be `spec.name`. */
 export const runInput = z.strictObject({

@@ -5,8 +5,8 @@ import { Client, Connection } from '@temporalio/client';
 import type { ClusterStatus } from '../../activities/inspect/status.js';
 import type { RunSummary } from '../../schemas/protocol/run.js';
 import { stopEngine } from '../../workers/engine.js';
-import { ownersConnection } from '../support/engine.js';
 import { Command, eventually, inLongRuns, LONG, TestCluster } from '../support/cluster.js';
+import { ownersConnection } from '../support/engine.js';
 import { snapshotOf, Traps } from '../support/faults.js';
 import { textOfHistories, watchCommandLines } from '../support/leaks.js';
 

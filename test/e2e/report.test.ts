@@ -5,8 +5,8 @@ import { readTimeline, type Span, type Timeline } from '../../client/timeline.js
 import { openBrowser } from '../support/browser.js';
 import { LONG } from '../support/cluster.js';
 import { hostsOf } from '../support/spec.js';
-import { change, fail } from '../support/workflow-activities.js';
 import { useTemporal } from '../support/workflow.js';
+import { change, fail } from '../support/workflow-activities.js';
 
 jest.setTimeout(LONG);
 

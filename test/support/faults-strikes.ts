@@ -3,8 +3,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from '@jest/globals';
 import type { RunSummary } from '../../schemas/protocol/run.js';
 import { type Command, eventually, type TestCluster } from './cluster.js';
-import type { Rig } from './faults-rig.js';
 import { fillDisk, freeDisk, snapshotOf } from './faults.js';
+import type { Rig } from './faults-rig.js';
 import { connectionCount } from './ssh-hosts.js';
 import { healthy } from './workload.js';
 

@@ -1,5 +1,5 @@
-import { sha256 } from '../../activities/remote/commit.js';
 import { INVENTORY, Observation, originalOf } from '../../activities/host/observe.js';
+import { sha256 } from '../../activities/remote/commit.js';
 import { Output } from '../../activities/remote/script.js';
 import type { Inventory } from '../../schemas/stored/host.js';
 

@@ -1,8 +1,8 @@
 import { makePlan } from '../../activities/plans/index.js';
 import type { Reads } from '../../activities/plans/reads.js';
+import { PLACEHOLDER_KEYS } from '../../render/view.js';
 import type { ClusterSpec } from '../../schemas/cluster/index.js';
 import { INPUTS, type RunName } from '../../schemas/protocol/inputs.js';
-import { PLACEHOLDER_KEYS } from '../../render/view.js';
 import { fakeActivities, type World } from './workflow-activities.js';
 
 /** A change for each step that has work. Its digest stands for its contents. */

@@ -4,10 +4,10 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
-import { readArchive, snapshotIn, writeArchive } from '../../activities/store/archive.js';
 import { placeArchive } from '../../activities/backup/retention.js';
 import { Tools } from '../../activities/context.js';
 import { sha256 } from '../../activities/remote/commit.js';
+import { readArchive, snapshotIn, writeArchive } from '../../activities/store/archive.js';
 import { PLACEHOLDER_KEYS as keys } from '../../render/view.js';
 import { membersOf, specOf } from '../support/spec.js';
 

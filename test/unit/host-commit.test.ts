@@ -4,8 +4,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { escaped } from '../../activities/remote/commit.js';
 import { inOneCommit } from '../../activities/host/one-commit.js';
+import { escaped } from '../../activities/remote/commit.js';
 import { Output, script } from '../../activities/remote/script.js';
 
 const operationsOf = (steps: Record<string, string[]>) =>

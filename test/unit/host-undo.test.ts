@@ -1,7 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
+import { undoChanges } from '../../activities/host/undo.js';
 import { headline } from '../../activities/remote/change.js';
 import { sha256 } from '../../activities/remote/commit.js';
-import { undoChanges } from '../../activities/host/undo.js';
 import type { JournalEntry, PathState } from '../../schemas/stored/host.js';
 import { observed, type Sketch } from '../support/observation.js';
 

@@ -6,8 +6,8 @@ import { Redactor } from '../../activities/secrets/redactor.js';
 import { readReference, type AllowList } from '../../activities/secrets/references.js';
 import { pinReferences, resolveCluster } from '../../activities/secrets/resolve.js';
 import { PLACEHOLDER_KEYS } from '../../render/view.js';
-import { PinError } from '../../schemas/failure.js';
 import type { Reference } from '../../schemas/cluster/reference.js';
+import { PinError } from '../../schemas/failure.js';
 import { specOf } from '../support/spec.js';
 
 const root = mkdtempSync(join(tmpdir(), 'slipway-secrets-'));

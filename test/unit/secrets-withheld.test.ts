@@ -1,10 +1,10 @@
 import { describe, expect, test } from '@jest/globals';
 import { z } from 'zod';
 import { directly } from '../../activities/direct.js';
-import { CommitFailure, explained } from '../../activities/remote/explain.js';
-import { failureOf } from '../../activities/remote/said.js';
 import { drainFailure } from '../../activities/kube/nodes.js';
 import { selectionOf, troublesOf, type Pod } from '../../activities/kube/pods.js';
+import { CommitFailure, explained } from '../../activities/remote/explain.js';
+import { failureOf } from '../../activities/remote/said.js';
 import { clipped } from '../../activities/remote/withheld.js';
 import { blame } from '../../cli/blame.js';
 import { naming } from '../../cli/output.js';

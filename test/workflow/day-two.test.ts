@@ -1,7 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { hostsOf, specOf, targetsIn } from '../support/spec.js';
-import { change, fail } from '../support/workflow-activities.js';
 import { latch, TestRun, useTemporal } from '../support/workflow.js';
+import { change, fail } from '../support/workflow-activities.js';
 
 const start = useTemporal();
 

@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { RECEIPT_QUERY } from '../../schemas/protocol/run.js';
-import { change, PLAN_DIGEST } from '../support/workflow-activities.js';
 import { useTemporal, type Scenario } from '../support/workflow.js';
+import { change, PLAN_DIGEST } from '../support/workflow-activities.js';
 
 const start = useTemporal();
 

@@ -6,8 +6,8 @@ import fc from 'fast-check';
 import { HOST_STEPS, OBJECT_STEPS } from '../../schemas/steps.js';
 import { planIn } from '../support/plan.js';
 import { hostsOf, specOf, targetsIn } from '../support/spec.js';
-import { change, fakeActivities } from '../support/workflow-activities.js';
 import { useTemporal, type Scenario, type TestRun } from '../support/workflow.js';
+import { change, fakeActivities } from '../support/workflow-activities.js';
 
 const start = useTemporal();
 

@@ -1,8 +1,8 @@
 import { describe, expect, test } from '@jest/globals';
 import { RawValue } from '@temporalio/common';
 import { hostsOf, specOf } from '../support/spec.js';
-import { change, EARLIER_RUN, fail, RUN_NUMBER } from '../support/workflow-activities.js';
 import { latch, useTemporal } from '../support/workflow.js';
+import { change, EARLIER_RUN, fail, RUN_NUMBER } from '../support/workflow-activities.js';
 
 const start = useTemporal();
 

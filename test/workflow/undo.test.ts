@@ -1,7 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { hostsOf } from '../support/spec.js';
-import { change, fail, fakeActivities } from '../support/workflow-activities.js';
 import { useTemporal, type Scenario } from '../support/workflow.js';
+import { change, fail, fakeActivities } from '../support/workflow-activities.js';
 
 const start = useTemporal();
 

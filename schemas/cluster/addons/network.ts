@@ -1,8 +1,8 @@
 // The cluster's address ranges, its pod network, and its load balancer.
+import { fault } from '../../issues.js';
 import { cidr, cidrs, dnsDomain, nodeAddress, sshAddress } from '../addresses.js';
 import { choice, listOf, plainText, port, section, text, type Check, whole } from '../fields.js';
 import { parseCidr, parseIp } from '../ip.js';
-import { fault } from '../../issues.js';
 import { imageRegistry, labelKey } from '../names.js';
 import { enabled, image, namespace, podArgs } from './common.js';
 import { pinnedChart } from './sources.js';

@@ -1,8 +1,8 @@
 // Rules that span the fields of add-ons.
-import type { ClusterSpec } from '../spec.js';
-import { contains, isDualStack, parseCidr, parseIp, rangesIn } from '../ip.js';
 import type { FieldPath, Problem } from '../../issues.js';
+import { contains, isDualStack, parseCidr, parseIp, rangesIn } from '../ip.js';
 import { repeats, type Passed, type Rule } from '../rule.js';
+import type { ClusterSpec } from '../spec.js';
 import { NETWORK_ADDONS } from './network.js';
 
 const missing = (path: FieldPath, fix: string): Problem => ({ path, message: 'is missing', fix });
