@@ -169,7 +169,6 @@ export function* askAtGate(gate: Omit<AskAtGate, 'type'>): Actions<Verdict> {
 
 /** A gate's `propose` for changes that are known without asking a host. `identity` makes the gate's ID. */
 export function proposing(lines: string[], identity = lines): () => Actions<Proposal> {
-  // eslint-disable-next-line require-yield
   return function* () {
     return [[CLUSTER, { lines, losses: lines, digest: shortDigest(identity), disruptive: true }]];
   };

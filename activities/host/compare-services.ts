@@ -24,7 +24,7 @@ export function compareService(
   digestOf: (path: string) => string | undefined,
   seconds: number,
 ): Change[] {
-  const { active, enabled, startedWith } = seen.unit(name);
+  const { active, dead, enabled, startedWith } = seen.unit(name);
   const changed = inputs.filter((path) => startedWith?.get(path) !== digestOf(path));
   const operations: Operation[] = [
     ...(enabled ? [] : [['enable', name] satisfies Operation]),
@@ -32,14 +32,14 @@ export function compareService(
     ['await', name, seconds],
   ];
   const base = { subject: name, operations, undo: [unitEntry(seen, name)] };
-  if (!active) return [{ ...base, action: 'start' }];
+  if (!active) return [{ ...base, action: 'start', incidental: !dead }];
   if (changed.length > 0) {
     // A service with no note was started by its package or by hand, and carries nothing of the cluster yet.
     const disruptive = seen.healthy(name) && (startedWith !== undefined || seen.inventory.services.includes(name));
     const why = startedWith
       ? `for ${changed.map((path) => path.split('/').at(-1)).join(', ')}`
       : 'not started by Slipway';
-    return [{ ...base, action: 'restart', why, disruptive }];
+    return [{ ...base, action: 'restart', why, disruptive, incidental: !seen.healthy(name) }];
   }
   if (!enabled) return [{ ...base, action: 'set', why: 'to start at boot' }];
   return seen.healthy(name) ? [] : [{ ...base, action: 'wait for', why: 'not healthy' }];
@@ -66,6 +66,7 @@ export function comparePod(seen: Observation, pod: PodResource, digest: string, 
       subject: name,
       why: 'static pod',
       disruptive: running.length > 0 && seen.healthy(name),
+      incidental: running.length === 0 || !seen.healthy(name),
       operations: [['await_pod', name, digest, seconds]],
       undo: [podEntry(seen, name)],
     },

@@ -1,6 +1,5 @@
 // The API server's REST interface, as curl on a control-plane host reaches it.
 import { gunzipSync } from 'node:zlib';
-import type { KubeObject } from '../../render/object.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { Context } from '../context.js';
 import { escaped, type Operation } from '../remote/commit.js';

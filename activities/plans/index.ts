@@ -20,8 +20,8 @@ import { Walk, type Found } from './walk.js';
 const MOST_PROBLEMS = 200;
 
 /** These come and go with a host's health, and the overwrite gate depends on who asks. */
-const isIncidental = ({ action, step }: Found): boolean =>
-  action === 'wait for' || action === 'check' || step === 'overwrite';
+const isIncidental = ({ action, step, incidental }: Found): boolean =>
+  incidental || action === 'wait for' || action === 'check' || step === 'overwrite';
 
 /**
  * Of the file, wherever it lies, and of the changes with their contents. Those may be secret, so the digest is keyed

@@ -33,6 +33,8 @@ export interface Change {
   diff?: string | undefined;
   /** It interrupts something that is working. */
   disruptive?: boolean;
+  /** It comes and goes while a daemon crashes and starts again, so it does not tell one plan from another. */
+  incidental?: boolean;
   /** No rollback makes it good, so it needs approval. */
   loss?: boolean;
   /** No rollback takes it back, whether or not anything is lost by it. */

@@ -1,5 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
+import { compareService } from '../../activities/host/compare-services.js';
 import { requirePlanned, subjectDigest, type Change } from '../../activities/remote/change.js';
+import { observed } from '../support/observation.js';
 import { planIn } from '../support/plan.js';
 import { hostsOf, specOf } from '../support/spec.js';
 import { change, fakeActivities, type World } from '../support/workflow-activities.js';
@@ -94,4 +96,16 @@ describe('a run that is bound to a plan', () => {
   ])('may not %s %s', (action, subject, disruptive) =>
     expect(making(action, subject, disruptive)).toThrow(`it would ${action} ${subject}, which the plan did not show`),
   );
+});
+
+test('a daemon that keeps crashing does not change the digest, and one that somebody stopped does', () => {
+  const service = { kind: 'service', name: 'app', inputs: ['/etc/app'] } as const;
+  const counted = (ActiveState: string) => {
+    const seen = observed({
+      texts: { units: `Id=app.service\nActiveState=${ActiveState}\nUnitFileState=enabled` },
+      unhealthy: ['app'],
+    });
+    return compareService(seen, service, () => 'new', 1).filter(({ incidental }) => !incidental).length;
+  };
+  expect(['activating', 'active', 'inactive'].map(counted)).toEqual([0, 0, 1]);
 });

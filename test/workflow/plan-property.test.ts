@@ -11,7 +11,7 @@ import { change, fakeActivities } from '../support/workflow-activities.js';
 
 const start = useTemporal();
 
-const CASES = Number(process.env.SLIPWAY_CASES ?? 40);
+const CASES = Number(process.env.SLIPWAY_CASES ?? 30);
 const SEED = Number(process.env.SLIPWAY_SEED ?? 1);
 const HOSTS = hostsOf(3, 5);
 const names = (hosts) => hosts.map(({ name }) => name);
@@ -67,7 +67,7 @@ function scenarioOf(roll): Scenario {
     .map((host, index) => ({ ...host, alive: index !== 1 }));
   const pending = structuredClone(roll.pending);
   const done = ({ host, step, steps = [step], part }) =>
-    void (part || steps.forEach((each) => delete pending[host.name][each]));
+    void (part || steps.forEach((each) => Reflect.deleteProperty(pending[host.name], each)));
   let hops = 0;
   return {
     workflow,

@@ -54,7 +54,7 @@ test.each(RELEASES)('the release %s has left a run open at each sort of gate', (
 });
 
 test("each replays on today's code, and one that took another course does not", async () => {
-  const { history, workflowId } = recorded.find(({ file }) => file.startsWith('bootstrap-new'));
+  const { history, workflowId } = recorded.find(({ file }) => file.startsWith('bootstrap-together'));
   const other = { workflowId, history: JSON.parse(JSON.stringify(history).replace('"claimCluster"', '"another"')) };
   const errors = await replay([...recorded, other]);
   expect(errors.pop()).toMatch(/nondeterminism/i);
