@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { Tools, type Context } from './context.js';
-import { told, understood } from './problems.js';
+import { toMessage, asSlipwayError } from './problems.js';
 
 /** Does work in this process, with the caller's own credentials and no workflow: its results enter no history. */
 export async function directly<T>(work: (context: Context) => Promise<T>): Promise<T> {
@@ -17,8 +17,8 @@ export async function directly<T>(work: (context: Context) => Promise<T>): Promi
   try {
     return await work(context);
   } catch (thrown) {
-    const error = understood(thrown);
-    error.message = tools.redactor.text(told(context, error));
+    const error = asSlipwayError(thrown);
+    error.message = tools.redactor.text(toMessage(context, error));
     throw error;
   } finally {
     await tools.close();

@@ -37,7 +37,7 @@ import { postNotice } from './notify.js';
 import { applyObjects, planObjects, surveyObjects } from './objects/converge.js';
 import { planObjectUndo, undoObjects } from './objects/roll-back.js';
 import { bindPlan } from './plans/index.js';
-import { bounded, told, understood } from './problems.js';
+import { bounded, toMessage, asSlipwayError } from './problems.js';
 import { explained } from './remote/explain.js';
 import { withTextKept, type Whereabouts } from './remote/keep-withheld.js';
 import { forgetWithheld } from './remote/withheld.js';
@@ -150,13 +150,13 @@ function asActivity(tools: Tools, name: ActivityName): (input: never) => Promise
       return tools.redactor.prose(await kept(await WORK[name](context, input)), traitsOf(name).prose);
     } catch (thrown) {
       activity.cancellationSignal.throwIfAborted();
-      const error = understood(thrown);
+      const error = asSlipwayError(thrown);
       const nonRetryable = !error.transient;
       // Preflight found every input, so one that is missing now is this Temporal worker's lack, and no reason to roll back.
       const type = nonRetryable && error.check === 'inputs' && scope?.claim ? 'PinError' : error.name;
       const details = error.step ? [{ step: error.step }] : undefined;
       const own = bounded(tools.redactor.text(error.message));
-      const message = await kept(told(context, { message: own, withheld: error.withheld }));
+      const message = await kept(toMessage(context, { message: own, withheld: error.withheld }));
       // With no cause, since the SDK would record that and its stack.
       throw ApplicationFailure.create({ type, message, nonRetryable, details });
     } finally {

@@ -16,7 +16,7 @@ export function bounded(message: string): string {
 }
 
 /** Any error as one whose message is Slipway's own. A parser's error, for one, quotes what it was given. */
-export function understood(error: unknown): SlipwayError {
+export function asSlipwayError(error: unknown): SlipwayError {
   if (error instanceof SlipwayError) return error;
   const {
     name,
@@ -36,7 +36,7 @@ export function understood(error: unknown): SlipwayError {
 }
 
 /** An error's message for a result. Its withheld text is handed to the context, and the message says how to read it. */
-export function told(context: Context, { message, withheld }: Pick<SlipwayError, 'message' | 'withheld'>): string {
+export function toMessage(context: Context, { message, withheld }: Pick<SlipwayError, 'message' | 'withheld'>): string {
   if (!withheld?.trim()) return message;
   context.withheld?.push({ message, text: withheld });
   return `${message}\n  ${PLAN_POINTER}`;
@@ -45,5 +45,5 @@ export function told(context: Context, { message, withheld }: Pick<SlipwayError,
 /** A failure as a finding of preflight. One that a retry may cure is thrown while attempts remain. */
 export function asProblem(context: Context, host: string | undefined, error: unknown): Problem {
   if (!(error instanceof SlipwayError) || (error.transient && context.attempt < PREFLIGHT_ATTEMPTS)) throw error;
-  return { host, check: error.check ?? (error.transient ? 'ssh' : 'safeguards'), message: told(context, error) };
+  return { host, check: error.check ?? (error.transient ? 'ssh' : 'safeguards'), message: toMessage(context, error) };
 }

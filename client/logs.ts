@@ -1,6 +1,6 @@
 import type { Context } from '../activities/context.js';
 import { directly } from '../activities/direct.js';
-import { told, understood } from '../activities/problems.js';
+import { toMessage, asSlipwayError } from '../activities/problems.js';
 import { clipped, readWithheld } from '../activities/remote/withheld.js';
 import { referencesIn } from '../activities/secrets/resolve.js';
 import type { ClusterFile } from '../config/index.js';
@@ -24,9 +24,9 @@ interface Found {
 /** No host keeps what a plan withholds, so the plan is made again. */
 async function ofPlan(context: Context, file: ClusterFile): Promise<Found> {
   await planIn(context, file, {}).catch((thrown: unknown) => {
-    const error = understood(thrown);
+    const error = asSlipwayError(thrown);
     if (!error.withheld) throw error;
-    told(context, error);
+    toMessage(context, error);
   });
   return { entries: context.withheld ?? [], warnings: [] };
 }

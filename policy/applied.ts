@@ -68,7 +68,7 @@ export function wanting(before: Goals, goal: Goal): Goals {
 }
 
 /** A new cluster is kept once its nodes and its DNS work, so it may come to rest without its other add-ons. */
-export function founding(goal: Goal): Goals {
+export function firstGoals(goal: Goal): Goals {
   const { coredns, kubeDns, imagePullSecrets } = goal.spec.addons;
   const spec = { ...goal.spec, hosts: [], addons: { coredns, kubeDns, imagePullSecrets } };
   return pruned(goal, [{ spec, digests: {}, objects: true }]);

@@ -32,7 +32,7 @@ function describeRollback({ hosts, objects, left, complete, healthy }: RollbackR
   const undone = listNames([...hosts, ...(objects ? ["the cluster's objects"] : [])]);
   const health = healthy === undefined ? '' : ` The cluster is ${healthy ? '' : 'NOT '}healthy.`;
   return [
-    `${undone ? `Rolled back ${undone}.` : 'Nothing was rolled back.'}${health}`,
+    `${undone ? `Rolled back ${undone}.` : complete ? 'No host or object had to be put back.' : 'Nothing was rolled back.'}${health}`,
     ...left.map((what) => `Left: ${what}`),
     ...(complete ? [] : ['Mend the cause, then run slipway rollback to undo the rest.']),
   ];

@@ -2,7 +2,7 @@
 import { SlipwayError } from '../schemas/failure.js';
 import type { CommitPoint, Ending } from '../schemas/protocol/requests.js';
 import type { ClusterRecord, Member, RunEntry, Versions } from '../schemas/stored/record.js';
-import { founding, movingTo, reaching, settled, wanting, type Goals } from './applied.js';
+import { firstGoals, movingTo, reaching, settled, wanting, type Goals } from './applied.js';
 import {
   abridged,
   combined,
@@ -51,7 +51,7 @@ export function withNewRun(
   const { goal: converges, fromSavedData } = kindOf(entry.workflow);
   const wanted = goal && { spec: goal.spec, contents: goal.contents && abridged(goal.contents) };
   const begin = (next: Goal): Goals =>
-    fromSavedData ? next : record?.founded ? wanting(record, next) : founding(next);
+    fromSavedData ? next : record?.founded ? wanting(record, next) : firstGoals(next);
   const goals = wanted ? begin(wanted) : record;
   if (!goals) throw new SlipwayError('there is no such cluster on these hosts.');
 

@@ -11,15 +11,15 @@ import { escaped, upload, type Operation } from '../remote/commit.js';
 import { journalled } from '../remote/journal.js';
 import type { Remote } from '../ssh/index.js';
 import { commitTo, tokenOf } from '../store/record.js';
-import { examine } from './examine.js';
+import { compareHost } from './compare-host.js';
 import { withInventory } from './inventory.js';
 import { inOneCommit } from './one-commit.js';
 import type { StepChanges } from './survey.js';
 
 /** What the step would change on the host now. */
 export async function planHost(context: Context, request: InputOf<'planHost'>): Promise<ChangeSummary> {
-  const examined = await examine(context, { ...request, steps: [request.step] }, 'settled');
-  return summarise(await examined.changes(request.step), examined.keys);
+  const compared = await compareHost(context, { ...request, steps: [request.step] }, 'settled');
+  return summarise(await compared.changes(request.step), compared.keys);
 }
 
 function asPartOf<T>(step: HostStep, work: Promise<T>): Promise<T> {
@@ -47,11 +47,11 @@ export async function uploadAll(
  */
 export async function applyHostSteps(context: Context, request: InputOf<'applyHostSteps'>): Promise<string[]> {
   const { scope, host, steps, firstStart } = request;
-  const { remote, seen, comparison, keys, ...examined } = await examine(context, request, 'settled');
+  const { remote, seen, comparison, keys, ...compared } = await compareHost(context, request, 'settled');
   const made = new Set<string>();
   const due: StepChanges = [];
   for (const step of steps) {
-    const changes = await asPartOf(step, examined.changes(step, { issuing: true, made }));
+    const changes = await asPartOf(step, compared.changes(step, { issuing: true, made }));
     requirePlanned(changes, host.planned);
     if (changes.length > 0) due.push([step, changes]);
   }

@@ -9,7 +9,7 @@ import type { Change } from '../remote/change.js';
 import { runOfToken } from '../remote/commit.js';
 import { StuckLogin } from '../ssh/index.js';
 import { checkHost, portsOf } from './checks.js';
-import { examine, type Examination, type HostRequest } from './examine.js';
+import { compareHost, type ComparedHost, type HostRequest } from './compare-host.js';
 import { observe, type Observation, type Question } from './observe.js';
 
 export interface SurveyRequest extends HostRequest {
@@ -21,9 +21,9 @@ export interface SurveyRequest extends HostRequest {
 export type StepChanges = [step: HostStep, changes: Change[]][];
 
 /** The workflow needs to know only which steps have work, and of what kind. */
-async function workOf(examined: Examination): Promise<{ changes: StepChanges; pending: HostWork }> {
+async function workOf(compared: ComparedHost): Promise<{ changes: StepChanges; pending: HostWork }> {
   const all = await Promise.all(
-    HOST_STEPS.map(async (step): Promise<StepChanges[number]> => [step, await examined.changes(step)]),
+    HOST_STEPS.map(async (step): Promise<StepChanges[number]> => [step, await compared.changes(step)]),
   );
   const changes = all.filter(([, { length }]) => length > 0);
   const pending = changes.map(([step, each]) => [step, { disruptive: each.some(({ disruptive }) => disruptive) }]);
@@ -47,12 +47,12 @@ export async function surveyInFull(
       check(await observe(context, await context.tools.connect(scope.settings, host), units, 'preflight'));
       return { problems, pending: {}, changes: [] };
     }
-    const examined = await examine(context, request, 'preflight');
-    const { remote, seen, facts } = examined;
+    const compared = await compareHost(context, request, 'preflight');
+    const { remote, seen, facts } = compared;
     check(seen);
     return {
       problems,
-      ...(await workOf(examined)),
+      ...(await workOf(compared)),
       hostKey: remote.hostKey,
       isNew: !seen.inventory.services.includes('kubelet'),
       resolvers: facts.resolvers.servers,
@@ -86,5 +86,5 @@ export async function surveyHost(context: Context, request: SurveyRequest): Prom
 }
 
 export async function pendingOnHost(context: Context, request: HostRequest): Promise<HostWork> {
-  return (await workOf(await examine(context, request, 'settled'))).pending;
+  return (await workOf(await compareHost(context, request, 'settled'))).pending;
 }

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { reportsVersion } from '../../schemas/cluster/versions.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { InputOf } from '../../schemas/protocol/activities.js';
@@ -61,10 +62,14 @@ export function drainFailure(output: Output): SlipwayError {
 /** Evicts a node's pods, within their disruption budgets. A node that is gone is drained. */
 export function drainNode(context: Context, request: InputOf<'drainNode'>): Promise<void> {
   const { scope, host } = request;
+  const deadline = Date.now() + (request.patienceSeconds ?? 0) * 1000;
   context.note('waiting for its pods to leave');
   return onAnyControlPlane(context, scope, async (remote) => {
     const args = [tokenOf(context, request), host.name, ...drainOptions(scope.settings)];
-    const output = await runScript(context, remote, DRAIN, { args });
+    const drain = (): Promise<Output> => runScript(context, remote, DRAIN, { args });
+    let output = await drain();
+    while (output.code === 2 && Date.now() < deadline)
+      output = await sleep(2000, undefined, { signal: context.signal }).then(drain);
     if (output.code === 0) return;
     if (output.code === 2) throw drainFailure(output);
     const [overtaken] = output.values('fail');

@@ -3,7 +3,7 @@ import { SlipwayError } from '../../schemas/failure.js';
 import type { InputOf, ResultOf } from '../../schemas/protocol/activities.js';
 import type { Scope, Target } from '../../schemas/protocol/scope.js';
 import type { Context } from '../context.js';
-import { told, understood } from '../problems.js';
+import { toMessage, asSlipwayError } from '../problems.js';
 import { listed, saidIn } from '../remote/said.js';
 import { read, runScript, script, type Output } from '../remote/script.js';
 import { idOf, isReady, onAnyControlPlane, readObjects, readyCondition, unanswered } from './objects.js';
@@ -111,9 +111,9 @@ async function whyNotReady(context: Context, scope: Scope, host: Target, node?: 
     const remote = await context.tools.connect(scope.settings, host);
     withheld.push(...saidIn(await read(context, remote, READ_LOG, { args: ['kubelet'] })));
   } catch (error) {
-    lines.push(understood(error).message);
+    lines.push(asSlipwayError(error).message);
   }
-  return told(context, { message: lines.join('\n  '), withheld: withheld.join('\n') });
+  return toMessage(context, { message: lines.join('\n  '), withheld: withheld.join('\n') });
 }
 
 /** Waits for the Ready condition, and says of each host that does not reach it why not. */

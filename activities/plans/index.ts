@@ -13,7 +13,7 @@ import type { KeyBundle } from '../../schemas/stored/keys.js';
 import type { Context } from '../context.js';
 import { subjectDigest } from '../remote/change.js';
 import { keyedDigest } from '../secrets/resolve.js';
-import { Forecast } from './foresight.js';
+import { Forecast } from './forecast.js';
 import { readsOf, type Reads } from './reads.js';
 import { Walk, type Found } from './walk.js';
 
@@ -66,7 +66,7 @@ export async function makePlan(
   // What drift finds is shown as what would put it right.
   const run = new Run(workflow, workflow === 'drift' ? { ...input, repair: true } : input);
   const forecast = new Forecast(run, reads);
-  const walk = new Walk(run, forecast.foresee);
+  const walk = new Walk(run, forecast.predict);
   await walk.finish();
 
   const { scope, report } = run;

@@ -26,15 +26,15 @@ export interface Found extends Omit<Change, 'action' | 'operations' | 'undo'> {
 }
 
 /** What an activity would give, and the changes that it would make, learnt without making them. */
-export interface Foresight {
+export interface Prediction {
   result?: unknown;
   changes?: Omit<Found, 'host'>[];
 }
 
 /** `input` is the activity's own. */
-export type Foresee = (activity: ActivityName, input: object) => Promise<Foresight>;
+export type Predict = (activity: ActivityName, input: object) => Promise<Prediction>;
 
-function stated(step: string, { sentence, host, irreversible, needsApproval }: Statement): Found {
+function asChange(step: string, { sentence, host, irreversible, needsApproval }: Statement): Found {
   const [action = '', ...rest] = sentence.split(' ');
   const gate = needsApproval ? (irreversible && action === 'remove' ? 'deletion' : 'overwrite') : undefined;
   return { host, step, action, subject: rest.join(' '), disruptive: true, irreversible, gate };
@@ -47,7 +47,7 @@ export class Walk {
 
   constructor(
     private readonly run: Run,
-    private readonly foresee: Foresee,
+    private readonly predict: Predict,
   ) {}
 
   /** Goes through the run as if every gate were approved and nothing failed. */
@@ -72,7 +72,7 @@ export class Walk {
       case 'gate':
         return this.gate(action);
       case 'announce':
-        return this.changes.push(stated(action.step, action));
+        return this.changes.push(asChange(action.step, action));
       case 'roll-back':
         return this.follow(action.actions);
       case 'refuse': {
@@ -97,7 +97,7 @@ export class Walk {
         needsApproval: true,
       })),
     );
-    this.changes.push(...(shows ?? losses).map((statement) => stated(step, statement)));
+    this.changes.push(...(shows ?? losses).map((statement) => asChange(step, statement)));
     return { proposal, decision: { verdict: 'approved', by: this.run.input.by, at: '' } };
   }
 
@@ -112,11 +112,11 @@ export class Walk {
     const shared = { ...input, ...(kind === 'write' ? run.nextWrite() : kind === 'read' && { scope: run.scope }) };
     const seen = await pLimit(run.spec.run.concurrency).map(hosts ?? [undefined], async (host: Target | undefined) => ({
       host: host?.name,
-      ...(await this.foresee(activity, { ...shared, host })),
+      ...(await this.predict(activity, { ...shared, host })),
     }));
     for (const { host, changes = [] } of seen)
       this.changes.push(
-        ...shows.map((each) => stated(step, { host, ...each })),
+        ...shows.map((each) => asChange(step, { host, ...each })),
         ...changes.map((each) => ({ ...each, host })),
       );
     return hosts ? { results: seen.map(({ host, result: each }) => [host, each]), faults: [] } : seen[0]?.result;

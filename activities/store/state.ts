@@ -1,3 +1,4 @@
+import { commandOf } from '../../policy/kinds.js';
 import { isEstablished } from '../../policy/safeguards.js';
 import { encryptionKeys } from '../../render/trust.js';
 import { isControlPlane } from '../../render/view.js';
@@ -123,7 +124,7 @@ export async function holderOf(context: Context, record: ClusterRecord | undefin
   const last = record?.runs.at(-1);
   if (!record || last?.outcome !== 'running' || last.runId === context.runId) return undefined;
   if (await context.hasEnded(record.name, last.runId)) return undefined;
-  return `run ${last.number} (${last.workflow}), started by ${last.by} at ${last.startedAt}`;
+  return `run ${last.number} (${commandOf(last.workflow)}), started by ${last.by} at ${last.startedAt}`;
 }
 
 export const membersOf = (state: ClusterState): Member[] => (isEstablished(state) ? (state.record?.members ?? []) : []);

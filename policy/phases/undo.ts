@@ -19,6 +19,8 @@ import { DRAINING } from './drain.js';
 import { isGated, requireApproval } from './gates.js';
 
 const STEP = 'rollback';
+/** For the pods of the objects that a rollback has deleted to end: twice the usual grace period. */
+const PODS_END_SECONDS = 60;
 
 export interface Undoing {
   range: UndoRange;
@@ -59,6 +61,7 @@ export class Undo {
     const stopping = this.#reachable().filter(({ name }) => this.of.drains && this.#plans.get(name)?.stopsKubelet);
     const held = yield* this.#drain(stopping);
     const isHeld = ({ name }: Target): boolean => held.some(({ host }) => host === name);
+    let stranded: Fault[] = [];
     // Where no answer came, the rest of the rollback may be what mends the API server.
     if (asked && held.some(({ refused }) => refused)) this.#fail(held);
     else {
@@ -66,7 +69,8 @@ export class Undo {
       const late = stopping.filter(isHeld);
       if (founded && written.objects) yield* this.#attempt("the cluster's objects", this.#undoObjects(late));
       // What held the drain may have been one of the run's own objects.
-      this.#fail(yield* this.#drain(late));
+      stranded = yield* this.#drain(late, PODS_END_SECONDS);
+      this.#fail(stranded.map((fault) => ({ ...fault, message: `${fault.message}\n  It stays cordoned.` })));
       yield* this.#undoHosts(this.#reachable().filter(isHeld));
       const names = namesOfHosts(this.#reachable().filter((host) => stopping.includes(host))).filter((name) =>
         newcomers.includes(name),
@@ -74,7 +78,11 @@ export class Undo {
       if (names.length > 0) yield* this.#attempt('Nodes', call(STEP, 'deleteNodes', { names }));
     }
     const shows = written.cordons ? [{ sentence: 'uncordon the nodes that Slipway has drained' }] : [];
-    if (this.#cordons) yield* this.#attempt('cordons', call(STEP, 'uncordonNodes', {}, { shows }));
+    // The other hosts may have no route to a stranded node's pods any more, so it must get no new ones.
+    const others = namesOfHosts(hosts).filter((name) => !stranded.some(({ host }) => host === name));
+    const lifted = stranded.length > 0 ? { names: others } : {};
+    if (this.#cordons && others.length > 0)
+      yield* this.#attempt('cordons', call(STEP, 'uncordonNodes', lifted, { shows }));
     if (this.#faults.size === 0 && newcomers.length > 0) yield* this.#release();
 
     const report = this.#report;
@@ -154,11 +162,11 @@ export class Undo {
   }
 
   /** Gives the faults of the hosts that still have their pods. After a refusal, no further host is tried. */
-  *#drain(hosts: Target[]): Actions<Fault[]> {
+  *#drain(hosts: Target[], patienceSeconds = 0): Actions<Fault[]> {
     const batches = turns({ ...this.run.spec, hosts: this.of.hosts }, hosts);
     for (const [index, batch] of batches.entries()) {
       this.#cordons = true;
-      const { faults } = yield* callOnHosts('drain', 'drainNode', batch, {}, DRAINING);
+      const { faults } = yield* callOnHosts('drain', 'drainNode', batch, { patienceSeconds }, DRAINING);
       const [fault] = faults;
       if (!fault) continue;
       const message = `it was not drained, since ${fault.host} could not be`;

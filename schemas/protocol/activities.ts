@@ -125,7 +125,8 @@ export const ACTIVITIES = {
     ObjectOutcome
   >({ result: 'changes', prose: ['lines', 'left'], touches: 'objects' }),
   awaitReady: read<{ hosts: Target[] }, Omit<Failure, 'step'>[]>({ result: 'failures', prose: ['message'] }),
-  drainNode: writeHost(),
+  /** For `patienceSeconds` a refusal is tried again, since the pod that causes it may be on its way out. */
+  drainNode: writeHost<{ patienceSeconds?: number }>(),
   awaitNode: readHost(),
   uncordonNodes: write<{ names?: string[] | undefined }>({ brisk }),
   deleteNodes: write<{ names: string[] }>(),

@@ -132,3 +132,30 @@ test('the rollback of a run that added a worker node asks, and drains it within 
   expect([await nodes(), await cluster.sh('w2', "pgrep '^(kube|httpd)' || true")]).toEqual(['cp1 w1', '']);
   await eventually('the pod on w1', async () => (await pod()) === 'w1,Running');
 });
+
+inLongRuns(() => {
+  test("a failing run takes back the worker node that it added, though its own add-on's pod was in the drain's way", async () => {
+    const spec = {
+      nodeSelector: { 'kubernetes.io/hostname': 'w2' },
+      volumes: [{ name: 'scratch', emptyDir: {} }],
+      containers: [{ name: 'cache', image: 'missing.test/cache', imagePullPolicy: 'Never' }],
+    };
+    const labels = { app: 'cache' };
+    const template = { metadata: { labels }, spec };
+    cluster.write(
+      'app.yaml',
+      JSON.stringify({
+        apiVersion: 'apps/v1',
+        kind: 'Deployment',
+        metadata: { name: 'cache' },
+        spec: { selector: { matchLabels: labels }, template },
+      }),
+    );
+    cluster.edit({ run: { readyTimeoutSeconds: 40 } });
+    expect(await cluster.run('apply', '--yes')).toMatchObject({
+      code: 1,
+      output: expect.stringContaining('addons failed'),
+    });
+    expect([await nodes(), await cluster.sh('w2', "pgrep '^kube' || true")]).toEqual(['cp1 w1', '']);
+  });
+});

@@ -102,7 +102,12 @@ describe("a failing run's own rollback", () => {
 
   test.concurrent('leaves a node that cannot be drained, with its Node, and says so', async () => {
     const run = await failing(() => fail('a budget'));
-    expect((await run.end()).rollback).toMatchObject({ complete: false, hosts: ['cp1', 'w1'], left: ['w2: a budget'] });
+    expect((await run.end()).rollback).toMatchObject({
+      complete: false,
+      hosts: ['cp1', 'w1'],
+      left: ['w2: a budget\n  It stays cordoned.'],
+    });
+    expect(run.inputs('uncordonNodes')).toMatchObject([{ names: ['cp1', 'w1'] }]);
     expect(run.inputs('undoObjects')).toMatchObject([{ spared: ['Node w2'] }]);
     expect(run.log('deleteNodes', 'releaseHost')).toEqual([]);
   });

@@ -31,7 +31,7 @@ export interface HostRequest extends Pick<StepOptions, 'part'> {
   steps?: HostStep[];
 }
 
-export interface Examination {
+export interface ComparedHost {
   remote: Remote;
   seen: Observation;
   facts: HostFacts;
@@ -106,7 +106,7 @@ function likelyNeeds(view: Omit<HostView, 'facts'>): { questions: Set<Question>;
 }
 
 /** Sets what a host has beside what it should have. */
-export async function examine(context: Context, request: HostRequest, depth: Depth): Promise<Examination> {
+export async function compareHost(context: Context, request: HostRequest, depth: Depth): Promise<ComparedHost> {
   const { settings } = request.scope;
   const own = settingsOf(request.scope, request.host);
   const [remote, view] = await Promise.all([context.tools.connect(settings, request.host), viewOf(context, request)]);

@@ -13,10 +13,10 @@ import type { Member } from '../../schemas/stored/record.js';
 import { shownOf } from '../kube/change.js';
 import type { Change } from '../remote/change.js';
 import type { Reads } from './reads.js';
-import type { Foresight, Found } from './walk.js';
+import type { Prediction, Found } from './walk.js';
 
 type Entries = {
-  [Name in ActivityName]?: (input: InputOf<Name>) => Promise<Foresight & { result?: ResultOf<Name> }> | Foresight;
+  [Name in ActivityName]?: (input: InputOf<Name>) => Promise<Prediction & { result?: ResultOf<Name> }> | Prediction;
 };
 
 const OBJECTS = "the cluster's objects";
@@ -43,7 +43,7 @@ export class Forecast {
   ) {}
 
   /** An activity with no entry finds nothing, and succeeds. */
-  readonly foresee = async (activity: ActivityName, input: { scope?: Scope }): Promise<Foresight> => {
+  readonly predict = async (activity: ActivityName, input: { scope?: Scope }): Promise<Prediction> => {
     // Nothing is claimed, and an upgrade is shown at the versions with which it ends.
     const settings = this.run.known.route ? this.run.input.spec : input.scope?.settings;
     const request = input.scope ? { ...input, scope: { ...input.scope, settings, claim: undefined } } : input;
@@ -77,7 +77,7 @@ export class Forecast {
     return changes;
   }
 
-  private applied({ name }: Target, steps: HostStep[], isWhole: boolean): Foresight {
+  private applied({ name }: Target, steps: HostStep[], isWhole: boolean): Prediction {
     for (const step of isWhole ? steps : []) this.onHosts.get(name)?.done.add(step);
     return { changes: steps.flatMap((step) => this.show(name, step)) };
   }
