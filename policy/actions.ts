@@ -68,6 +68,8 @@ export interface AskAtGate {
   first?: Proposal;
   /** As for a call. */
   isStep: boolean;
+  /** A cancellation ends the wait even in a rollback, which has undone nothing yet. */
+  cancellable?: boolean;
   /** In place of the proposal's losses. */
   shows?: Statement[];
 }

@@ -7,7 +7,7 @@ export function* requireApproval(
   gate: Omit<AskAtGate, 'type' | 'isStep'>,
   isStep = true,
 ): Actions<Decision | undefined> {
-  const { decision } = yield* askAtGate({ ...gate, isStep });
+  const { decision } = yield* askAtGate({ ...gate, isStep, cancellable: !isStep });
   if (decision?.verdict !== 'rejected') return decision;
   const message = `rejected by ${decision.by}${decision.reason ? `: ${decision.reason}` : ''}`;
   throw new RunFailure([{ step: gate.step, message }]);

@@ -49,6 +49,14 @@ describe('a rollback of a run that added worker nodes', () => {
     expect(run.inputs('finishRun')[0]).not.toHaveProperty('undone');
   });
 
+  test.concurrent('can be cancelled while it asks', async () => {
+    const run = await rollback();
+    await run.gate();
+    await run.handle.cancel();
+    expect(await run.end()).toMatchObject({ status: 'CANCELLED', changed: false });
+    expect(run.log(...WRITES, 'finishRun')).toEqual(['finishRun']);
+  });
+
   test.concurrent('changes nothing if a drain is refused', async () => {
     const run = await rollback({ input: { yes: true }, on: { drainNode: () => fail('a budget') } });
     expect((await run.end()).rollback).toMatchObject({

@@ -23,6 +23,7 @@ type Fleet = FleetOutcome<HostActivity>;
 /** Carries out what a run has decided. Pauses, progress, gates and what a failure means live here, and nowhere else. */
 export class Engine {
   private readonly gates: Gates;
+  private readonly root = CancellationScope.current();
 
   constructor(
     private readonly run: Run,
@@ -48,8 +49,12 @@ export class Engine {
         if (action.hosts)
           return action.isStep ? this.stepOnHosts(action, action.hosts) : this.callOnHosts(action, action.hosts);
         return this.asStepIf(action, () => this.call(action));
-      case 'gate':
-        return this.asStepIf(action, () => this.gates.ask(action, () => this.perform(action.propose())));
+      case 'gate': {
+        const ask = (): Promise<unknown> => this.gates.ask(action, () => this.perform(action.propose()));
+        return action.cancellable
+          ? new CancellationScope({ cancellable: true, parent: this.root }).run(ask)
+          : this.asStepIf(action, ask);
+      }
       case 'change-objects':
         return this.asStepIf(action.apply, () => this.changeObjects(action));
       case 'boundary':
