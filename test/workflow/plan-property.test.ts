@@ -1,6 +1,6 @@
 // Over random files and states of the hosts, a plan lists what the real engine then does on a real Temporal server.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { expect, test } from '@jest/globals';
+import { expect, jest, test } from '@jest/globals';
 import { defaultPayloadConverter } from '@temporalio/common';
 import fc from 'fast-check';
 import { HOST_STEPS, OBJECT_STEPS } from '../../schemas/steps.js';
@@ -8,6 +8,8 @@ import { planIn } from '../support/plan.js';
 import { hostsOf, specOf, targetsIn } from '../support/spec.js';
 import { useTemporal, type Scenario, type TestRun } from '../support/workflow.js';
 import { change, fakeActivities } from '../support/workflow-activities.js';
+
+jest.setTimeout(600_000);
 
 const start = useTemporal();
 
