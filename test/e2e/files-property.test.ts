@@ -172,7 +172,7 @@ function casesOfGivingBack(root: string): void {
   test.each([true, false])('keeps a later edit through a rollback, whose overwrite is approved: %s', async (agreed) => {
     await trial.letGo();
     await put('edited');
-    await trial.undo(trial.runs, agreed ? [`restore ${path} (changed by someone since)`] : []);
+    await trial.undo(trial.runs, agreed);
     expect(await now()).toBe(agreed ? '644 0\nours' : theirs('edited'));
     if (agreed) expect(await sh(`cat /var/lib/slipway/overwritten/*${path}`)).toBe('edited');
     await trial.letGo();

@@ -5,7 +5,7 @@ import { observe, questionsAbout, type Depth, type Question } from '../../activi
 import { inOneCommit } from '../../activities/host/one-commit.js';
 import { findOrphans, questionsToGiveBack } from '../../activities/host/originals.js';
 import { resetHost } from '../../activities/host/reset.js';
-import { releaseHost, undoHost } from '../../activities/host/roll-back.js';
+import { planHostUndo, releaseHost, undoHost } from '../../activities/host/roll-back.js';
 import type { StepChanges } from '../../activities/host/survey.js';
 import { commit, guards, writeToken, type Operation } from '../../activities/remote/commit.js';
 import { journalled } from '../../activities/remote/journal.js';
@@ -104,8 +104,11 @@ export class TrialHost {
     return this.apply([], run, sequence, true);
   }
 
-  undo(run: number, approved: string[] = []): Promise<string[]> {
-    return undoHost(this.context, { ...this.nextRun(), run, after: 0, approved });
+  /** With `approves`, as if the gate for what somebody has edited since had been approved. */
+  async undo(run: number, approves = false): Promise<string[]> {
+    const request = { ...this.nextRun(), run, after: 0 };
+    const asked = approves ? (await planHostUndo(this.context, request)).questions?.overwrite : undefined;
+    return undoHost(this.context, { ...request, sequence: 2, approved: asked?.ids ?? [] });
   }
 
   reset(): Promise<string[]> {
