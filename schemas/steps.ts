@@ -46,6 +46,8 @@ export const WAIVABLE_CHECKS = [
   'disk',
   'foreign-files',
   'removed-apis',
+  'drain',
+  'proof',
 ] as const;
 
 export type CheckName =
