@@ -1,4 +1,5 @@
 import { dirname, resolve } from 'node:path';
+import { refusedKeys } from '../schemas/cluster/daemon-config.js';
 import { clusterSpec, type ClusterSpec } from '../schemas/cluster/index.js';
 import { schedule } from '../schemas/cluster/upkeep.js';
 import { clusterWarnings } from '../schemas/cluster/warnings.js';
@@ -42,7 +43,8 @@ export async function loadClusterFile(file: string): Promise<ClusterFile> {
   const place = ({ path, ...found }: Problem): FileProblem => problemAt(nearestEntry(tree, path), path, found);
   const data = interpret(tree, clusterSpec, dirname(path)) as { schedule?: unknown };
   const { data: spec, error } = clusterSpec.safeParse(data);
-  problems.push(...[...(error ? problemsOf(error) : []), ...(await cronProblems(data.schedule))].map(place));
+  const ofFields = error ? problemsOf(error) : refusedKeys(spec, spec.kubernetes.version);
+  problems.push(...[...ofFields, ...(await cronProblems(data.schedule))].map(place));
   if (!spec || problems.length > 0) throw new ClusterFileError(problems);
 
   return {

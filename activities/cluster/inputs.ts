@@ -2,6 +2,7 @@ import { X509Certificate } from 'node:crypto';
 import { trustedCas } from '../../render/trust.js';
 import type { Cluster } from '../../render/view.js';
 import { COMPONENT_FIELDS } from '../../schemas/cluster/components.js';
+import { refusedKeys } from '../../schemas/cluster/daemon-config.js';
 import { checkPlain } from '../../schemas/cluster/fields.js';
 import { checkProxyUrl } from '../../schemas/cluster/proxy.js';
 import { SlipwayError } from '../../schemas/failure.js';
@@ -115,6 +116,11 @@ function trustProblems({ auth, pki }: Cluster, keys: KeyBundle | undefined): str
     ...unreadable.map((field) => `auth.${field}.ca: must be one or more certificates in PEM.`),
     ...(shared ? ["auth.requestHeader.ca: also signs users' certificates. Give the proxy a CA of its own."] : []),
   ];
+}
+
+/** For a spec that came by no file, as from the `temporal` CLI. `version` is the one that the run ends on. */
+export function keyProblems(settings: Settings, version: string): Problem[] {
+  return refusedKeys(settings, version).map((problem) => ({ check: 'inputs', message: describeProblem(problem) }));
 }
 
 /** Everything that is wrong with the values behind the file's references. */

@@ -9,7 +9,7 @@ import type { ClusterSpec } from '../../schemas/cluster/index.js';
 import type { Opening, OpenRequest } from '../../schemas/protocol/findings.js';
 import { isWithin } from '../../schemas/protocol/inputs.js';
 import { literalNodeAddress, type Leaver, type Target } from '../../schemas/protocol/scope.js';
-import { atVersions, type ClusterRecord, type Contents } from '../../schemas/stored/record.js';
+import { atVersions, versionsOf, type ClusterRecord, type Contents } from '../../schemas/stored/record.js';
 import type { Context } from '../context.js';
 import { asProblem } from '../problems.js';
 import { undoneBy } from '../store/compare.js';
@@ -18,7 +18,7 @@ import { earlyKey } from '../store/keys.js';
 import { asRestored } from '../store/saved.js';
 import { absentMembers, holderOf, membersOf, readState, remember, type ClusterState } from '../store/state.js';
 import { withAddresses } from './addresses.js';
-import { inputProblems } from './inputs.js';
+import { inputProblems, keyProblems } from './inputs.js';
 
 const TEMPORAL_POLL_MS = 2000;
 const HOSTS_POLL_MS = 30_000;
@@ -89,6 +89,8 @@ export async function openCluster(context: Context, request: OpenRequest): Promi
   const guarded = safeguards({ record, copies: controlPlanes }, request, targets, leaving);
   problems.push(...(request.problems ?? []), ...guarded.problems);
   if (kind.goal) problems.push(...(await inputProblems(context, spec, state.keys)));
+  // Upkeep and a restore go by what the cluster was given, and a key that it ignores is no reason to stop them.
+  if (kind.goal === 'file' && !from) problems.push(...keyProblems(spec, (versions ?? versionsOf(spec)).kubernetes));
 
   const lingering = absentMembers(state, spec.hosts).flatMap(({ host }) => (isWithin(limit, host) ? [] : [host]));
   const goal = { ...(versions ? atVersions(spec, versions) : spec), hosts: [...wanted, ...lingering] };

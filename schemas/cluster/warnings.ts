@@ -1,5 +1,6 @@
 // What is allowed in a valid spec, but probably not what the user wants.
 import type { FieldPath, Problem } from '../issues.js';
+import { doubtfulKeys } from './daemon-config.js';
 import type { ClusterSpec } from './index.js';
 import { batchSize } from './run.js';
 import { minorNumber, NEWEST_TESTED_MINOR } from './versions.js';
@@ -84,6 +85,7 @@ export function clusterWarnings(spec: ClusterSpec): Problem[] {
     ...quotedSettings(['kubelet'], spec.kubelet),
     ...quotedSettings(['kubeProxy'], spec.kubeProxy),
     ...groups.flatMap(([name, { kubelet }]) => [...quotedSettings(['groups', name, 'kubelet'], kubelet)]),
+    ...doubtfulKeys(spec, spec.kubernetes.version),
     ...retiredAddons(spec),
   ];
 }

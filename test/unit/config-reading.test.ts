@@ -54,8 +54,10 @@ describe('scalars', () => {
   });
 
   test('free-form settings are typed as the daemon would type them', async () => {
-    const { spec } = await load(`${MINIMAL}kubelet: { config: { a: 50, b: no, c: { cpu: "1" }, d: .inf, e: ~ } }`);
-    expect(spec.kubelet.config).toEqual({ a: 50, b: false, c: { cpu: '1' }, d: '.inf', e: null });
+    const { spec } = await load(
+      `${MINIMAL}kubelet: { config: { kubeReserved: { a: 50, b: no, c: { cpu: "1" }, d: .inf, e: ~ } } }`,
+    );
+    expect(spec.kubelet.config.kubeReserved).toEqual({ a: 50, b: false, c: { cpu: '1' }, d: '.inf', e: null });
   });
 });
 
@@ -70,7 +72,7 @@ test('paths become absolute, from the file', async () => {
       knownHosts: join(homedir(), 'known_hosts'),
       bastion: { privateKey: { file: beside('jump.key') } },
     },
-    groups: { gpu: { kubelet: { config: { deep: [{ er: { file: beside('../deep') } }] } } } },
+    groups: { gpu: { kubelet: { config: { registerWithTaints: [{ value: { file: beside('../deep') } }] } } } },
     controlPlane: { apiServer: { extraArgs: { 'api-audiences': [{ file: beside('id') }, { env: 'ID' }] } } },
   });
 });
@@ -109,8 +111,8 @@ describe('files that cannot be read', () => {
     ],
     [
       'half a character',
-      `${MINIMAL}kubelet: { config: { a: "\\ud83d" } }`,
-      '7 kubelet.config.a: contains a code point that is no Unicode character. Remove it.',
+      `${MINIMAL}kubelet: { config: { providerID: "\\ud83d" } }`,
+      '7 kubelet.config.providerID: contains a code point that is no Unicode character. Remove it.',
     ],
     ['tabs', `${MINIMAL}ssh:\n\tuser: a`, '8 a tab is used to indent. Indent with spaces.'],
     [

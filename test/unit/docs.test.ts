@@ -89,7 +89,7 @@ test('the README leads to every page', () => {
 });
 
 test('each message in the troubleshooting tables is on a line of the source', () => {
-  const source = ['activities', 'cli', 'client', 'policy', 'workers', 'workflows']
+  const source = ['activities', 'cli', 'client', 'policy', 'schemas', 'workers', 'workflows']
     .flatMap((folder) => readdirSync(folder, { recursive: true, encoding: 'utf8' }).map((name) => join(folder, name)))
     .filter((path) => /\.(ts|sh)$/.test(path))
     .flatMap((path) => readFileSync(path, 'utf8').split('\n'))
