@@ -49,10 +49,12 @@ export function responsesIn(output: Output): Response[][] {
   });
 }
 
+const bodyOf = ({ body }: Request): string => (body === undefined ? '' : escaped(JSON.stringify(body)));
+
 /** The operations of a commit that send one batch. */
 export function sending(requests: Request[]): Operation[] {
-  const each = requests.map(({ method, path, header, body }): Operation => {
-    return ['request', `${method} ${path}`, header, body === undefined ? '' : escaped(JSON.stringify(body))];
+  const each = requests.map((request): Operation => {
+    return ['request', `${request.method} ${request.path}`, request.header, bodyOf(request)];
   });
   return [...each, ['send']];
 }
@@ -60,10 +62,12 @@ export function sending(requests: Request[]): Operation[] {
 export const silence = ({ name }: Remote): SlipwayError =>
   new SlipwayError(`the API server on ${name} does not answer`, { transient: true });
 
-/** Sends requests that only read. Each is answered, if only by an error. */
+/** Sends requests that only read, or are dry runs. Each is answered, if only by an error. */
 export async function ask(context: Context, remote: Remote, requests: Request[]): Promise<Response[]> {
   if (requests.length === 0) return [];
-  const stdin = requests.map(({ method, path, header }) => `${method}\t${path}\t${header}\n`).join('');
+  const stdin = requests
+    .map((request) => `${request.method}\t${request.path}\t${request.header}\t${bodyOf(request)}\n`)
+    .join('');
   const [responses = []] = responsesIn(await read(context, remote, ASK_API, { stdin }));
   if (responses.length !== requests.length || responses.some(({ status }) => status === 0)) throw silence(remote);
   return responses;

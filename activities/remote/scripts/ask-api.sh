@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Sends the requests on stdin, which only read.
+# Sends the requests on stdin, which only read or are dry runs.
 umask 077
 mkdir -p "$RUN" && scratch=$(mktemp -d "$RUN/api.XXXXXXXX") || exit 1
 trap 'rm -rf "$scratch"' EXIT
