@@ -12,6 +12,8 @@ export interface Flags extends RunOptions, BundleOptions, LoginOptions, LogOptio
   path: string;
   json?: boolean;
   detach?: boolean;
+  /** Whether `maintain` shows what its command printed. */
+  output?: boolean;
   exitCode?: boolean;
   format?: 'text' | 'markdown';
   summary?: boolean;

@@ -4,6 +4,7 @@ import type { ClusterRuns, RunStatus } from '../client/index.js';
 import type { ClusterFile } from '../config/index.js';
 import { describeOutcome } from '../policy/outcome.js';
 import { blame } from './blame.js';
+import type { CommandOutputs } from './command-output.js';
 import type { Printer } from './output.js';
 import { ProgressView } from './progress.js';
 
@@ -45,6 +46,7 @@ export async function follow(
   out: Printer,
   runId: string,
   exitCode = false,
+  outputs?: CommandOutputs,
 ): Promise<number> {
   const view = new ProgressView(out, file.path);
   process.once('SIGINT', () => {
@@ -54,9 +56,11 @@ export async function follow(
     process.stdout.write('', () => process.exit(DETACHED));
   });
   for await (const seen of runs.watch(runId)) {
+    if (outputs) view.above(outputs.take(seen?.progress));
     if (seen) view.show(seen.status, seen.progress);
     if (seen && !seen.status.open) {
       view.close();
+      if (outputs) out.addToResult({ output: await outputs.finish() });
       return (await conclude(runs, file, out, seen.status)) || (exitCode && seen.status.summary?.drift?.length ? 3 : 0);
     }
     await engine.ensure();

@@ -27,6 +27,7 @@ function paint(stream: NodeJS.WriteStream, colour: Colour | undefined, text: str
 export class Printer {
   readonly stream: NodeJS.WriteStream;
   readonly live: boolean;
+  private more: object | undefined;
 
   constructor(private readonly flags: { json?: boolean; path?: string }) {
     this.stream = flags.json ? process.stderr : process.stdout;
@@ -55,10 +56,14 @@ export class Printer {
     console.error(paint(process.stderr, 'red', naming(this.flags.path, text)));
   }
 
+  addToResult(fields: object): void {
+    this.more = { ...this.more, ...fields };
+  }
+
   result(value: unknown): void {
     const named = (_: string, item: unknown): unknown =>
       typeof item === 'string' ? naming(this.flags.path, item) : item;
-    if (this.flags.json) console.log(JSON.stringify(value, named, 2));
+    if (this.flags.json) console.log(JSON.stringify(this.more ? { ...Object(value), ...this.more } : value, named, 2));
   }
 }
 

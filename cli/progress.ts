@@ -68,6 +68,12 @@ export class ProgressView {
     redraw?.([...this.steps.map((step) => this.row(step)), ...remarks.slice(0, MOST_LIVE_NOTES), ...clock].join('\n'));
   }
 
+  /** Says lines that are to stay in the scrollback. */
+  above(lines: string[]): void {
+    if (lines.length > 0) this.redraw?.clear();
+    this.out.say(...lines);
+  }
+
   close(): void {
     this.redraw?.done();
   }

@@ -74,6 +74,7 @@ export const RUN_COMMANDS: Definition[] = [
     CANARY,
     option('--command <script>', 'a shell script to run as root on each drained host'),
     option('--no-reboot', 'do not reboot'),
+    option('--no-output', 'do not show what the command prints, which may hold a secret'),
   ),
   {
     ...starts(

@@ -26,7 +26,11 @@ export function starter(workflow: RunName): Action {
       confirm: isAttended(process.stdin) ? confirm : undefined,
       async started(connection, runId, wasOpen) {
         if (wasOpen) out.say('This run is already open. Attaching to it.');
-        if (!flags.detach) return follow(connection, file, out, runId, flags.exitCode);
+        const outputs =
+          flags.command && flags.output
+            ? new (await import('./command-output.js')).CommandOutputs(file, out, !!flags.json)
+            : undefined;
+        if (!flags.detach) return follow(connection, file, out, runId, flags.exitCode, outputs);
         out.say(howToReturn(file));
         out.result({ cluster: file.spec.name, runId, state: 'running' });
         return 0;

@@ -208,9 +208,42 @@ inLongRuns(() => {
 
   test("a maintenance command's output is withheld, to its last unended line", async () => {
     await cluster.sh('cp1', `printf ${PARTS.command} >/root/token`);
-    const { output, withheld } = await fail({}, 'maintain', '--yes', '--command', 'cat /root/token; exit 7');
+    const { output, withheld } = await fail(
+      {},
+      'maintain',
+      '--yes',
+      '--no-output',
+      '--command',
+      'cat /root/token; exit 7',
+    );
     expect(output).toContain('cp1: command failed: the command exited 7');
     expect(withheld).toContain(`| ${PARTS.command}`);
+  });
+
+  test('maintain shows that output itself, on failure and after a reboot, and only its end', async () => {
+    const maintain = (command: string, ...more: string[]) =>
+      cluster.run('maintain', '--yes', '--command', command, ...more);
+    const failed = await maintain('cat /root/token >&2; exit 7');
+    expect(failed).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining(`cp1: the command exited 7\n  | ${PARTS.command}\n`),
+    });
+
+    const boot = () => cluster.sh('cp1', 'cat /proc/sys/kernel/random/boot_id');
+    const before = await boot();
+    const { code, stdout } = await maintain(`seq 20000; printf '\\033[2J'; cat /root/token`);
+    expect(await boot()).not.toBe(before);
+    expect(code).toBe(0);
+    expect(stdout).toMatch(
+      /cp1: the command exited 0; the first \d+ bytes of its output are left out\n {2}\| 1\d{4}\n/,
+    );
+    expect(stdout).toContain(`  | 20000\n  | ${PARTS.command}\n`);
+    expect((await cluster.run('logs')).stdout).toContain(`| ${PARTS.command}`);
+    expect(await cluster.sh('cp1', 'stat -c %a /var/lib/slipway/command-output')).toBe('600');
+
+    const json = await maintain('cat /root/token', '--no-reboot', '--json');
+    expect(JSON.parse(json.stdout).output).toMatchObject([{ host: 'cp1', status: 0, text: PARTS.command }]);
+    expect(json.output.split(PARTS.command)).toHaveLength(2);
   });
 
   test("a Node's condition gives a known reason, and is withheld with the kubelet's log", async () => {

@@ -107,8 +107,10 @@ test('etcd.version moves by itself, and not straight to 3.6', async () => {
 test('maintain drains, runs the command, reboots and uncordons, one host at a time', async () => {
   const boots = () => Promise.all(['cp1', 'w1'].map((host) => cluster.sh(host, 'cat /proc/sys/kernel/random/boot_id')));
   const before = await boots();
-  const command = `echo "it's $(hostname), with $(pgrep -c coredns) DNS pods" >>/root/maintained`;
-  await cluster.json('maintain', '--yes', '--command', command);
+  const command = `echo "it's $(hostname), with $(pgrep -c coredns) DNS pods" | tee -a /root/maintained`;
+  expect(await cluster.json('maintain', '--yes', '--command', command)).toMatchObject({
+    output: ['cp1', 'w1'].map((host) => ({ host, text: `it's ${host}, with 0 DNS pods` })),
+  });
   for (const [index, boot] of (await boots()).entries()) expect(boot).not.toBe(before[index]);
   for (const host of ['cp1', 'w1'])
     expect(await cluster.sh(host, 'cat /root/maintained')).toBe(`it's ${host}, with 0 DNS pods`);
@@ -126,7 +128,7 @@ test('maintain drains, runs the command, reboots and uncordons, one host at a ti
     code: 1,
     output: expect.stringContaining('w1: command failed: the command exited 7\n'),
   });
-  expect(output).not.toContain('no such patch');
+  expect(output).toContain('w1: the command exited 7\n  | no such patch\n');
   expect((await cluster.run('logs')).stdout).toContain('| no such patch');
   expect(await cluster.kubectl('get nodes')).not.toContain('SchedulingDisabled');
 });

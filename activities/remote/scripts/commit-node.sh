@@ -19,13 +19,25 @@ op_delete_nodes() {
   kube delete nodes --ignore-not-found --timeout "${1}s" -- $2 >/dev/null || fail 'the deletion did not finish'
 }
 
+# Keeps the end of what the command of run $1 printed, with its exit status $2. A full disk does not fail the command.
+keep_output() {
+  (
+    umask 077
+    { echo "$1 $(date +%s) $2 $(wc -c <"$JOB/said")" && tail -c 32000 "$JOB/said"; } >"$STATE/command-output"
+    sync "$STATE/command-output"
+  ) 2>/dev/null || true
+}
+
 # Runs the operator's script $2, unless run $1 has seen it succeed here.
 op_command() {
   [ "$(cat "$STATE/command-done" 2>/dev/null)" != "$1" ] || return 0
   write_file "$JOB/command" 600 "$2"
   note 'running the command'
-  sh "$JOB/command" >"$JOB/said" 2>&1 9>&- || {
-    status=$?
+  run=$1 status=0
+  trap 'keep_output "$run" -; fail "the command was stopped, or reached its time limit"' TERM
+  sh "$JOB/command" >"$JOB/said" 2>&1 9>&- || status=$?
+  keep_output "$1" "$status"
+  [ "$status" -eq 0 ] || {
     tail -n 200 "$JOB/said" | while IFS= read -r line || [ -n "$line" ]; do emit log "$line"; done
     fail "the command exited $status"
   }
