@@ -29,6 +29,7 @@ const activities = [
   ['kube'],
   ['etcd', 'addons'],
   ['host', 'objects', 'backup', 'bundle'],
+  ['proof'],
   ['cluster'],
   ['plans', 'inspect'],
   ['direct.ts', 'notify.ts'],

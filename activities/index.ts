@@ -19,6 +19,7 @@ import { Tools, type Context } from './context.js';
 import {
   addEtcdLearner,
   checkQuorum,
+  clearEtcdAlarm,
   defragmentEtcd,
   planEtcdJoin,
   promoteEtcdLearner,
@@ -39,6 +40,8 @@ import { planObjectUndo, undoObjects } from './objects/roll-back.js';
 import { bindPlan } from './plans/index.js';
 import { bounded, toMessage, asSlipwayError } from './problems.js';
 import { explained } from './remote/explain.js';
+import { prove } from './proof/index.js';
+import { takeLead } from './proof/lead.js';
 import { withTextKept, type Whereabouts } from './remote/keep-withheld.js';
 import { forgetWithheld } from './remote/withheld.js';
 import type { AllowList } from './secrets/references.js';
@@ -86,6 +89,9 @@ const WORK: { [Name in ActivityName]: Work<Name> } = {
   planObjectUndo,
   undoObjects,
   checkHealth,
+  prove,
+  takeLead,
+  clearEtcdAlarm,
   releaseHost,
   finishRun,
   readRecord,

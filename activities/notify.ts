@@ -1,4 +1,4 @@
-import { isWebhookUrl } from '../schemas/cluster/run.js';
+import { isHttpUrl } from '../schemas/cluster/url.js';
 import { SlipwayError } from '../schemas/failure.js';
 import type { Delivery } from '../schemas/protocol/notice.js';
 import type { Context } from './context.js';
@@ -8,7 +8,7 @@ const ANSWER_SECONDS = 10;
 /** The URL is often the receiver's only credential, so no error repeats any part of it. */
 export async function postNotice({ tools }: Context, { webhook, notice }: Delivery): Promise<void> {
   const url = typeof webhook.url === 'string' ? webhook.url : await tools.read(webhook.url);
-  if (!isWebhookUrl(url)) {
+  if (!isHttpUrl(url)) {
     throw new SlipwayError('run.webhook.url must refer to an http or https URL with no user name or password.');
   }
   const response = await fetch(url, {

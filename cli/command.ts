@@ -15,6 +15,7 @@ export interface Flags extends RunOptions, BundleOptions, LoginOptions, LogOptio
   /** Whether `maintain` shows what its command printed. */
   output?: boolean;
   exitCode?: boolean;
+  prove?: boolean;
   format?: 'text' | 'markdown';
   summary?: boolean;
   renew?: boolean;

@@ -25,7 +25,11 @@ const COMMANDS: Definition[] = [
   {
     name: 'status',
     description: 'show the hosts, their health, etcd, certificates, the last backup and the open run',
-    example: '--json',
+    example: '--prove --exit-code',
+    options: [
+      option('--prove', 'make the whole proof, with short-lived pods, and run.checks'),
+      option('--exit-code', 'exit 3 unless the cluster is healthy'),
+    ],
     load: async () => (await import('./status.js')).status,
   },
   {

@@ -1,7 +1,8 @@
+import { quote } from 'shell-quote';
 import type { RunStatus } from '../client/index.js';
 import { byExpiry, readCertificates, readStatus, type ClusterStatus, type HostStatus } from '../client/status.js';
 import { commandOf } from '../policy/kinds.js';
-import { describeTime } from '../policy/wording.js';
+import { describeTime, linesOfFindings } from '../policy/wording.js';
 import { InputError } from '../schemas/failure.js';
 import type { Action } from './command.js';
 import { counted, lasting, mebibytes, table, type Line } from './output.js';
@@ -12,6 +13,7 @@ const DAY_MS = 86_400_000;
 /** From here on, `apply` renews a certificate. */
 const DUE_DAYS = 30;
 const NEARLY_FULL = 0.8;
+const NOT_HEALTHY = 3;
 
 function hostRow({ name, role, address, ready, version, unhealthy, error }: HostStatus): string[] {
   const services = error?.split('\n')[0] ?? (unhealthy.length > 0 ? `not healthy: ${unhealthy.join(', ')}` : 'ok');
@@ -32,6 +34,17 @@ function hostLines({ name, built, version, healthy, hosts }: ClusterStatus): Lin
       const ails = ready === false || unhealthy.length > 0 || error !== undefined;
       return [ails ? 'red' : undefined, rows[index] ?? ''];
     }),
+  ];
+}
+
+function evidenceLines({ built, healthy, proved, findings, unchecked }: ClusterStatus, path: string): Line[] {
+  if (!built) return [];
+  const command = (name: string): string => `slipway ${name} ${quote([path])}`;
+  return [
+    ...linesOfFindings(findings).map((line): Line => ['red', line]),
+    ...(healthy ? [] : [[undefined, `For the likely causes: ${command('diagnose')}`] satisfies Line]),
+    ...unchecked.map((line): Line => [undefined, `Not checked: ${line}.`]),
+    ...(proved ? [] : [[undefined, `To check those too: ${command('status')} --prove`] satisfies Line]),
   ];
 }
 
@@ -81,12 +94,13 @@ function runLines({ lastRun }: ClusterStatus, open: RunStatus | undefined, path:
   ];
 }
 
-export const status: Action = async ({ spec, path }, _, out) => {
-  const { run, ...cluster } = await readStatus(spec);
+export const status: Action = async ({ spec, path }, flags, out) => {
+  const { run, ...cluster } = await readStatus(spec, flags.prove);
   const upkeep = cluster.built ? [etcdLines, certificateLines, backupLines].flatMap((lines) => lines(cluster)) : [];
-  for (const line of [...hostLines(cluster), ...upkeep, ...runLines(cluster, run, path)]) out.tell(...line);
+  for (const line of [...hostLines(cluster), ...evidenceLines(cluster, path), ...upkeep, ...runLines(cluster, run, path)]) out.tell(...line);
   out.warn(cluster.warnings);
   out.result({ ...cluster, run: run && { ...run.summary, runId: run.runId, startedAt: run.startedAt } });
+  return flags.exitCode && !cluster.healthy ? NOT_HEALTHY : 0;
 };
 
 export const certs: Action = async (file, flags, out) => {

@@ -22,10 +22,10 @@ async function openRun(spec: ClusterSpec, warnings: string[]): Promise<RunStatus
   }
 }
 
-export async function readStatus(spec: ClusterSpec): Promise<ClusterStatus & { run: RunStatus | undefined }> {
+export async function readStatus(spec: ClusterSpec, proves = false): Promise<ClusterStatus & { run: RunStatus | undefined }> {
   const warnings: string[] = [];
   const [cluster, run] = await Promise.all([
-    directly((context) => clusterStatus(context, spec)),
+    directly((context) => clusterStatus(context, spec, proves)),
     openRun(spec, warnings),
   ]);
   return { ...cluster, warnings: [...warnings, ...cluster.warnings], run };

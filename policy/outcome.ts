@@ -28,13 +28,22 @@ export function listNames(names: string[]): string {
   return names.length > 8 ? `${names.slice(0, 6).join(', ')} and ${names.length - 6} more` : names.join(', ');
 }
 
-function describeRollback({ hosts, objects, left, complete, healthy }: RollbackReport): string[] {
+function describeRollback({ hosts, objects, left, complete, healthy, symptoms = [] }: RollbackReport): string[] {
   const undone = listNames([...hosts, ...(objects ? ["the cluster's objects"] : [])]);
   const health = healthy === undefined ? '' : ` The cluster is ${healthy ? '' : 'NOT '}healthy.`;
   return [
     `${undone ? `Rolled back ${undone}.` : complete ? 'No host or object had to be put back.' : 'Nothing was rolled back.'}${health}`,
+    ...symptoms.map((line) => `  ${line}`),
     ...left.map((what) => `Left: ${what}`),
     ...(complete ? [] : ['Mend the cause, then run slipway rollback to undo the rest.']),
+  ];
+}
+
+function describeProof({ broken, unchecked }: NonNullable<RunSummary['proof']>): string[] {
+  return [
+    ...(broken.length > 0 ? ['The cluster is NOT healthy, though this run broke nothing that worked:'] : []),
+    ...broken.map((line) => `  ${line}`),
+    ...unchecked.map((line) => `Not proved: ${line}`),
   ];
 }
 
@@ -43,6 +52,7 @@ export function describeOutcome(summary: RunSummary, hint: (failure: Failure) =>
   const { problems, failures, leftOut, rollback, state, changed, workflow, results } = summary;
   return [
     ...results,
+    ...(summary.proof && !rollback ? describeProof(summary.proof) : []),
     ...(problems.length > 0 ? describeFindings(problems) : []),
     ...leftOut.map((failure) => `Left out ${describeFailure(failure)}`),
     ...failures.flatMap((failure) => [describeFailure(failure), ...hint(failure)]),

@@ -7,6 +7,7 @@ import type { Claim, HostWork, Leaver, Purpose, Scope, Target, Write } from '../
 import type { HostStep } from '../schemas/steps.js';
 import type { Decision } from '../schemas/stored/record.js';
 import { namesOfHosts } from './actions.js';
+import { Evidence } from './evidence.js';
 import { KINDS, purposeOf, type Kind } from './kinds.js';
 
 /** What a run says of its work. The rest of its summary is the engine's. */
@@ -19,6 +20,7 @@ export type Report = Pick<
   | 'problems'
   | 'leftOut'
   | 'rollback'
+  | 'proof'
   | 'results'
   | 'drift'
   | 'fileDiffers'
@@ -62,6 +64,7 @@ const TRAILING_STEPS = ['addon-files', 'cleanup'];
 export class Run<Input extends RunInput = RunInput> {
   readonly purpose: Purpose;
   readonly kind: Kind;
+  readonly evidence = new Evidence();
   #hosts: ClusterSpec['hosts'];
   #scope: Scope;
   #known: Known = { objects: null };
@@ -256,7 +259,8 @@ export class Run<Input extends RunInput = RunInput> {
     for (const { name } of hosts) this.#changedHosts.add(name);
     const now = what === 'hosts' ? new Set([...this.#written.hosts, ...namesOfHosts(hosts)]) : true;
     if (what) this.#written = { ...this.#written, [what]: now };
-    this.tell({ changed: true });
+    this.evidence.outdate();
+    this.tell({ changed: true, proof: undefined });
   }
 
   stepsDone(steps: HostStep[], hosts: Target[]): void {

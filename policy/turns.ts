@@ -31,7 +31,23 @@ export function turns<Host extends Target>(
   ].filter(({ length }) => length > 0);
 }
 
-/** The same, but the first worker node, or with none the first host, has a turn of its own. */
+/** The same, but a worker node goes alone if no host of its group has gone before it. So a bad change stops at one. */
+export function turnsWithScouts(cluster: Cluster, hosts: Target[], isDisruptive: (host: Target) => boolean): Target[][] {
+  const disruptive = hosts.filter(isDisruptive);
+  const firsts = new Map<string | undefined, Target>();
+  for (const host of [...disruptive.filter(({ role }) => role !== 'worker'), ...disruptive])
+    if (!firsts.has(host.group)) firsts.set(host.group, host);
+  const isEarly = (host: Target): boolean => !isDisruptive(host) || host.role !== 'worker';
+  const scouts = [...firsts.values()].filter((host) => !isEarly(host));
+  const rest = disruptive.filter((host) => !isEarly(host) && !scouts.includes(host));
+  return [
+    ...turns(cluster, hosts.filter(isEarly), isDisruptive),
+    ...scouts.map((host) => [host]),
+    ...turns(cluster, rest),
+  ];
+}
+
+/** As `turns`, but the first worker node, or with none the first host, has a turn of its own. */
 export function turnsWithCanary(cluster: Cluster, hosts: Target[]): { batches: Target[][]; canary?: Target } {
   const canary = hosts.find(({ role }) => role === 'worker') ?? hosts[0];
   if (!canary) return { batches: [] };

@@ -1,4 +1,5 @@
 // What is said of the changes that are no resources, in plans and at gates alike.
+import type { Finding } from '../schemas/protocol/proof.js';
 import type { ChangeSummary, Leaver } from '../schemas/protocol/scope.js';
 import type { RunEntry, Versions } from '../schemas/stored/record.js';
 import type { Proposal } from './actions.js';
@@ -67,3 +68,16 @@ export function describeRun({ number, workflow, by }: Pick<RunEntry, 'number' | 
 }
 
 export const describeTime = (time: string): string => `${time.slice(0, 19).replace('T', ' ')} UTC`;
+
+const MOST_FINDINGS = 10;
+
+/** One line for each thing, with the hosts that it is true of. */
+export function linesOfFindings(findings: Finding[]): string[] {
+  const hosts = new Map<string, string[]>();
+  for (const { host, message } of findings) {
+    const [line = ''] = message.split('\n');
+    hosts.set(line, [...(hosts.get(line) ?? []), ...(host ? [host] : [])]);
+  }
+  const lines = [...hosts].map(([message, names]) => (names.length > 0 ? `${listNames(names)}: ${message}` : message));
+  return lines.length > MOST_FINDINGS ? [...lines.slice(0, MOST_FINDINGS), `and ${lines.length - MOST_FINDINGS} more`] : lines;
+}

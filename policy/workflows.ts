@@ -11,6 +11,7 @@ import {
 import { applyAddons, cleanUp, prepareHosts, startControlPlane, startNodes } from './phases/build.js';
 import { claimCluster, claimIfNeeded, requireExpectedPlan } from './phases/claim.js';
 import { preflightApply } from './phases/preflight.js';
+import { proveAll, proveBefore } from './phases/proof.js';
 import { finishRun } from './phases/record.js';
 import { removeControlPlanes, removeWorkers } from './phases/removal.js';
 import { compareFileWithRecord, findDrift, findDueCertificates, reportRenewal, reportRepair } from './phases/repair.js';
@@ -30,34 +31,38 @@ const CONVERGE = [
   removeWorkers,
   applyAddons,
   cleanUp,
+  proveAll,
 ];
 
 const WORKFLOWS: { [Name in RunName]: Phase<Name>[] } = {
-  bootstrap: [preflightApply, claimIfNeeded, ...CONVERGE],
+  bootstrap: [preflightApply, claimIfNeeded, proveBefore, ...CONVERGE],
   upgrade: [
     findRoute,
     preflightUpgrade,
     claimCluster,
+    proveBefore,
     removeControlPlanes,
     stageVersions,
     saveSnapshot,
     makeHops,
     ...CONVERGE,
   ],
-  drift: [compareFileWithRecord, findDrift, claimCluster, ...CONVERGE, reportRepair],
-  certs: [findDueCertificates, claimCluster, ...CONVERGE, reportRenewal],
-  maintain: [findNodes, claimCluster, maintainNodes],
-  defragment: [findEtcdMembers, claimCluster, defragmentMembers],
+  drift: [compareFileWithRecord, findDrift, claimCluster, proveBefore, ...CONVERGE, reportRepair],
+  certs: [findDueCertificates, claimCluster, proveBefore, ...CONVERGE, reportRenewal],
+  maintain: [findNodes, claimCluster, proveBefore, maintainNodes],
+  defragment: [findEtcdMembers, claimCluster, proveBefore, defragmentMembers, proveAll],
   backup: [writeBackup],
   restore: [
     approveRestore,
     claimCluster,
+    proveBefore,
     prepareHosts,
     restoreControlPlane,
     startNodes,
     awaitRestoredNodes,
     applyAddons,
     cleanUp,
+    proveAll,
     reportRestore,
   ],
   rollback: [undoLatestRun],

@@ -28,8 +28,12 @@ function kernel({ cluster }: HostView): Resource[] {
   ];
 }
 
+export function pauseImage({ kubernetes }: { kubernetes: { imageRegistry: string; version: string } }): string {
+  return `${kubernetes.imageRegistry}/pause:${factsOfVersion(kubernetes.version).pause}`;
+}
+
 function containerdConfig({ cluster, facts }: HostView): object {
-  const pause = `${cluster.kubernetes.imageRegistry}/pause:${factsOfVersion(cluster.kubernetes.version).pause}`;
+  const pause = pauseImage(cluster);
   const registry = { config_path: REGISTRIES };
   const plugins = cluster.network.plugin === 'bridge' ? CNI_DIRECTORY[facts.family] : CNI_PLUGINS;
   const runc = { runtime_type: 'io.containerd.runc.v2', options: { SystemdCgroup: facts.cgroups === 2 } };

@@ -107,6 +107,7 @@ export async function openCluster(context: Context, request: OpenRequest): Promi
     revision: record?.revision,
     founded: record?.founded ?? false,
     membersChanged: !isDeepStrictEqual(assignMembers(spec.network.podCidr, targets, members), record?.members),
+    movesApi: !!record && record.spec.controlPlane.apiServer.port !== spec.controlPlane.apiServer.port,
     newcomers: wanted.map(({ name }) => name).filter((name) => !record?.members.some((member) => member.name === name)),
     deferred: spec.hosts.filter((host) => !isWithin(limit, host) && !isMember.has(host.name)).map(({ name }) => name),
     leaving,

@@ -196,6 +196,12 @@ export async function undoEtcdJoins(context: Context, request: InputOf<'undoEtcd
   }
 }
 
+export async function clearEtcdAlarm(context: Context, write: InputOf<'clearEtcdAlarm'>): Promise<void> {
+  await onAnyControlPlane(context, write.scope, (remote) =>
+    commit(context, remote, [['fence', tokenOf(context, write)], ['clear_alarm']]),
+  );
+}
+
 /** With `last`, also clears the alarm that a full database raises. Says what it gained. */
 export async function defragmentEtcd(context: Context, request: InputOf<'defragmentEtcd'>): Promise<string> {
   const output = await commitTo(

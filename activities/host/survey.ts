@@ -26,7 +26,11 @@ async function workOf(compared: ComparedHost): Promise<{ changes: StepChanges; p
     HOST_STEPS.map(async (step): Promise<StepChanges[number]> => [step, await compared.changes(step)]),
   );
   const changes = all.filter(([, { length }]) => length > 0);
-  const pending = changes.map(([step, each]) => [step, { disruptive: each.some(({ disruptive }) => disruptive) }]);
+  const pending = changes.map(([step, each]) => {
+    const restarts = each.flatMap(({ action, subject }) => (action === 'restart' || action === 'start' ? subject : []));
+    const disruptive = each.some(({ disruptive }) => disruptive);
+    return [step, step === 'control-plane' ? { disruptive, restarts } : { disruptive }];
+  });
   return { changes, pending: Object.fromEntries(pending) as HostWork };
 }
 

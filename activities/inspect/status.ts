@@ -1,21 +1,26 @@
 import pLimit from 'p-limit';
-import { COMPONENTS } from '../../render/binaries.js';
+import { linesOfFindings } from '../../policy/wording.js';
 import { isControlPlane } from '../../render/view.js';
 import type { ClusterSpec, HostSpec } from '../../schemas/cluster/index.js';
 import { SlipwayError } from '../../schemas/failure.js';
-import { targetsOf } from '../../schemas/protocol/scope.js';
+import { PARTS, type Finding, type Part } from '../../schemas/protocol/proof.js';
+import { targetsOf, type Scope, type Target } from '../../schemas/protocol/scope.js';
 import type { BackupNote } from '../../schemas/stored/backup.js';
 import type { RunEntry } from '../../schemas/stored/record.js';
 import { backupNoteIn } from '../backup/note.js';
 import type { Context } from '../context.js';
-import { observe, type Question } from '../host/observe.js';
 import { isReady, readObjects } from '../kube/objects.js';
+import { unhealthyDaemons } from '../proof/daemons.js';
+import { prove } from '../proof/index.js';
 import { read, script, type Output } from '../remote/script.js';
 import { readState, type Copy } from '../store/state.js';
 import { byExpiry, certificatesOn, type ListedCertificate } from './certificates.js';
 
-const SERVICES = ['containerd', 'pod-network', 'etcd', ...COMPONENTS, 'kube-api-proxy', 'kubelet', 'kube-proxy'];
 const READ_STATUS = script('read-status');
+
+/** The parts of the proof of which something can be told by reading. Each host's daemons are in its own row. */
+const READABLE: Part[] = ['etcd', 'api', 'controllers', 'nodes', 'addons'];
+const UNREADABLE = 'that writes are stored, that controllers act, new pods, their traffic, Services and DNS';
 
 export interface HostStatus {
   name: string;
@@ -45,7 +50,13 @@ export interface ClusterStatus {
   name: string;
   uid: string | undefined;
   built: boolean;
+  /** Nothing that was checked is wrong. */
   healthy: boolean;
+  /** The whole proof was made, and not just what can be read. */
+  proved: boolean;
+  /** What does not work, beside what `hosts` says. */
+  findings: Finding[];
+  unchecked: string[];
   version: string | undefined;
   hosts: HostStatus[];
   /** Unset where etcd is external. */
@@ -69,17 +80,12 @@ async function healthOf(
   warnings: string[],
 ): Promise<Pick<HostStatus, 'unhealthy' | 'certificate' | 'error'>> {
   try {
-    const questions = SERVICES.map((name): Question => `unit\t${name}`);
     const remote = await context.tools.connect(spec, host);
-    const [seen, certificates] = await Promise.all([
-      observe(context, remote, questions, 'glance'),
+    const [unhealthy, certificates] = await Promise.all([
+      unhealthyDaemons(context, remote),
       certificatesOn(context, remote, warnings),
     ]);
-    const stopped = (name: string): boolean => seen.inventory.services.includes(name) && !seen.unit(name).active;
-    return {
-      unhealthy: SERVICES.filter((name) => stopped(name) || !seen.healthy(name)),
-      certificate: certificates.sort(byExpiry)[0],
-    };
+    return { unhealthy, certificate: certificates.sort(byExpiry)[0] };
   } catch (error) {
     return { unhealthy: [], error: expected(error).message };
   }
@@ -107,14 +113,26 @@ async function storageOf(
   }
 }
 
+async function evidenceOf(
+  context: Context,
+  scope: Scope,
+  hosts: Target[],
+  proves: boolean,
+): Promise<Pick<ClusterStatus, 'findings' | 'unchecked'>> {
+  const parts = proves ? PARTS.filter((part) => part !== 'daemons') : READABLE;
+  const proof = await prove(context, { scope, moment: proves ? 'status' : 'glance', parts, hosts, excused: [] });
+  const unread = proves ? [] : [`${UNREADABLE}${scope.settings.run.checks ? ', and run.checks' : ''}`];
+  return { findings: proof.failures, unchecked: [...linesOfFindings(proof.unchecked), ...unread] };
+}
+
 /** How the cluster is, from its hosts and its API server. What does not answer is part of the answer. */
-export async function clusterStatus(context: Context, spec: ClusterSpec): Promise<ClusterStatus> {
+export async function clusterStatus(context: Context, spec: ClusterSpec, proves = false): Promise<ClusterStatus> {
   const { record, copies, unreachable } = await readState(context, spec, spec.hosts.filter(isControlPlane));
   const warnings: string[] = [];
   const addresses = Object.fromEntries((record?.members ?? []).map(({ name, address }) => [name, address]));
-  const controlPlanes = targetsOf(spec.hosts, { addresses, hostKeys: {} }).filter(({ name }) =>
-    copies.some(({ remote }) => remote.name === name),
-  );
+  const hostKeys = Object.fromEntries(copies.map(({ remote }) => [remote.name, remote.hostKey]));
+  const targets = targetsOf(spec.hosts, { addresses, hostKeys });
+  const controlPlanes = targets.filter(({ hostKey }) => hostKey);
   const live = record?.founded
     ? readObjects(context, { settings: spec, controlPlanes }, []).catch((error: unknown) => void expected(error))
     : undefined;
@@ -139,12 +157,23 @@ export async function clusterStatus(context: Context, spec: ClusterSpec): Promis
     pLimit(spec.run.concurrency).map(spec.hosts, hostStatus),
     Promise.all(copies.map((copy) => storageOf(context, copy, warnings))),
   ]);
+  const answering = new Set(hosts.flatMap(({ name, error }) => (error || !addresses[name] ? [] : name)));
+  // An edit that has not been applied says nothing of how the cluster should be.
+  const settings = { ...(record?.spec ?? spec), ssh: spec.ssh, run: spec.run };
+  const members = targets.filter(({ name }) => answering.has(name));
+  const evidence = record?.founded
+    ? await evidenceOf(context, { settings, controlPlanes }, members, proves)
+    : { findings: [], unchecked: [] };
   const backups = storage.flatMap(({ backup }) => (backup && backup.uid === record?.uid ? [backup] : []));
   return {
     name: spec.name,
     uid: record?.uid,
     built: record?.founded ?? false,
-    healthy: hosts.every(({ ready, unhealthy, error }) => ready && unhealthy.length === 0 && !error),
+    healthy:
+      evidence.findings.length === 0 &&
+      hosts.every(({ ready, unhealthy, error }) => ready && unhealthy.length === 0 && !error),
+    proved: proves && !!record?.founded,
+    ...evidence,
     version: record?.spec.kubernetes.version,
     hosts,
     etcd:

@@ -32,7 +32,8 @@ export const get = (path: string, accept = 'application/json'): Request => ({
 
 function parsed(status: string, text: string): Response {
   try {
-    return { status: Number(status), body: JSON.parse(text) };
+    // A health check answers in a word.
+    return { status: Number(status), body: text === 'ok' ? text : JSON.parse(text) };
   } catch {
     // A success whose body is cut short is no answer.
     return { status: status.startsWith('2') ? 0 : Number(status), body: { message: text } };

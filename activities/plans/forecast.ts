@@ -122,8 +122,8 @@ export class Forecast {
     openCluster: async (input) => ({ result: await this.open(input) }),
     // Trying the ways between hosts takes listeners on them.
     checkReachability: () => ({ result: [] }),
-    claimCluster: () => ({ result: { uid: '', number: 0, pins: {} } }),
-    checkHealth: () => ({ result: true }),
+    claimCluster: () => ({ result: { uid: '', number: 0, pins: {}, proves: true } }),
+    prove: () => ({ result: { failures: [], excused: [], unchecked: [] } }),
 
     surveyHost: async (input) => {
       const { changes, ...result } = await this.reads.surveyHost({ ...input, members: this.members });

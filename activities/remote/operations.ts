@@ -56,6 +56,7 @@ interface Arguments {
   // commit-etcd.sh
   first_start: [text: string];
   etcd: [words: string, seconds: number];
+  clear_alarm: [];
   etcd_size: [];
   snapshot: [directory: string];
   stop_control_plane: [seconds: number];

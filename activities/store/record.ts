@@ -113,7 +113,7 @@ export async function claimCluster(context: Context, request: ClaimRequest): Pro
       writeFile(RECORD, JSON.stringify(record)),
     ]);
   }
-  if (!request.goal) return { uid: record.uid, number, pins: {} };
+  if (!request.goal) return { uid: record.uid, number, pins: {}, proves: true };
 
   const keys = state.keys ?? (await foundKeys(context, scope, state, record, write));
   const lacking = state.copies.slice(state.keys ? 0 : 1).filter((copy) => !copy.keys);
@@ -125,7 +125,8 @@ export async function claimCluster(context: Context, request: ClaimRequest): Pro
     await Promise.all(state.copies.map((copy) => write(copy, writeFile(RECORD, JSON.stringify(record)))));
   }
   const pins = [scope.settings, ...(scope.applied ?? [])].map((each) => pinReferences(each, context.tools.read, keys));
-  const claim = { uid: record.uid, number, pins: Object.assign({}, ...(await Promise.all(pins))) as Claim['pins'] };
+  const pinned = Object.assign({}, ...(await Promise.all(pins))) as Claim['pins'];
+  const claim: Claim = { uid: record.uid, number, pins: pinned, proves: true };
   rememberWritten(context, claim, { record, keys });
   return claim;
 }

@@ -8,6 +8,7 @@ import { startControlPlane } from './build.js';
 import { surveyAgain } from './converge.js';
 import { approveLoss, gateBefore } from './gates.js';
 import { followRecord, preflight } from './preflight.js';
+import { proveParts, STORE } from './proof.js';
 import { commitPoint } from './record.js';
 
 type Restore = Run<InputOfWorkflow<'restore'>>;
@@ -45,6 +46,7 @@ export function* restoreControlPlane(run: Restore): Actions {
 /** The saved data says Ready of nodes that may not be. */
 export function* awaitRestoredNodes(run: Run): Actions {
   yield* runStepOnHosts('ready', 'awaitNode', run.hosts, {});
+  yield* proveParts(run, [...STORE, 'controllers']);
   yield* commitPoint(run, { finished: true });
 }
 

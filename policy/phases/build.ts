@@ -5,6 +5,7 @@ import { runStep, type Actions } from '../actions.js';
 import type { Run } from '../run.js';
 import { changesAllObjects, convergeHosts, convergeObjects, convergeTogether } from './converge.js';
 import { startEtcd } from './etcd.js';
+import { proveAll, proveParts, STORE } from './proof.js';
 import { commitPoint } from './record.js';
 
 export function* prepareHosts(run: Run): Actions {
@@ -18,7 +19,9 @@ export function* startControlPlane(run: Run, etcdJoiners = run.findings.opening.
   yield* startEtcd(run, etcdJoiners, steps);
   yield* convergeTogether(run, steps, run.controlPlanes);
   yield* convergeObjects(run, 'access');
-  if (!run.founded) yield* commitPoint(run);
+  if (run.founded) return;
+  yield* proveParts(run, STORE);
+  yield* commitPoint(run);
 }
 
 const networkIsAddon = ({ spec }: Run): boolean => NETWORK_ADDONS.some((name) => name === spec.network.plugin);
@@ -44,14 +47,19 @@ export function* startNodes(run: Run): Actions {
   yield* convergeObjects(run, 'pod-network');
   yield* awaitReady(run);
   run.converged('hosts');
+  if (!run.founding) return;
   // A new cluster that works is kept, whatever becomes of its add-ons.
-  if (run.founding) yield* commitPoint(run);
+  yield* proveParts(run, ['api', 'controllers']);
+  yield* commitPoint(run);
 }
 
 export function* applyAddons(run: Run): Actions {
   if (!networkIsAddon(run)) yield* applyNamespacesAndSecrets(run);
   yield* convergeObjects(run, 'dns');
-  if (run.founding) yield* commitPoint(run);
+  if (run.founding) {
+    yield* proveAll(run);
+    yield* commitPoint(run);
+  }
   yield* convergeHosts(run, 'addon-files');
   yield* convergeObjects(run, 'addons');
   if (changesAllObjects(run)) run.converged('objects');

@@ -14,8 +14,9 @@ import {
   type Proposal,
 } from '../actions.js';
 import type { Run } from '../run.js';
-import { turns } from '../turns.js';
+import { turns, turnsWithScouts } from '../turns.js';
 import { gateBefore, isGated } from './gates.js';
+import { proveRestart, proves } from './proof.js';
 
 export function objectsRequest({ hosts, findings }: Run): Omit<ObjectsRequest, 'scope'> {
   const resolvers = [...findings.surveys.values()].flatMap((survey) => (survey.resolvers ? [survey.resolvers] : []));
@@ -46,15 +47,30 @@ function bound({ known: { binding } }: Run, hosts: Target[]): Target[] {
     : hosts;
 }
 
-/** Converges a step on those of the hosts where it has work. Restarts take turns; all else goes side by side. */
-export function* convergeHosts(run: Run, step: HostStep, among = run.hosts, options: StepOptions = {}): Actions {
+/**
+ * Converges a step on those of the hosts where it has work. Restarts take turns, with the proof after each, unless the
+ * caller `provesItself`. All else goes side by side.
+ */
+export function* convergeHosts(
+  run: Run,
+  step: HostStep,
+  among = run.hosts,
+  { provesItself, ...options }: StepOptions & { provesItself?: boolean } = {},
+): Actions {
   const hosts = run.remaining(among).filter((host) => run.pendingOn(host)[step]);
   if (hosts.length === 0) return;
   yield { type: 'progress', step, hosts: namesOfHosts(hosts), state: 'waiting' };
   yield* gateBefore(run, step, () => proposeOnHosts(run, step, hosts, options));
-  for (const turn of turns(run.spec, hosts, (host) => !!run.pendingOn(host)[step]?.disruptive)) {
+  const isDisruptive = (host: Target): boolean => !!run.pendingOn(host)[step]?.disruptive;
+  const isProved = proves(run) && !provesItself;
+  let isFirst = true;
+  for (const turn of (isProved ? turnsWithScouts : turns)(run.spec, hosts, isDisruptive)) {
+    const work = turn[0] && run.pendingOn(turn[0])[step];
     yield* runStepOnHosts(step, 'applyHost', bound(run, turn), { ...options, step });
     if (!options.part) run.stepsDone([step], turn);
+    if (!isProved || !work?.disruptive) continue;
+    yield* proveRestart(run, step, turn, work, isFirst);
+    isFirst = false;
   }
 }
 

@@ -4,6 +4,7 @@ import { listNames } from '../outcome.js';
 import type { Run } from '../run.js';
 import { turns, turnsWithCanary } from '../turns.js';
 import { awaitCanary, gateBefore } from './gates.js';
+import { PODS, proveTurn, STORE } from './proof.js';
 
 export const DRAINING = { shows: [{ sentence: 'drain the node', irreversible: true }] };
 
@@ -31,8 +32,11 @@ export function* inDrainedBatches(
     yield* drainNodes(run, batch, DRAINING);
     yield* work(run.remaining(batch));
     yield* runStepOnHosts('ready', 'awaitNode', batch, {});
+    const isControlPlane = batch.some(({ role }) => role === 'control-plane');
+    yield* proveTurn(run, batch, isControlPlane ? [...STORE, ...PODS] : PODS, 'drained');
     const shows = batch.map(({ name }) => ({ sentence: 'uncordon it when Ready', host: name }));
     yield* runStep('uncordon', 'uncordonNodes', { names: namesOfHosts(batch) }, { shows });
+    yield* proveTurn(run, batch, []);
     if (!canary || !batch.includes(canary)) continue;
     const fault = run.report.leftOut.find(({ host }) => host === canary.name);
     const failure = fault && `the canary ${canary.name} FAILED at ${fault.step} (${fault.message.split('\n')[0]})`;

@@ -4,6 +4,7 @@ import { call, runStep, type Actions, type Proposal } from '../actions.js';
 import type { Run } from '../run.js';
 import { convergeHosts, convergeTogether } from './converge.js';
 import { gateBefore, requireApproval } from './gates.js';
+import { clearEtcdAlarm, proveParts } from './proof.js';
 import { commitPoint } from './record.js';
 
 const STEP = 'etcd-members';
@@ -20,7 +21,9 @@ function* joinEtcd(run: Run, joiner: Target): Actions {
   const peers = yield* runStep(STEP, 'addEtcdLearner', { joiner, replace }, { shows });
   yield* convergeHosts(run, 'etcd', [joiner], { firstStart: { state: 'existing', peers } });
   yield* runStep(STEP, 'promoteEtcdLearner', { joiner });
-  if (run.founded) yield* commitPoint(run);
+  if (!run.founded) return;
+  yield* proveParts(run, ['etcd'], [joiner]);
+  yield* commitPoint(run);
 }
 
 /**
@@ -38,6 +41,7 @@ export function* startEtcd(run: Run, joiners: string[], next: HostStep[]): Actio
     yield* convergeTogether(run, steps, founder, { firstStart: { state: 'new' } });
   }
   yield* convergeHosts(run, 'etcd', members);
+  yield* clearEtcdAlarm(run);
   for (const [index, joiner] of joining.entries()) {
     if (index === 1 && !run.founded) {
       yield { type: 'patched', id: 'control-planes-at-once' };

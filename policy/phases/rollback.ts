@@ -5,8 +5,8 @@ import { approveOverwrites, claimWith, refuseIfHeld } from './claim.js';
 import { finishRun } from './record.js';
 import { Undo, type Undoing } from './undo.js';
 
-function* undoAndFinish(run: Run, undoing: Undoing): Actions {
-  const rollback = yield* new Undo(run, undoing).actions();
+function* undoAndFinish(run: Run, undoing: Undoing, undo = new Undo(run, undoing)): Actions {
+  const rollback = yield* undo.actions();
   run.tell({ rollback });
   const outcome = undoing.asked && rollback.complete ? 'succeeded' : 'failed';
   yield* finishRun(run, outcome, rollback.complete ? undoing.range.run : undefined);
@@ -42,8 +42,9 @@ export function* undoLatestRun(run: Run): Actions {
   const written = { hosts: new Set(namesOfHosts(hosts)), objects: true, etcdJoins, cordons };
   const range = { run: target.run, after: target.after };
   const undoing = { range, hosts, written, founded, newcomers, asked: true, drains: founded };
-  yield { type: 'roll-back', actions: undoAndFinish(run, undoing) };
-  const { complete, healthy } = run.report.rollback ?? {};
+  const undo = new Undo(run, undoing);
+  yield { type: 'roll-back', actions: undoAndFinish(run, undoing, undo) };
+  const { complete } = run.report.rollback ?? {};
   run.tell({ changed: true, results: title && complete ? [`Undid ${title}.`] : [] });
-  if (!complete || healthy === false) yield { type: 'refuse', failures: [] };
+  if (!complete || !undo.isSound) yield { type: 'refuse', failures: [] };
 }

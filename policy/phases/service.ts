@@ -7,6 +7,7 @@ import type { Run } from '../run.js';
 import { inDrainedBatches } from './drain.js';
 import { gateBefore } from './gates.js';
 import { followRecord, preflight } from './preflight.js';
+import { proveAll, proveTurn, STORE } from './proof.js';
 
 type Maintenance = Run<InputOfWorkflow<'maintain'>>;
 
@@ -36,6 +37,7 @@ export function* maintainNodes(run: Maintenance): Actions {
       yield* runStepOnHosts('reboot', 'rebootHost', batch, {}, { shows: [{ sentence: 'reboot the host' }] });
     }
   });
+  yield* proveAll(run);
   run.tell({ results: [`Maintained ${named(run.hosts) || 'no host'}.`] });
 }
 
@@ -59,5 +61,6 @@ export function* defragmentMembers(run: Run): Actions {
     const last = host === run.controlPlanes.at(-1);
     const sizes = yield* runStepOnHosts('defragment', 'defragmentEtcd', [host], { last }, { shows });
     run.tell({ results: [...sizes.values()] });
+    yield* proveTurn(run, [host], STORE);
   }
 }

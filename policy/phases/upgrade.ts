@@ -12,6 +12,7 @@ import { convergeHosts, surveyAgain } from './converge.js';
 import { inDrainedBatches } from './drain.js';
 import { approveLoss, awaitCanary, gateBefore } from './gates.js';
 import { preflight } from './preflight.js';
+import { proveAll, proveRestart } from './proof.js';
 import { commitPoint } from './record.js';
 
 type Upgrade = Run<InputOfWorkflow<'upgrade'>>;
@@ -88,8 +89,9 @@ function* upgradeControlPlane(run: Upgrade, to: Versions): Actions {
   for (const [index, host] of run.controlPlanes.entries()) {
     const isCanary = run.input.canary && index === 0 && run.pendingOn(host)['control-plane'];
     yield* convergeHosts(run, 'files', [host]);
-    yield* convergeHosts(run, 'control-plane', [host], { part: 'api-server' });
+    yield* convergeHosts(run, 'control-plane', [host], { part: 'api-server', provesItself: true });
     yield* confirmVersions([host], 'kube-apiserver');
+    yield* proveRestart(run, 'control-plane', [host], { disruptive: true }, index === 0);
     if (isCanary) yield* awaitCanary(`the API server on ${host.name} runs ${to.kubernetes}`);
   }
   yield* passPointOfNoReturn(run);
@@ -105,7 +107,7 @@ function* upgradeNodes(run: Upgrade): Actions<string[]> {
   const nodes = run.hosts.filter((host) => isBehind(host) && isWithin(limit, host));
   yield* inDrainedBatches(run, nodes, { canary }, function* (batch) {
     for (const step of ['runtime', 'files', 'api-proxy', 'kubelet', 'kube-proxy'] as const)
-      yield* convergeHosts(run, step, batch);
+      yield* convergeHosts(run, step, batch, { provesItself: true });
   });
   // A run that was terminated may have left some.
   yield* runStep('uncordon', 'uncordonNodes', {});
@@ -133,6 +135,7 @@ export function* makeHops(run: Upgrade): Actions<Outcome> {
     run.converged('hosts');
     yield* commitPoint(run, behind.length > 0 ? undefined : { finished: true });
     if (behind.length > 0) {
+      yield* proveAll(run);
       run.tell({ results: [`The upgrade to ${to.kubernetes} is unfinished. Run it again for ${listNames(behind)}.`] });
       return 'done';
     }

@@ -1,9 +1,10 @@
 // The cluster file's `run` section: how a change is carried out, as opposed to what it builds.
 import { z } from 'zod';
 import { stepName, WAIVABLE_CHECKS } from '../steps.js';
+import { checks } from './checks.js';
 import { choice, expecting, listOf, matching, section, toggle, whole } from './fields.js';
 import { LIMITS } from './limits.js';
-import { reference } from './reference.js';
+import { secretUrl } from './url.js';
 
 const YEAR = 365 * 24 * 60 * 60;
 const seconds = whole(1, YEAR);
@@ -27,18 +28,10 @@ const drain = section({
   disableEviction: toggle.default(false).describe('Whether pods are deleted in spite of disruption budgets.'),
 });
 
-// Not by the URL class, which a workflow's sandbox may lack.
-export const isWebhookUrl = (value: string): boolean => /^https?:\/\/[^\s/?#@\\]+([/?#]\S*)?$/i.test(value);
-
-const URL_FIX = 'Write http(s)://host[:port][/path] with no user name or password, or { env: NAME } or { file: PATH }.';
-const url = matching(isWebhookUrl, 'a usable URL', URL_FIX);
-
 export const webhook = section({
-  url: z
-    .union([url, reference], { error: expecting('a URL or a reference', URL_FIX) })
-    .describe(
-      "Where notices are posted. Use a reference if it holds a token, since text is kept in the run's history.",
-    ),
+  url: secretUrl.describe(
+    "Where notices are posted. Use a reference if it holds a token, since text is kept in the run's history.",
+  ),
 });
 
 export const run = section({
@@ -48,6 +41,10 @@ export const run = section({
   approveBefore: listOf(choice(stepName.options)).default([]).describe('The steps that wait for approval.'),
   approvalTimeoutSeconds: seconds.optional().describe('How long to wait for an approval; for ever if unset.'),
   readyTimeoutSeconds: seconds.default(180).describe('How long to wait for a node to be Ready.'),
+  proofTimeoutSeconds: seconds
+    .optional()
+    .describe('How long the proof waits for something that makes no progress; 60 if unset.'),
+  checks: checks.optional().describe('Your own checks, which must pass after each turn of hosts and at the end.'),
   rebootTimeoutSeconds: seconds.default(900).describe('How long maintain waits for a host to come back from a reboot.'),
   drain: drain.prefault({}).describe('How nodes are drained.'),
   maxUnavailable: share
@@ -60,7 +57,7 @@ export const run = section({
       'How long a worker node may lag behind all other hosts in a step, where maxFailedHosts would let it be left out.',
     ),
   concurrency: whole(1, 500).default(25).describe('How many hosts are worked on at once.'),
-  waive: listOf(choice(WAIVABLE_CHECKS)).default([]).describe('The preflight checks that warn instead of failing.'),
+  waive: listOf(choice(WAIVABLE_CHECKS)).default([]).describe('The preflight checks that warn instead of failing. With `proof`, a run makes no proof but your own checks.'),
   taskQueue: matching(/^\S(.{0,253}\S)?$/, 'the name of a task queue', 'Write up to 255 characters, such as slipway.')
     .optional()
     .describe('The task queue that standing Temporal workers poll; slipway if unset.'),

@@ -15,6 +15,7 @@ import type {
 } from './findings.js';
 import type { RunInput, RunName, Source } from './inputs.js';
 import type { Delivery } from './notice.js';
+import type { Proof, ProofRequest } from './proof.js';
 import type { ClaimRequest, CommitPoint, Ending } from './requests.js';
 import type { Failure, RunSummary } from './run.js';
 import type {
@@ -38,8 +39,8 @@ export interface Traits<Input = never> {
   kind: 'find' | 'read' | 'write';
   /** The paths of the result's sentences, which are redacted. All else is data. The empty path is the whole result. */
   prose?: string[];
-  /** `proposal` is a `ChangeSummary`, `changes` says what was done, and each of `failures` fails a host. */
-  result?: 'proposal' | 'changes' | 'failures';
+  /** `proposal` is a `ChangeSummary`, `changes` says what was done, and each of `failures` fails a host, as those of a `proof` do. */
+  result?: 'proposal' | 'changes' | 'failures' | 'proof';
   /** What a rollback must then go over. */
   touches?: 'hosts' | 'objects';
   /** It gives up soon, since a host that is gone must not hold up the rollback of the others. */
@@ -79,6 +80,7 @@ const brisk = true;
 const mayLag = true;
 const WHOLE = [''];
 const PROBLEMS = ['problems.message'];
+const FINDINGS = ['failures.message', 'excused.message', 'unchecked.message'];
 const SUMMARY = ['lines', 'losses', 'questions.*.lines'];
 const PROPOSAL = { result: 'proposal', prose: SUMMARY } satisfies Partial<Traits>;
 const HOST_CHANGES = { result: 'changes', prose: WHOLE, touches: 'hosts', mayLag } satisfies Partial<Traits>;
@@ -147,6 +149,11 @@ export const ACTIVITIES = {
   planObjectUndo: write<UndoRange & { spared?: string[] }, ChangeSummary>({ ...PROPOSAL, brisk }),
   undoObjects: write<UndoRange & Answers & { spared?: string[] }, ObjectOutcome>({ prose: ['lines', 'left'], brisk }),
   releaseHost: writeHost({ brisk }),
+
+  prove: read<ProofRequest, Proof>({ result: 'proof', prose: FINDINGS }),
+  takeLead: write<{ leader: Target; daemons: string[]; deposes: boolean }>({ brisk, unlisted: true }),
+  clearEtcdAlarm: write({ brisk, unlisted: true }),
+  /** In place of the proof, for a run that release 0.1.0 began. */
   checkHealth: read<{ hosts: string[] }, boolean>({ brisk }),
 };
 

@@ -32,6 +32,8 @@ export interface Opening {
   revision: number | undefined;
   founded: boolean;
   membersChanged: boolean;
+  /** The API servers' port changes, so nodes lose them until each has had its own turn. */
+  movesApi?: boolean;
   /** The hosts that the run makes members. */
   newcomers: string[];
   /** Those that are in the file and no members, but outside the run's limit. */

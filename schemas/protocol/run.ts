@@ -53,8 +53,10 @@ export interface RollbackReport {
   complete: boolean;
   /** What is not as it was, and why. */
   left: string[];
-  /** Unset where no cluster remains. */
+  /** What the proof found afterwards. Unset where no cluster remains, or the proof is waived. */
   healthy?: boolean | undefined;
+  /** What does not work. */
+  symptoms?: string[];
 }
 
 /** A failure, with what decides how the run goes on. */
@@ -99,6 +101,8 @@ export interface RunSummary {
   /** Workers left out under `run.maxFailedHosts`. */
   leftOut: Failure[];
   rollback?: RollbackReport | undefined;
+  /** Set once the whole proof has passed: what is still broken as it was before the run, and what was not checked. */
+  proof?: { broken: string[]; unchecked: string[] } | undefined;
   /** What the run has achieved, for people. */
   results: string[];
   /** Of a drift check: what differs from the record, in the cluster or in the file. */

@@ -33,6 +33,8 @@ export interface Claim {
   pins: Record<string, string>;
   /** The sequence of the run's last change to the record, so that no worker goes by an earlier copy. */
   amended?: number;
+  /** The run proves its changes. One that release 0.1.0 began does not, since its history has no proofs. */
+  proves?: true;
 }
 
 /** The part of an activity's input that names the cluster. */
@@ -109,7 +111,7 @@ export interface ObjectOutcome {
 export type Pending = Partial<Record<StepName, ChangeSummary>>;
 
 /** A host's steps with work, as small as can be, since a history holds one for each host. */
-export type HostWork = Partial<Record<HostStep, Pick<ChangeSummary, 'disruptive'>>>;
+export type HostWork = Partial<Record<HostStep, Pick<ChangeSummary, 'disruptive'> & { restarts?: string[] }>>;
 
 /** Where cluster DNS sends other names: to each node's own resolvers, or to these addresses. */
 export type Upstreams = 'host' | string[];

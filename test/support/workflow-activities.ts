@@ -47,6 +47,8 @@ const SILENT: Name[] = [
   'swapEtcdData',
   'postNotice',
   'awaitTurn',
+  'takeLead',
+  'clearEtcdAlarm',
 ];
 
 export const RUN_NUMBER = 7;
@@ -98,7 +100,7 @@ export function fakeActivities(spec: ClusterSpec, world: World): Partial<Activit
       pending: world.objects ?? {},
       notReady: world.fresh ? hosts.map(({ name }) => name) : [],
     }),
-    claimCluster: async () => ({ uid: 'uid', number: RUN_NUMBER, pins: {} }),
+    claimCluster: async () => ({ uid: 'uid', number: RUN_NUMBER, pins: {}, proves: true }),
     planHost: async ({ host, step }) => pendingOn(host.name)[step] ?? change({ lines: [] }),
     applyHost: async () => [],
     applyHostSteps: async () => [],
@@ -119,7 +121,7 @@ export function fakeActivities(spec: ClusterSpec, world: World): Partial<Activit
     undoHost: async () => [],
     planObjectUndo: async () => change({ lines: ['remove Secret default/pull'] }),
     undoObjects: async () => ({ lines: ['remove Secret default/pull'], left: [] }),
-    checkHealth: async () => true,
+    prove: async () => ({ failures: [], excused: [], unchecked: [] }),
     releaseHost: async () => undefined,
     finishRun: async () => undefined,
     readRecord: async () => ({ spec, holder: world.holder, now: '2030-01-01T00:00:00.000Z' }),

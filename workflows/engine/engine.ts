@@ -10,6 +10,7 @@ import {
   type Proposal,
 } from '../../policy/actions.js';
 import type { Run } from '../../policy/run.js';
+import type { Proof } from '../../schemas/protocol/proof.js';
 import { traitsOf, type HostActivity } from '../../schemas/protocol/activities.js';
 import type { Fault, HostState } from '../../schemas/protocol/run.js';
 import type { Answers, ObjectOutcome, Target } from '../../schemas/protocol/scope.js';
@@ -113,7 +114,9 @@ export class Engine {
         throw new RunFailure([faultOf(error, step)]);
       },
     );
-    const faults = kind === 'failures' ? (result as Fault[]).map((failure) => ({ ...failure, step })) : [];
+    // A proof that is no step only looks: what it finds is for the phase to judge.
+    const failures = kind === 'proof' && isStep ? (result as Proof).failures : kind === 'failures' ? result : [];
+    const faults = (failures as Omit<Fault, 'step'>[]).map(({ host, message }) => ({ step, host, message }));
     report(faults.length > 0 ? 'failed' : 'done');
     if (faults.length > 0) throw new RunFailure(faults);
     return result;

@@ -24,6 +24,12 @@ op_etcd() {
   set +f
 }
 
+# Lets a full etcd take writes again. It raises the alarm anew if it is still full. Any other alarm is for a person.
+op_clear_alarm() {
+  alarms=$(etcd_control alarm list 2>/dev/null) || return 0
+  case $alarms in *CORRUPT*) ;; *NOSPACE*) op_etcd 'alarm disarm' 0 ;; esac
+}
+
 op_etcd_size() { emit database "$(stat -c %s "$ETCD_DATA/member/snap/db")"; }
 
 # Saves etcd's data and the record in directory $1. What was there stays until the new one is whole.

@@ -87,8 +87,12 @@ await_commit() {
 }
 
 probe() {
-  curl --disable --silent --show-error --fail --insecure --noproxy '*' --max-time 5 \
-    --config "/etc/kubernetes/health/$1.curl" </dev/null
+  # A full etcd is up all the same, and must be restarted for its quota to be raised. The proof reports the alarm.
+  case $1 in etcd) set -- "$1" --get --data exclude=NOSPACE ;; esac
+  probed=$1
+  shift
+  curl --disable --silent --show-error --fail --insecure --noproxy '*' --max-time 5 "$@" \
+    --config "/etc/kubernetes/health/$probed.curl" </dev/null
 }
 
 # Prints NAME:DIGEST for each of Slipway's static pods that has a process.

@@ -10,7 +10,7 @@ case $state in
   # The label tells our cordon from the operator's.
   Node) kube patch node "$node" --patch '{"metadata":{"labels":{"slipway/cordoned":"true"}},"spec":{"unschedulable":true}}' >/dev/null || exit 1 ;;
 esac
-said=$(kube drain "$node" --ignore-daemonsets "$@" 2>&1) && exit
+said=$(kube drain "$node" --ignore-daemonsets --pod-selector '!slipway/proof' "$@" 2>&1) && exit
 probe kube-apiserver >/dev/null || exit 1
 emit_output said echo "$said"
 

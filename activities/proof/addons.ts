@@ -1,0 +1,43 @@
+// That the add-ons which a change did not touch still have pods, and that the APIs which they serve answer.
+import type { KubeObject } from '../../render/object.js';
+import { get } from '../kube/api.js';
+import { idOf } from '../kube/objects.js';
+import { OWNER_LABEL, stepOf } from '../kube/ownership.js';
+import { itemsOf, selecting, type ProofObjects } from './objects.js';
+import { orSilence, type Doubt, type Trial } from './trial.js';
+
+const KINDS = ['Deployment', 'StatefulSet', 'DaemonSet'];
+
+export function podsOf({ spec, status }: KubeObject): { wanted: number; available: number } {
+  const counts = (status ?? {}) as Record<string, number | undefined>;
+  return {
+    wanted: (spec as { replicas?: number }).replicas ?? counts.desiredNumberScheduled ?? 0,
+    available: counts.availableReplicas ?? counts.numberAvailable ?? 0,
+  };
+}
+
+export async function proveAddons(trial: Trial, objects: ProofObjects): Promise<void> {
+  const about = (subject: string, what: string): Doubt => {
+    return { part: 'addons', subject, nature: 'away', message: `${subject} ${what}` };
+  };
+  const look = async (): Promise<Doubt[]> => {
+    const [services, ...lists] = await objects.read(
+      get('/apis/apiregistration.k8s.io/v1/apiservices'),
+      ...KINDS.map((kind) => get(selecting(`/apis/apps/v1/${kind.toLowerCase()}s`, OWNER_LABEL))),
+    );
+    const workloads = KINDS.flatMap((kind, index) =>
+      itemsOf(lists[index]).map((object) => ({ ...object, apiVersion: 'apps/v1', kind })),
+    );
+    const isDown = ({ status }: KubeObject): boolean =>
+      !!(status as { conditions?: { status: string }[] }).conditions?.some((each) => each.status === 'False');
+    return [
+      ...workloads
+        .filter((object) => stepOf(object) && podsOf(object).wanted > 0 && podsOf(object).available === 0)
+        .map((object) => about(idOf(object), 'has no available pod')),
+      ...itemsOf(services)
+        .filter(isDown)
+        .map(({ metadata }) => about(`APIService ${metadata.name}`, 'is not available')),
+    ];
+  };
+  await trial.settle(() => orSilence({ part: 'addons' }, look()));
+}

@@ -1,0 +1,52 @@
+// That etcd has a quorum, every member, and no alarm.
+import { peerUrlOf } from '../../render/etcd.js';
+import { isControlPlane } from '../../render/view.js';
+import { SlipwayError } from '../../schemas/failure.js';
+import type { Target } from '../../schemas/protocol/scope.js';
+import { onAnyControlPlane } from '../kube/objects.js';
+import { read, script, type Output } from '../remote/script.js';
+import { orSilence, type Doubt, type Trial } from './trial.js';
+
+const PROVE_ETCD = script('prove-etcd');
+
+const ALARMS = {
+  NOSPACE: 'etcd is full, and takes no write. Raise quota-backend-bytes in etcd.extraArgs, or run slipway defrag',
+  CORRUPT: 'etcd has found that the data of a member is corrupt',
+};
+
+/** `hosts` must be voting members. */
+export function doubtsOfEtcd(output: Output, hosts: Target[]): Doubt[] {
+  const answers = JSON.parse(output.values('status')[0] ?? '[]') as { Endpoint: string; Status: { errors?: string[] } }[];
+  const members = output.lines('members').map((line) => {
+    const [id = '', , name, peerUrl, clientUrls = '', learner] = line.split(', ');
+    const answer = (answers ?? []).find(({ Endpoint }) => clientUrls.split(',').includes(Endpoint));
+    return { name: name || id, peerUrl, isLearner: learner === 'true', errors: answer && (answer.Status.errors ?? []) };
+  });
+  const said = members.flatMap(({ errors = [] }) => errors).join();
+  const about = (host: string, message: string): Doubt => ({ part: 'etcd', host, nature: 'away', message });
+  return [
+    ...Object.entries(ALARMS).flatMap(([subject, message]): Doubt[] =>
+      said.includes(subject) ? [{ part: 'etcd', subject, nature: 'refusal', message }] : [],
+    ),
+    ...hosts
+      .filter((host) => !members.some(({ peerUrl, isLearner }) => peerUrl === peerUrlOf(host) && !isLearner))
+      .map(({ name }): Doubt => ({ ...about(name, 'it is no voting member of etcd'), nature: 'refusal' })),
+    ...members.flatMap(({ name, isLearner, errors }) => {
+      if (isLearner || (errors && !errors.some((error) => error.includes('no leader')))) return [];
+      return [about(name, `its etcd member ${errors ? 'has no leader' : 'does not answer the others'}`)];
+    }),
+  ];
+}
+
+export async function proveEtcd(trial: Trial): Promise<void> {
+  const { context, scope, request } = trial;
+  if (scope.settings.etcd.external)
+    return trial.skip({ part: 'etcd', message: "etcd's members and alarms, since it is external" });
+  const look = (): Promise<Doubt[]> =>
+    onAnyControlPlane(context, scope, async (remote) => {
+      const output = await read(context, remote, PROVE_ETCD);
+      if (output.text('members') === undefined) throw new SlipwayError('etcd has no quorum', { transient: true });
+      return doubtsOfEtcd(output, request.hosts.filter(isControlPlane));
+    });
+  await trial.settle(() => orSilence({ part: 'etcd' }, look()));
+}

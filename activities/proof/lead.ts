@@ -1,0 +1,111 @@
+// Of several controller managers or schedulers only the leader acts. A changed one that stands by would go unproved.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { SlipwayError } from '../../schemas/failure.js';
+import type { InputOf } from '../../schemas/protocol/activities.js';
+import type { Settings, Target } from '../../schemas/protocol/scope.js';
+import type { Context } from '../context.js';
+import { ask, get, type Request } from '../kube/api.js';
+import { read, script, type Output } from '../remote/script.js';
+import { tokenOf } from '../store/record.js';
+
+const STAND_ASIDE = script('stand-aside');
+/** A candidate asks for the lease every two to five seconds. */
+const ELECTION_SECONDS = 20;
+
+export const ELECTED = ['kube-controller-manager', 'kube-scheduler'] as const;
+type Elected = (typeof ELECTED)[number];
+
+export const leasePath = (name: Elected): string => `/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/${name}`;
+
+/** Whether it competes for the usual lease. */
+export function isElected({ controlPlane }: Settings, name: Elected): boolean {
+  const { extraArgs } = name === 'kube-scheduler' ? controlPlane.scheduler : controlPlane.controllerManager;
+  return !Object.keys(extraArgs).some((flag) => /^(config|leader-elect(-resource-name(space)?|-retry-period)?)$/.test(flag));
+}
+
+interface Lease {
+  holder: string;
+  renewed: number;
+}
+
+const freeing = (name: Elected): Request => ({
+  method: 'PATCH',
+  path: leasePath(name),
+  header: 'Content-Type: application/merge-patch+json',
+  body: { spec: { holderIdentity: '' } },
+});
+
+class Election {
+  constructor(
+    private readonly context: Context,
+    private readonly request: InputOf<'takeLead'>,
+  ) {}
+
+  /** No cancellation stops it, since that could leave a controller frozen. */
+  async tell(host: Target, ...args: string[]): Promise<Output> {
+    const { context, request } = this;
+    const remote = await context.tools.connect(request.scope.settings, host);
+    return read({ ...context, signal: undefined }, remote, STAND_ASIDE, { args: [tokenOf(context, request), ...args] });
+  }
+
+  async leases(names: Elected[], freed: Elected[] = []): Promise<Map<Elected, Lease>> {
+    const remote = await this.context.tools.connect(this.request.scope.settings, this.request.leader);
+    const responses = await ask(this.context, remote, [...freed.map(freeing), ...names.map((name) => get(leasePath(name)))]);
+    return new Map(
+      names.map((name, index) => {
+        const { spec } = responses[freed.length + index]?.body as { spec?: Record<string, string | undefined> };
+        return [name, { holder: spec?.holderIdentity?.toLowerCase() ?? '', renewed: Date.parse(spec?.renewTime ?? '') }];
+      }),
+    );
+  }
+
+  /** Frees the leases while the others' candidates are frozen, so that only the leader's can take them. */
+  async depose(names: Elected[], others: Target[]): Promise<void> {
+    const held = await Promise.allSettled(
+      others.map((host) => this.tell(host, 'hold', String(ELECTION_SECONDS + 10), ...names)),
+    );
+    let [before, now] = [new Map<Elected, Lease>(), new Map<Elected, Lease>()];
+    try {
+      for (const each of held) if (each.status === 'rejected') throw each.reason;
+      before = await this.leases(names);
+      now = await this.leases(names, names);
+      const vacant = (): Elected | undefined => names.find((name) => !now.get(name)?.holder);
+      for (const deadline = Date.now() + ELECTION_SECONDS * 1000; vacant(); now = await this.leases(names)) {
+        if (Date.now() > deadline)
+          throw new SlipwayError(`${vacant()} on ${this.request.leader.name} does not take the lead when it is free`);
+        await sleep(200, undefined, { signal: this.context.signal });
+      }
+    } finally {
+      const letGo = async (host: Target, index: number): Promise<void> => {
+        const outcome = held[index];
+        const hasLost = (name: Elected): boolean =>
+          outcome?.status === 'fulfilled' &&
+          isOf(outcome.value, before.get(name)) &&
+          now.get(name)?.holder !== before.get(name)?.holder;
+        if (names.some(hasLost)) await this.tell(host, 'end', ...names.filter(hasLost));
+        await this.tell(host, 'release', ...names);
+      };
+      await Promise.allSettled(others.map(letGo));
+    }
+  }
+}
+
+const isOf = (host: Output, lease?: Lease): boolean => !!lease?.holder.startsWith(`${host.values('hostname')[0]}_`);
+
+/**
+ * Frees each lease that a process of this host held before its restart, which would stop all controllers until it ran
+ * out. With `deposes`, the host's controllers also take over from any leader elsewhere.
+ */
+export async function takeLead(context: Context, request: InputOf<'takeLead'>): Promise<void> {
+  const { scope, leader, daemons, deposes } = request;
+  const names = ELECTED.filter((name) => daemons.includes(name) && isElected(scope.settings, name));
+  if (names.length === 0 || scope.settings.run.waive.includes('proof')) return;
+  const election = new Election(context, request);
+  const [own, leases] = await Promise.all([election.tell(leader, 'describe', ...names), election.leases(names)]);
+  const started = new Map(own.records('started').map(([name, time]) => [name, Number(time)]));
+  const leads = (name: Elected): boolean =>
+    isOf(own, leases.get(name)) && (leases.get(name)?.renewed ?? 0) >= (started.get(name) ?? Infinity);
+  const others = deposes ? scope.controlPlanes.filter(({ name, hostKey }) => hostKey && name !== leader.name) : [];
+  const wanted = names.filter((name) => !leads(name) && (others.length > 0 || isOf(own, leases.get(name))));
+  if (wanted.length > 0) await (others.length > 0 ? election.depose(wanted, others) : election.leases([], wanted));
+}

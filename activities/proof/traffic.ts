@@ -1,0 +1,184 @@
+// That the new pods reach each other, a new Service, the API servers and cluster DNS.
+import pLimit from 'p-limit';
+import { hostPort, isIPv6 } from '../../render/addresses.js';
+import type { KubeObject } from '../../render/object.js';
+import { PROOF_PORT, proofName, proofNetwork } from '../../render/proof.js';
+import { get, isSuccess } from '../kube/api.js';
+import { script } from '../remote/script.js';
+import type { RunningPod } from './nodes.js';
+import { collectionOf, itemsOf, refusalOf, selecting, type ProofObjects } from './objects.js';
+import { orSilence, type Doubt, type Trial } from './trial.js';
+
+const PROVE_TRAFFIC = script('prove-traffic');
+const DNS_LABEL = 'k8s-app=kube-dns';
+
+interface Service extends KubeObject {
+  spec: { clusterIPs: string[]; ports: { port: number }[] };
+}
+
+interface Slice {
+  ports?: { port: number }[] | null;
+  endpoints?: { addresses: string[]; conditions?: { ready?: boolean } }[] | null;
+}
+
+/** One thing to try from inside a pod, for the sake of `host`. */
+interface Try extends Pick<Doubt, 'subject' | 'message'> {
+  host: string;
+  from: RunningPod;
+  words: string[];
+}
+
+const dialing = (address: string): string[] => ['echoes', `TCP${isIPv6(address) ? 6 : 4}:${hostPort(address, PROOF_PORT)}`];
+
+const listening = (address: string): string[] => [
+  'listen',
+  isIPv6(address) ? `TCP6-LISTEN:${PROOF_PORT},ipv6only=1` : `TCP4-LISTEN:${PROOF_PORT}`,
+];
+
+const readyIn = (slices: Slice[]): string[] =>
+  slices.flatMap(({ endpoints, ports }) =>
+    (endpoints ?? [])
+      .filter(({ conditions }) => conditions?.ready !== false)
+      .flatMap(({ addresses }) => addresses.map((address) => hostPort(address, ports?.[0]?.port ?? 0))),
+  );
+
+/** Makes the Service while the pods start, so that kube-proxy and DNS have it by the time that they run. */
+export async function makeService(trial: Trial, objects: ProofObjects): Promise<Service | undefined> {
+  let service: Service | undefined;
+  const look = async (): Promise<Doubt[]> => {
+    const creations = proofNetwork(objects.batch).map((object) => objects.creating(object));
+    const [, creation, list] = await objects.send([...creations, objects.own('Service')]);
+    [service] = itemsOf<Service>(list);
+    if (service || !creation || isSuccess(creation)) return [];
+    return [{ part: 'traffic', subject: 'service', ...refusalOf('the API server refuses a new Service', creation) }];
+  };
+  await trial.settle(() => orSilence({ part: 'traffic' }, look()));
+  return service;
+}
+
+class Traffic {
+  readonly #passed = new Set<string>();
+
+  constructor(
+    private readonly trial: Trial,
+    private readonly objects: ProofObjects,
+    private readonly pods: RunningPod[],
+    private readonly service: Service | undefined,
+  ) {}
+
+  async look(round: number): Promise<Doubt[]> {
+    const [ofCluster] = await Promise.all([this.#triesOfCluster(), round % 10 === 0 && this.#listen()]);
+    const idOf = ({ host, words }: Try): string => [host, ...words].join(' ');
+    const due = [...this.#triesBetweenPods(round), ...ofCluster].filter((each) => !this.#passed.has(idOf(each)));
+    // A packet that is sent before a rule is in place is lost, so the first tries are short.
+    const seconds = Math.min(2, 0.25 * (round + 1));
+    const silent = await this.#inEachPod(seconds, (pod) =>
+      due.filter(({ from }) => from === pod).map((each) => [idOf(each), ...each.words]),
+    );
+    const failed = due.filter((each) => !this.#passed.has(idOf(each)));
+    const doubts = failed.map(({ host, subject, message }): Doubt => {
+      return { part: 'traffic', host, subject, message, nature: 'pending' };
+    });
+    return [...silent, ...this.#gathered(doubts)];
+  }
+
+  /** What fails on every node is no one node's fault. */
+  #gathered(doubts: Doubt[]): Doubt[] {
+    return [...new Set(doubts.map(({ subject }) => subject))].flatMap((subject) => {
+      const byHost = [...new Map(doubts.filter((each) => each.subject === subject).map((each) => [each.host, each])).values()];
+      const [first, second] = byHost;
+      const isEverywhere = byHost.length === this.pods.length && byHost.some((doubt) => !this.trial.isExcused(doubt));
+      if (!first || !second || !isEverywhere) return byHost;
+      return [{ ...first, host: undefined, message: `on each node that was tried, ${first.message}` }];
+    });
+  }
+
+  #listen(): Promise<Doubt[]> {
+    return this.#inEachPod(0, ({ addresses }) => addresses.map((address) => ['-', ...listening(address)]));
+  }
+
+  async #inEachPod(seconds: number, linesOf: (pod: RunningPod) => string[][]): Promise<Doubt[]> {
+    const act = async (pod: RunningPod): Promise<Doubt[]> => {
+      const stdin = linesOf(pod).map((words) => `${words.join('\t')}\n`);
+      if (stdin.length === 0) return [];
+      const args = [pod.name, String(seconds)];
+      const output = await this.trial.read(pod.host, PROVE_TRAFFIC, { args, stdin: stdin.join('') });
+      if (output.records('gone').length > 0) throw new PodGone(pod.host.name);
+      for (const id of output.values('passed')) this.#passed.add(id);
+      return [];
+    };
+    const { concurrency } = this.trial.scope.settings.run;
+    const doubts = await pLimit(concurrency).map(this.pods, (pod) =>
+      orSilence({ part: 'traffic', host: pod.host.name }, act(pod)),
+    );
+    return doubts.flat();
+  }
+
+  /** Each round asks another node, so that only one which none can reach is blamed. */
+  #triesBetweenPods(round: number): Try[] {
+    return this.pods.flatMap((pod, index) => {
+      const peers = [...this.pods.slice(index + 1), ...this.pods.slice(0, index)];
+      const from = peers[round % peers.length];
+      const message = 'a new pod on it is not reachable from another node';
+      return from
+        ? pod.addresses.map((address) => ({ host: pod.host.name, subject: 'pods', message, from, words: dialing(address) }))
+        : [];
+    });
+  }
+
+  async #triesOfCluster(): Promise<Try[]> {
+    const { trial, objects, service } = this;
+    const [api, apiSlices, dns, dnsSlices] = await objects.read(
+      get(`${collectionOf('Service', 'default')}/kubernetes`),
+      get(selecting(collectionOf('EndpointSlice', 'default'), 'kubernetes.io/service-name=kubernetes')),
+      get(selecting(collectionOf('Service'), DNS_LABEL)),
+      get(selecting(collectionOf('EndpointSlice'), DNS_LABEL)),
+    );
+    const { clusterIPs: [apiAddress = ''], ports } = (api?.body as Service).spec;
+    const whyNoDns =
+      (itemsOf(dns).length === 0 && 'the cluster has none') ||
+      (trial.request.moment === 'drained' && readyIn(itemsOf(dnsSlices)).length === 0 && 'its pods have been drained');
+    if (whyNoDns) trial.skip({ part: 'traffic', subject: 'dns', message: `cluster DNS, since ${whyNoDns}` });
+    // A DNS server whose API server has just restarted takes a while to hear of anything new.
+    const [name, address = ''] =
+      trial.isBetweenTurns || !service
+        ? ['kubernetes.default', apiAddress]
+        : [proofName(objects.batch), service.spec.clusterIPs[0]];
+
+    return this.pods.flatMap((from, index): Try[] => {
+      const trying = (subject: string, message: string, words: string[]): Try => {
+        return { host: from.host.name, from, subject, message, words };
+      };
+      return [
+        ...(service?.spec.clusterIPs ?? []).map((each) =>
+          trying('service', 'a new Service does not work from its pods', dialing(each)),
+        ),
+        trying('api', 'its pods cannot use the API', ['asks', hostPort(apiAddress, ports[0]?.port ?? 443)]),
+        ...(index === 0 ? readyIn(itemsOf(apiSlices)) : []).map((endpoint) =>
+          trying(`api ${endpoint}`, `its pods cannot use the API server at ${endpoint}`, ['asks', endpoint]),
+        ),
+        ...(whyNoDns ? [] : [trying('dns', 'cluster DNS does not answer its pods', ['resolves', name, address])]),
+      ];
+    });
+  }
+}
+
+/** The pod was there a moment ago, so its host has rebooted or its kubelet has ended it. */
+export class PodGone extends Error {
+  constructor(readonly host: string) {
+    super(`the new pod on ${host} has ended`);
+  }
+}
+
+export async function proveTraffic(
+  trial: Trial,
+  objects: ProofObjects,
+  pods: RunningPod[],
+  service: Service | undefined,
+): Promise<void> {
+  if (pods.length === 0) return;
+  if (pods.length === 1 && trial.request.hosts.length > 1)
+    trial.hide(['traffic'], 'traffic between nodes, since no other node started a pod');
+  const traffic = new Traffic(trial, objects, pods, service);
+  await trial.settle((round) => orSilence({ part: 'traffic' }, traffic.look(round)));
+}

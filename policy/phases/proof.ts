@@ -1,0 +1,154 @@
+// When a run proves its cluster, and how much of it.
+import {
+  covers,
+  PARTS,
+  type Moment,
+  type Part,
+  type Proof,
+} from '../../schemas/protocol/proof.js';
+import type { HostWork, Target } from '../../schemas/protocol/scope.js';
+import type { HostStep } from '../../schemas/steps.js';
+import { call, namesOfHosts, runStep, type Actions } from '../actions.js';
+import type { Run } from '../run.js';
+import { linesOfFindings } from '../wording.js';
+
+export const PROOF = 'proof';
+/** How many of the hosts that a run leaves alone are proved beside those that it changes. */
+const BYSTANDERS = 10;
+
+export const STORE: Part[] = ['etcd', 'api'];
+export const PODS: Part[] = ['nodes', 'traffic'];
+
+/** What a restart in each step could break. */
+const AT_RISK: Partial<Record<HostStep, Part[]>> = {
+  runtime: PODS,
+  network: PODS,
+  etcd: STORE,
+  'control-plane': [...STORE, 'controllers', ...PODS],
+  'api-proxy': PODS,
+  kubelet: PODS,
+  'kube-proxy': PODS,
+};
+
+export const proves = ({ scope }: Run): boolean => !!scope.claim?.proves && !scope.noServices;
+
+const isWorker = ({ role }: Target): boolean => role === 'worker';
+
+/** The control planes and the hosts that `matter`, with a few of the rest. */
+export function sampleOf(hosts: Target[], matters: (host: Target) => boolean): Target[] {
+  const bystanders = new Set(hosts.filter(isWorker).slice(0, BYSTANDERS));
+  return hosts.filter((host) => !isWorker(host) || matters(host) || bystanders.has(host));
+}
+
+/** The run's hosts, and the control planes outside its limit that answer. */
+function hostsOf(run: Run): Target[] {
+  const names = new Set(namesOfHosts(run.findings.hosts));
+  const { surveys, opening } = run.findings;
+  const isMember = ({ name }: Target): boolean => surveys.has(name) || !opening.newcomers.includes(name);
+  return [...run.scope.controlPlanes.filter((host) => host.hostKey && !names.has(host.name) && isMember(host)), ...run.hosts];
+}
+
+const standing = (run: Run): Target[] => hostsOf(run).filter(({ name }) => !run.findings.surveys.get(name)?.isNew);
+
+/** Looks, and leaves the judging to its caller. */
+export function lookAtCluster(run: Run, moment: Moment, parts: readonly Part[], hosts: Target[]): Actions<Proof> {
+  return call(PROOF, 'prove', { moment, parts, hosts, excused: run.evidence.excused });
+}
+
+/** A failure is handled as that of any other step. A worker node that is then left out is not proved again. */
+function* prove(run: Run, moment: Moment, parts: readonly Part[], hosts: () => Target[][]): Actions<Proof> {
+  for (;;) {
+    const [changed = [], others = []] = hosts();
+    const request = { moment, parts, hosts: [...changed, ...others], changed: changed.length };
+    const proof: Proof | undefined = yield* runStep(PROOF, 'prove', { ...request, excused: run.evidence.excused });
+    if (proof) return proof;
+  }
+}
+
+/** Finds what does not work before anything is changed, which is then reported and not held against the run. */
+export function* takeBaseline(run: Run, hosts: Target[]): Actions {
+  yield { type: 'boundary', step: PROOF };
+  const proof = yield* lookAtCluster(run, 'before', PARTS, hosts);
+  run.evidence.begin(proof, namesOfHosts(hosts));
+  const warnings = linesOfFindings(proof.failures).map((line) => `Broken before this run: ${line}`);
+  run.tell({ warnings });
+}
+
+export function* proveBefore(run: Run): Actions {
+  if (!proves(run)) return;
+  // The operator's workloads may be yet to come, and saved data may hold anything.
+  if (run.founding) return run.evidence.excuse([{ part: 'checks' }]);
+  if (run.kind.fromSavedData)
+    return run.evidence.excuse([{ part: 'checks' }, { part: 'addons' }, { part: 'api', subject: 'admission' }]);
+  const knowsWork = run.kind.surveysObjects && run.findings.opening.leaving.length === 0;
+  yield* takeBaseline(
+    run,
+    sampleOf(standing(run), (host) => !knowsWork || Object.keys(run.pendingOn(host)).length > 0),
+  );
+}
+
+/** Proves `parts` on the hosts that have just had their turn, and makes the operator's checks. */
+export function* proveTurn(run: Run, turn: Target[], parts: Part[], moment: Moment = 'turn'): Actions {
+  if (!proves(run)) return;
+  run.evidence.outdate();
+  // While the API's port moves, the nodes that have yet to follow it can show nothing.
+  const shown = run.findings.opening.movesApi ? parts.filter((part) => STORE.includes(part)) : parts;
+  const all: Part[] = moment === 'turn' && run.spec.run.checks && !run.founding ? [...shown, 'checks'] : shown;
+  const isSound = ({ name: host }: Target): boolean =>
+    !run.evidence.excused.some((excuse) => excuse.host === host && excuse.part !== 'checks');
+  const witness = (): Target[] => {
+    const others = standing(run).filter((host) => isSound(host) && !turn.some(({ name }) => name === host.name));
+    return [...others.filter(isWorker), ...others].slice(0, shown.includes('traffic') ? 1 : 0);
+  };
+  if (all.length > 0) yield* prove(run, moment, all, () => [run.remaining(turn), witness()]);
+}
+
+/**
+ * After a step has restarted something on `turn`. Every control plane gets the same settings, so it is the first whose
+ * controllers are made to lead and whose API server must bring up a pod.
+ */
+export function* proveRestart(
+  run: Run,
+  step: HostStep,
+  turn: Target[],
+  { restarts = [] }: NonNullable<HostWork[HostStep]>,
+  isFirst: boolean,
+): Actions {
+  const [leader] = turn;
+  if (!proves(run) || !leader) return;
+  const daemons = restarts.filter((name) => name !== 'kube-apiserver');
+  const { excused } = run.evidence;
+  // An election takes writes, and where the controllers did not act before it would show nothing.
+  const mayLead = !excused.some(({ part }) => part === 'controllers' || part === 'api');
+  if (daemons.length > 0) yield* runStep(PROOF, 'takeLead', { leader, daemons, deposes: isFirst && mayLead });
+  // The pause image may be among the binaries that are yet to come.
+  const awaitsImage = step === 'runtime' && turn.some((host) => run.pendingOn(host).binaries);
+  const parts = step === 'control-plane' && !isFirst ? STORE : awaitsImage ? [] : AT_RISK[step];
+  yield* proveTurn(run, turn, parts ?? []);
+}
+
+/** A full etcd refuses writes until it is told that it has room again. */
+export function* clearEtcdAlarm(run: Run): Actions {
+  const isFull = run.evidence.excused.some((excuse) => covers(excuse, { part: 'etcd', subject: 'NOSPACE' }));
+  if (!isFull || run.spec.etcd.external) return;
+  run.willChange();
+  yield* runStep('etcd', 'clearEtcdAlarm', {});
+}
+
+/** Before a commit point that no turn has just led up to. */
+export function* proveParts(run: Run, parts: Part[], hosts = run.controlPlanes): Actions {
+  if (proves(run) && !run.evidence.isCurrent) yield* prove(run, 'turn', parts, () => [run.remaining(hosts)]);
+}
+
+/** The whole proof, unless nothing has changed since it was last made. */
+export function* proveAll(run: Run): Actions {
+  if (!proves(run) || run.evidence.isCurrent) return;
+  const proof = yield* prove(run, 'end', PARTS, () => {
+    const hosts = sampleOf(hostsOf(run), (host) => run.hasChanged(host) || run.purpose === 'service');
+    const changed = hosts.filter((host) => run.hasChanged(host));
+    return changed.length > 0 ? [changed, hosts.filter((host) => !run.hasChanged(host))] : [hosts];
+  });
+  run.evidence.renew();
+  const unchecked = proof.waived ? ["all but your own checks, since run.waive has 'proof'"] : linesOfFindings(proof.unchecked);
+  run.tell({ proof: { broken: linesOfFindings(proof.excused), unchecked } });
+}
