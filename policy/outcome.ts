@@ -52,7 +52,7 @@ export function describeOutcome(summary: RunSummary, hint: (failure: Failure) =>
   const { problems, failures, leftOut, rollback, state, changed, workflow, results } = summary;
   return [
     ...results,
-    ...(summary.proof && !rollback ? describeProof(summary.proof) : []),
+    ...(summary.proof && state === 'succeeded' ? describeProof(summary.proof) : []),
     ...(problems.length > 0 ? describeFindings(problems) : []),
     ...leftOut.map((failure) => `Left out ${describeFailure(failure)}`),
     ...failures.flatMap((failure) => [describeFailure(failure), ...hint(failure)]),

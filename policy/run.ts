@@ -58,7 +58,7 @@ export interface Written {
 const NOTHING_WRITTEN: Written = { hosts: new Set(), objects: false, etcdJoins: false, cordons: false };
 
 /** These change nothing that runs, so a host has its settings without them. */
-const TRAILING_STEPS = ['addon-files', 'cleanup'];
+export const TRAILING_STEPS = ['addon-files', 'cleanup'];
 
 /** All that a run knows and has done. Only these methods change it, and none has any other effect. */
 export class Run<Input extends RunInput = RunInput> {
@@ -260,7 +260,7 @@ export class Run<Input extends RunInput = RunInput> {
     const now = what === 'hosts' ? new Set([...this.#written.hosts, ...namesOfHosts(hosts)]) : true;
     if (what) this.#written = { ...this.#written, [what]: now };
     this.evidence.outdate();
-    this.tell({ changed: true, proof: undefined });
+    this.tell({ changed: true });
   }
 
   stepsDone(steps: HostStep[], hosts: Target[]): void {

@@ -93,7 +93,7 @@ export class Trial {
       if (isDecided || overdue.length === doubts.length) return this.conclude(isDecided ? overdue : doubts);
       const waited = Date.now() - began;
       const [first] = doubts.filter((doubt) => !overdue.includes(doubt));
-      if (first && waited > 5000) this.context.note(`${first.host ? `${first.host}: ` : ''}${first.message}`);
+      if (first && waited > 5000) this.context.note(`the proof is waiting: ${first.host ? `${first.host}: ` : ''}${first.message}`);
       await sleep(Math.min(1000, 100 + waited / 20), undefined, { signal: this.context.signal });
     }
   }

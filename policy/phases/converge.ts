@@ -13,7 +13,7 @@ import {
   type Actions,
   type Proposal,
 } from '../actions.js';
-import type { Run } from '../run.js';
+import { TRAILING_STEPS, type Run } from '../run.js';
 import { turns, turnsWithScouts } from '../turns.js';
 import { gateBefore, isGated } from './gates.js';
 import { proveRestart, proves } from './proof.js';
@@ -63,6 +63,7 @@ export function* convergeHosts(
   yield* gateBefore(run, step, () => proposeOnHosts(run, step, hosts, options));
   const isDisruptive = (host: Target): boolean => !!run.pendingOn(host)[step]?.disruptive;
   const isProved = proves(run) && !provesItself;
+  const staysProved = run.evidence.isCurrent && TRAILING_STEPS.includes(step) && !hosts.some(isDisruptive);
   let isFirst = true;
   for (const turn of (isProved ? turnsWithScouts : turns)(run.spec, hosts, isDisruptive)) {
     const work = turn[0] && run.pendingOn(turn[0])[step];
@@ -72,6 +73,7 @@ export function* convergeHosts(
     yield* proveRestart(run, step, turn, work, isFirst);
     isFirst = false;
   }
+  if (staysProved) run.evidence.renew();
 }
 
 /**
