@@ -1,5 +1,6 @@
 // One making of the proof: how long each doubt is waited out, and what is found.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { linesOfFindings } from '../../policy/wording.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import { covers, type Finding, type Part, type Proof, type ProofRequest, type Symptom } from '../../schemas/protocol/proof.js';
 import type { Scope, Target } from '../../schemas/protocol/scope.js';
@@ -26,6 +27,7 @@ const REFUSAL_SECONDS = 15;
 const AT_REST_SECONDS = { pending: 20, other: 2 };
 /** At the end, what was broken before may only now be coming back. */
 const RECOVERY_SECONDS = 15;
+const QUIET_MS = 8000;
 const MOST_FINDINGS = 20;
 
 const keyOf = ({ part, host, subject }: Symptom): string => [part, host, subject].join();
@@ -33,6 +35,7 @@ const keyOf = ({ part, host, subject }: Symptom): string => [part, host, subject
 export class Trial {
   readonly proof: Proof = { failures: [], excused: [], unchecked: [] };
   readonly context: Context;
+  readonly #noted = new Set<string>();
   readonly #over = new AbortController();
 
   constructor(
@@ -92,8 +95,12 @@ export class Trial {
       const isDecided = !this.isAtRest && overdue.some((doubt) => !this.isExcused(doubt));
       if (isDecided || overdue.length === doubts.length) return this.conclude(isDecided ? overdue : doubts);
       const waited = Date.now() - began;
-      const [first] = doubts.filter((doubt) => !overdue.includes(doubt));
-      if (first && waited > 5000) this.context.note(`the proof is waiting: ${first.host ? `${first.host}: ` : ''}${first.message}`);
+      const line = linesOfFindings(doubts)[0] ?? '';
+      // Each is said once, since the parts wait side by side.
+      if (waited > QUIET_MS && !this.#noted.has(line)) {
+        this.#noted.add(line);
+        this.context.note(`the proof is waiting: ${line}`);
+      }
       await sleep(Math.min(1000, 100 + waited / 20), undefined, { signal: this.context.signal });
     }
   }
