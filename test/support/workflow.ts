@@ -10,6 +10,7 @@ import { historyToJSON } from '@temporalio/common/lib/proto-utils';
 import { TestWorkflowEnvironment } from '@temporalio/testing';
 import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
 import type { Activities } from '../../schemas/protocol/activities.js';
+import { PARTS } from '../../schemas/protocol/proof.js';
 import { PROGRESS_QUERY, SUMMARY_MEMO, type Progress, type RunSummary } from '../../schemas/protocol/run.js';
 import { temporalBinary } from '../../workers/temporal-cli.js';
 import { specOf } from './spec.js';
@@ -66,10 +67,21 @@ export class TestRun {
     return this.calls.filter((call) => call.name === name).map(({ input }) => input as Input<N>);
   }
 
-  /** The calls in order, as `activity step hosts`. Hosts that were worked on side by side share a line. */
+  /**
+   * The calls in order, as `activity step hosts`. Hosts that were worked on side by side share a line. The proof's are
+   * left out unless they are asked for.
+   */
   log(...only: Name[]) {
     const turns: { key: string; words: string[]; hosts: string[] }[] = [];
-    for (const { name, input } of this.calls.filter((call) => only.length === 0 || only.includes(call.name))) {
+    const isWanted = ({ name }: { name: Name }) =>
+      only.length === 0 ? !['prove', 'takeLead', 'clearEtcdAlarm'].includes(name) : only.includes(name);
+    for (const { name, input } of this.calls.filter(isWanted)) {
+      if (name === 'prove') {
+        const { moment, parts, hosts } = input as Input<'prove'>;
+        const words = [name, moment, parts.length === PARTS.length ? 'all' : parts.join('+')];
+        turns.push({ key: name, words: [...words, ...hosts.map((host) => host.name)], hosts: [] });
+        continue;
+      }
       const step = input.step ?? input.steps?.join('+') ?? '';
       const key = `${name} ${step} ${input.sequence}`;
       if (!input.host || turns.at(-1)?.key !== key) turns.push({ key, words: [name, step], hosts: [] });

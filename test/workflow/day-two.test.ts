@@ -88,7 +88,6 @@ describe('members', () => {
       'planHostUndo cp2',
       'undoHost cp2',
       'releaseHost cp2',
-      'checkHealth',
       'finishRun',
     ]);
     expect(run.inputs('finishRun')[0].scope.controlPlanes.map(({ name }) => name)).toEqual(['cp1']);
@@ -158,7 +157,7 @@ describe('upgrade', () => {
     await late.end();
     await late.record('upgrade-cancelled');
     expect(late.inputs('undoHost')[0].after).toBe(late.inputs('markCommitPoint')[0].after);
-    expect(late.log().slice(-3)).toEqual(['uncordonNodes', 'checkHealth', 'finishRun']);
+    expect(late.log().slice(-2)).toEqual(['uncordonNodes', 'finishRun']);
   });
 
   test.concurrent('with a canary, waits after the first API server and the first worker, in spite of yes', async () => {

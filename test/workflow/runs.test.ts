@@ -436,12 +436,13 @@ describe('rolling back', () => {
         applyHost: failingAt('kubelet', 'w1'),
         planHostUndo: ({ host }) => (host.name === 'w1' ? fail('no route to host') : undefined),
         planObjectUndo: () => fail('no answer'),
-        checkHealth: () => fail('no answer'),
+        prove: ({ moment }) => (moment === 'undone' ? fail('no answer') : undefined),
       },
     });
     expect((await run.end()).error.split('\n')).toEqual([
       'w1: kubelet failed: it broke',
       'Rolled back cp1, w2. The cluster is NOT healthy.',
+      '  the proof could not be made',
       'Left: w1: no route to host',
       "Left: the cluster's objects: no answer",
       'Mend the cause, then run slipway rollback to undo the rest.',
@@ -464,7 +465,6 @@ describe('the rollback workflow', () => {
       'undoHost cp1 w1',
       'planObjectUndo',
       'undoObjects',
-      'checkHealth',
       'finishRun',
     ]);
     expect(run.inputs('undoHost')[0]).toMatchObject({ ...EARLIER_RUN, scope: { claim: { number: RUN_NUMBER } } });
