@@ -66,7 +66,9 @@ export function simulatedActivities(spec: ClusterSpec, isBuilt: () => boolean): 
     })),
     pendingOnHost: gives(({ host, scope }) => (scope.claim?.amended === undefined ? pendingOn(host) : {})),
     checkReachability: gives(() => []),
-    claimCluster: gives(() => ({ uid: 'uid', number: 1, pins: {} })),
+    claimCluster: gives(() => ({ uid: 'uid', number: 1, pins: {}, proves: true })),
+    prove: gives(() => ({ failures: [], excused: [], unchecked: [] })),
+    takeLead: done,
     // No two hosts have the same lines, which is the most that a gate can cost.
     planHost: gives(({ host }) => ({
       ...change(),

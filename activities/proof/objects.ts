@@ -143,7 +143,7 @@ export class ProofObjects {
   /** Deletes this proof's objects and, with `earlier`, those of any run's proof that was cut short. */
   async sweep(context: Context, earlier: boolean): Promise<void> {
     clearInterval(this.#renewal);
-    if (this.#kinds.size === 0) return;
+    if (this.#kinds.size === 0 || this.trial.request.moment === 'glance') return;
     const labels = earlier ? `${PROOF_LABEL}=run` : `${PROOF_ID_LABEL}=${this.batch.id}`;
     const requests = (Object.keys(COLLECTIONS) as ProofKind[])
       .filter((kind) => earlier || this.#kinds.has(kind))

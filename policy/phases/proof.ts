@@ -117,10 +117,9 @@ export function* proveRestart(
   const [leader] = turn;
   if (!proves(run) || !leader) return;
   const daemons = restarts.filter((name) => name !== 'kube-apiserver');
-  const { excused } = run.evidence;
-  // An election takes writes, and where the controllers did not act before it would show nothing.
-  const mayLead = !excused.some(({ part }) => part === 'controllers' || part === 'api');
-  if (daemons.length > 0) yield* runStep(PROOF, 'takeLead', { leader, daemons, deposes: isFirst && mayLead });
+  // An election takes an API server that works, and must not stop the run that mends one.
+  const mayLead = !run.evidence.excused.some((excuse) => covers(excuse, { part: 'api', host: leader.name, subject: 'write' }));
+  if (daemons.length > 0 && mayLead) yield* runStep(PROOF, 'takeLead', { leader, daemons, deposes: isFirst });
   // The pause image may be among the binaries that are yet to come.
   const awaitsImage = step === 'runtime' && turn.some((host) => run.pendingOn(host).binaries);
   const parts = step === 'control-plane' && !isFirst ? STORE : awaitsImage ? [] : AT_RISK[step];

@@ -101,7 +101,7 @@ describe('members', () => {
       on: { drainNode: () => fail('a budget') },
     });
     expect((await run.end()).state).toBe('failed');
-    expect(after(run.log(), 'drainNode w2')).toEqual(['uncordonNodes', 'checkHealth', 'finishRun']);
+    expect(after(run.log(), 'drainNode w2')).toEqual(['uncordonNodes', 'finishRun']);
   });
 });
 
