@@ -97,7 +97,13 @@ function runLines({ lastRun }: ClusterStatus, open: RunStatus | undefined, path:
 export const status: Action = async ({ spec, path }, flags, out) => {
   const { run, ...cluster } = await readStatus(spec, flags.prove);
   const upkeep = cluster.built ? [etcdLines, certificateLines, backupLines].flatMap((lines) => lines(cluster)) : [];
-  for (const line of [...hostLines(cluster), ...evidenceLines(cluster, path), ...upkeep, ...runLines(cluster, run, path)]) out.tell(...line);
+  for (const line of [
+    ...hostLines(cluster),
+    ...evidenceLines(cluster, path),
+    ...upkeep,
+    ...runLines(cluster, run, path),
+  ])
+    out.tell(...line);
   out.warn(cluster.warnings);
   out.result({ ...cluster, run: run && { ...run.summary, runId: run.runId, startedAt: run.startedAt } });
   return flags.exitCode && !cluster.healthy ? NOT_HEALTHY : 0;

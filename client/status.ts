@@ -22,7 +22,10 @@ async function openRun(spec: ClusterSpec, warnings: string[]): Promise<RunStatus
   }
 }
 
-export async function readStatus(spec: ClusterSpec, proves = false): Promise<ClusterStatus & { run: RunStatus | undefined }> {
+export async function readStatus(
+  spec: ClusterSpec,
+  proves = false,
+): Promise<ClusterStatus & { run: RunStatus | undefined }> {
   const warnings: string[] = [];
   const [cluster, run] = await Promise.all([
     directly((context) => clusterStatus(context, spec, proves)),

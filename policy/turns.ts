@@ -32,7 +32,11 @@ export function turns<Host extends Target>(
 }
 
 /** The same, but a worker node goes alone if no host of its group has gone before it. So a bad change stops at one. */
-export function turnsWithScouts(cluster: Cluster, hosts: Target[], isDisruptive: (host: Target) => boolean): Target[][] {
+export function turnsWithScouts(
+  cluster: Cluster,
+  hosts: Target[],
+  isDisruptive: (host: Target) => boolean,
+): Target[][] {
   const disruptive = hosts.filter(isDisruptive);
   const firsts = new Map<string | undefined, Target>();
   for (const host of [...disruptive.filter(({ role }) => role !== 'worker'), ...disruptive])

@@ -79,5 +79,7 @@ export function linesOfFindings(findings: Finding[]): string[] {
     hosts.set(line, [...(hosts.get(line) ?? []), ...(host ? [host] : [])]);
   }
   const lines = [...hosts].map(([message, names]) => (names.length > 0 ? `${listNames(names)}: ${message}` : message));
-  return lines.length > MOST_FINDINGS ? [...lines.slice(0, MOST_FINDINGS), `and ${lines.length - MOST_FINDINGS} more`] : lines;
+  return lines.length > MOST_FINDINGS
+    ? [...lines.slice(0, MOST_FINDINGS), `and ${lines.length - MOST_FINDINGS} more`]
+    : lines;
 }

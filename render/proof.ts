@@ -97,7 +97,10 @@ const PASSING_TAINTS = ['not-ready', 'unreachable', 'unschedulable', 'network-un
 
 /** The scheduler places it. It tolerates the node's taints, but not pressure, under which other pods are refused too. */
 export function proofPod(batch: Batch, image: string, node: string, taints: Pick<Taint, 'key'>[]): KubeObject {
-  const keys = new Set([...PASSING_TAINTS.map((name) => `node.kubernetes.io/${name}`), ...taints.map(({ key }) => key)]);
+  const keys = new Set([
+    ...PASSING_TAINTS.map((name) => `node.kubernetes.io/${name}`),
+    ...taints.map(({ key }) => key),
+  ]);
   const term = { matchFields: [{ key: 'metadata.name', operator: 'In', values: [node] }] };
   return {
     apiVersion: 'v1',

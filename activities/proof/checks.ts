@@ -33,7 +33,8 @@ function onControlPlane({ context, scope }: Trial, options: RunOptions): Promise
 async function tryWorkload({ context, scope }: Trial, workload: Checks['workloads'][number]): Outcome {
   const request = get(`${collectionOf(workload.kind, workload.namespace)}/${workload.name}`);
   const [response] = await onAnyControlPlane(context, scope, (remote) => ask(context, remote, [request]));
-  if (!response || !isSuccess(response)) return { what: response?.status === 404 ? 'does not exist' : 'cannot be read' };
+  if (!response || !isSuccess(response))
+    return { what: response?.status === 404 ? 'does not exist' : 'cannot be read' };
   const { wanted, available } = podsOf(response.body as KubeObject);
   const needed = workload.minAvailable ?? Math.max(1, wanted);
   return available >= needed ? undefined : { what: `has ${available} available pods, and needs ${needed}` };
@@ -48,7 +49,11 @@ async function tryCommand({ timeoutSeconds }: Checks['commands'][number], runnin
 }
 
 /** The status of the answer, or why there is none. */
-async function statusOf(trial: Trial, { from, timeoutSeconds }: Checks['http'][number], url: string): Promise<number | string> {
+async function statusOf(
+  trial: Trial,
+  { from, timeoutSeconds }: Checks['http'][number],
+  url: string,
+): Promise<number | string> {
   if (from === 'control-plane') {
     const stdin = `url = ${JSON.stringify(url)}\n`;
     const output = await onControlPlane(trial, { args: ['http', String(timeoutSeconds)], stdin });
@@ -113,7 +118,9 @@ export async function soak(trial: Trial, checks: Checks): Promise<void> {
     trial.context.note(`soaking for ${Math.max(0, Math.ceil((deadline - Date.now()) / 10_000) * 10)} s more`);
     await sleep(SOAK_POLL_MS, undefined, { signal: trial.context.signal });
     const doubts = (await lookAtChecks(trial, checks)).filter((doubt) => !trial.isExcused(doubt));
-    const again = doubts.filter(({ subject, host }) => last.some((each) => each.subject === subject && each.host === host));
+    const again = doubts.filter(({ subject, host }) =>
+      last.some((each) => each.subject === subject && each.host === host),
+    );
     if (again.length > 0)
       return void trial.conclude(again.map((doubt) => ({ ...doubt, message: `during the soak, ${doubt.message}` })));
     last = doubts;

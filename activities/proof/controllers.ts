@@ -47,7 +47,9 @@ export async function glanceAtLeaders(trial: Trial, objects: ProofObjects): Prom
     const now = Number(clock?.values('now')[0]) * 1000;
     const leases = await objects.send(names.map((name) => get(leasePath(name))));
     return names.flatMap((name, index): Doubt[] => {
-      const { spec } = (leases[index] as Response).body as { spec?: { renewTime: string; leaseDurationSeconds: number } };
+      const { spec } = (leases[index] as Response).body as {
+        spec?: { renewTime: string; leaseDurationSeconds: number };
+      };
       if (spec && Date.parse(spec.renewTime) + spec.leaseDurationSeconds * 1000 >= now) return [];
       return [{ part: 'controllers', subject: name, nature: 'amiss', message: `no ${name} is at work` }];
     });

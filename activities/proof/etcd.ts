@@ -16,7 +16,10 @@ const ALARMS = {
 
 /** `hosts` must be voting members. */
 export function doubtsOfEtcd(output: Output, hosts: Target[]): Doubt[] {
-  const answers = JSON.parse(output.values('status')[0] ?? '[]') as { Endpoint: string; Status: { errors?: string[] } }[];
+  const answers = JSON.parse(output.values('status')[0] ?? '[]') as {
+    Endpoint: string;
+    Status: { errors?: string[] };
+  }[];
   const members = output.lines('members').map((line) => {
     const [id = '', , name, peerUrl, clientUrls = '', learner] = line.split(', ');
     const answer = (answers ?? []).find(({ Endpoint }) => clientUrls.split(',').includes(Endpoint));

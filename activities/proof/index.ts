@@ -66,7 +66,8 @@ export async function prove(context: Context, { scope, ...asked }: InputOf<'prov
     }
     return trial;
   };
-  const goesOn = (trial: Trial): boolean => trial.wants('checks') && (trial.isAtRest || trial.proof.failures.length === 0);
+  const goesOn = (trial: Trial): boolean =>
+    trial.wants('checks') && (trial.isAtRest || trial.proof.failures.length === 0);
 
   let trial = await attempt();
   if (checks && goesOn(trial)) await proveChecks(trial, checks);

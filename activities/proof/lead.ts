@@ -15,12 +15,15 @@ const ELECTION_SECONDS = 20;
 export const ELECTED = ['kube-controller-manager', 'kube-scheduler'] as const;
 type Elected = (typeof ELECTED)[number];
 
-export const leasePath = (name: Elected): string => `/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/${name}`;
+export const leasePath = (name: Elected): string =>
+  `/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/${name}`;
 
 /** Whether it competes for the usual lease. */
 export function isElected({ controlPlane }: Settings, name: Elected): boolean {
   const { extraArgs } = name === 'kube-scheduler' ? controlPlane.scheduler : controlPlane.controllerManager;
-  return !Object.keys(extraArgs).some((flag) => /^(config|leader-elect(-resource-name(space)?|-retry-period)?)$/.test(flag));
+  return !Object.keys(extraArgs).some((flag) =>
+    /^(config|leader-elect(-resource-name(space)?|-retry-period)?)$/.test(flag),
+  );
 }
 
 interface Lease {
@@ -50,11 +53,17 @@ class Election {
 
   async leases(names: Elected[], freed: Elected[] = []): Promise<Map<Elected, Lease>> {
     const remote = await this.context.tools.connect(this.request.scope.settings, this.request.leader);
-    const responses = await ask(this.context, remote, [...freed.map(freeing), ...names.map((name) => get(leasePath(name)))]);
+    const responses = await ask(this.context, remote, [
+      ...freed.map(freeing),
+      ...names.map((name) => get(leasePath(name))),
+    ]);
     return new Map(
       names.map((name, index) => {
         const { spec } = responses[freed.length + index]?.body as { spec?: Record<string, string | undefined> };
-        return [name, { holder: spec?.holderIdentity?.toLowerCase() ?? '', renewed: Date.parse(spec?.renewTime ?? '') }];
+        return [
+          name,
+          { holder: spec?.holderIdentity?.toLowerCase() ?? '', renewed: Date.parse(spec?.renewTime ?? '') },
+        ];
       }),
     );
   }

@@ -184,7 +184,14 @@ class Nodes {
     const unreached = 'the API server does not reach its kubelet, so logs and exec fail';
     const ofReach = this.#reached.has(name)
       ? []
-      : [{ subject: 'kubelet-api', message: unreached, nature: 'amiss' as const, ...(reach && refusalOf(unreached, reach)) }];
+      : [
+          {
+            subject: 'kubelet-api',
+            message: unreached,
+            nature: 'amiss' as const,
+            ...(reach && refusalOf(unreached, reach)),
+          },
+        ];
     if (this.trial.request.moment === 'glance') return ofReach;
 
     const pod = this.#pods.get(podName(this.objects.batch, name));
@@ -194,7 +201,8 @@ class Nodes {
         ? refusalOf('the API server refuses a new pod for it', creation)
         : { nature: 'pending', message: 'a new pod does not start on it' };
     const isFull =
-      ofPod?.withheld?.includes('Too many pods') && Number(this.#nodes.get(name)?.status.allocatable?.pods) >= FEWEST_PODS;
+      ofPod?.withheld?.includes('Too many pods') &&
+      Number(this.#nodes.get(name)?.status.allocatable?.pods) >= FEWEST_PODS;
     if (isFull) return ofReach.length > 0 ? ofReach : pass('it has as many pods as it may');
     if (ofPod) return [...ofReach, { ...ofPod, subject: 'pod' }];
     if (pod && !this.running.some((each) => each.host === host))

@@ -1,14 +1,7 @@
 // The proof's way to the API server, and the life of the objects that it makes there.
 import { randomBytes } from 'node:crypto';
 import type { KubeObject } from '../../render/object.js';
-import {
-  ownerJob,
-  PROOF_ID_LABEL,
-  PROOF_LABEL,
-  PROOF_NAMESPACE,
-  proofName,
-  type Batch,
-} from '../../render/proof.js';
+import { ownerJob, PROOF_ID_LABEL, PROOF_LABEL, PROOF_NAMESPACE, proofName, type Batch } from '../../render/proof.js';
 import { pauseImage } from '../../render/runtime.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { Target } from '../../schemas/protocol/scope.js';
@@ -51,7 +44,8 @@ export function collectionOf(kind: ProofKind, namespace = PROOF_NAMESPACE): stri
   return `${rootOf(apiVersion)}/namespaces/${namespace}/${plural}`;
 }
 
-export const selecting = (path: string, labels: string): string => `${path}?labelSelector=${encodeURIComponent(labels)}`;
+export const selecting = (path: string, labels: string): string =>
+  `${path}?labelSelector=${encodeURIComponent(labels)}`;
 
 export const post = (path: string, body: unknown): Request => ({
   method: 'POST',

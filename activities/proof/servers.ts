@@ -64,7 +64,9 @@ async function tokenTests(objects: ProofObjects, issuer: Target): Promise<Test[]
     (body as { status?: { authenticated?: boolean } }).status?.authenticated
       ? undefined
       : { message: `its API server refuses the service account tokens of ${issuer.name}`, nature: 'refusal' };
-  return [{ subject: 'tokens', request: post('/apis/authentication.k8s.io/v1/tokenreviews', { spec: { token } }), judge }];
+  return [
+    { subject: 'tokens', request: post('/apis/authentication.k8s.io/v1/tokenreviews', { spec: { token } }), judge },
+  ];
 }
 
 async function lookAt(trial: Trial, objects: ProofObjects, server: Target): Promise<Doubt[]> {

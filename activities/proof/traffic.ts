@@ -28,7 +28,10 @@ interface Try extends Pick<Doubt, 'subject' | 'message'> {
   words: string[];
 }
 
-const dialing = (address: string): string[] => ['echoes', `TCP${isIPv6(address) ? 6 : 4}:${hostPort(address, PROOF_PORT)}`];
+const dialing = (address: string): string[] => [
+  'echoes',
+  `TCP${isIPv6(address) ? 6 : 4}:${hostPort(address, PROOF_PORT)}`,
+];
 
 const listening = (address: string): string[] => [
   'listen',
@@ -85,7 +88,9 @@ class Traffic {
   /** What fails on every node is no one node's fault. */
   #gathered(doubts: Doubt[]): Doubt[] {
     return [...new Set(doubts.map(({ subject }) => subject))].flatMap((subject) => {
-      const byHost = [...new Map(doubts.filter((each) => each.subject === subject).map((each) => [each.host, each])).values()];
+      const byHost = [
+        ...new Map(doubts.filter((each) => each.subject === subject).map((each) => [each.host, each])).values(),
+      ];
       const [first, second] = byHost;
       const isEverywhere = byHost.length === this.pods.length && byHost.some((doubt) => !this.trial.isExcused(doubt));
       if (!first || !second || !isEverywhere) return byHost;
@@ -121,7 +126,13 @@ class Traffic {
       const from = peers[round % peers.length];
       const message = 'a new pod on it is not reachable from another node';
       return from
-        ? pod.addresses.map((address) => ({ host: pod.host.name, subject: 'pods', message, from, words: dialing(address) }))
+        ? pod.addresses.map((address) => ({
+            host: pod.host.name,
+            subject: 'pods',
+            message,
+            from,
+            words: dialing(address),
+          }))
         : [];
     });
   }
@@ -134,7 +145,10 @@ class Traffic {
       get(selecting(collectionOf('Service'), DNS_LABEL)),
       get(selecting(collectionOf('EndpointSlice'), DNS_LABEL)),
     );
-    const { clusterIPs: [apiAddress = ''], ports } = (api?.body as Service).spec;
+    const {
+      clusterIPs: [apiAddress = ''],
+      ports,
+    } = (api?.body as Service).spec;
     const whyNoDns =
       (itemsOf(dns).length === 0 && 'the cluster has none') ||
       (trial.request.moment === 'drained' && readyIn(itemsOf(dnsSlices)).length === 0 && 'its pods have been drained');

@@ -2,7 +2,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { linesOfFindings } from '../../policy/wording.js';
 import { SlipwayError } from '../../schemas/failure.js';
-import { covers, type Finding, type Part, type Proof, type ProofRequest, type Symptom } from '../../schemas/protocol/proof.js';
+import {
+  covers,
+  type Finding,
+  type Part,
+  type Proof,
+  type ProofRequest,
+  type Symptom,
+} from '../../schemas/protocol/proof.js';
 import type { Scope, Target } from '../../schemas/protocol/scope.js';
 import type { Context } from '../context.js';
 import { toMessage } from '../problems.js';

@@ -1,11 +1,5 @@
 // When a run proves its cluster, and how much of it.
-import {
-  covers,
-  PARTS,
-  type Moment,
-  type Part,
-  type Proof,
-} from '../../schemas/protocol/proof.js';
+import { covers, PARTS, type Moment, type Part, type Proof } from '../../schemas/protocol/proof.js';
 import type { HostWork, Target } from '../../schemas/protocol/scope.js';
 import type { HostStep } from '../../schemas/steps.js';
 import { call, namesOfHosts, runStep, type Actions } from '../actions.js';
@@ -45,7 +39,10 @@ function hostsOf(run: Run): Target[] {
   const names = new Set(namesOfHosts(run.findings.hosts));
   const { surveys, opening } = run.findings;
   const isMember = ({ name }: Target): boolean => surveys.has(name) || !opening.newcomers.includes(name);
-  return [...run.scope.controlPlanes.filter((host) => host.hostKey && !names.has(host.name) && isMember(host)), ...run.hosts];
+  return [
+    ...run.scope.controlPlanes.filter((host) => host.hostKey && !names.has(host.name) && isMember(host)),
+    ...run.hosts,
+  ];
 }
 
 const standing = (run: Run): Target[] => hostsOf(run).filter(({ name }) => !run.findings.surveys.get(name)?.isNew);
@@ -118,7 +115,9 @@ export function* proveRestart(
   if (!proves(run) || !leader) return;
   const daemons = restarts.filter((name) => name !== 'kube-apiserver');
   // An election takes an API server that works, and must not stop the run that mends one.
-  const mayLead = !run.evidence.excused.some((excuse) => covers(excuse, { part: 'api', host: leader.name, subject: 'write' }));
+  const mayLead = !run.evidence.excused.some((excuse) =>
+    covers(excuse, { part: 'api', host: leader.name, subject: 'write' }),
+  );
   if (daemons.length > 0 && mayLead) yield* runStep(PROOF, 'takeLead', { leader, daemons, deposes: isFirst });
   // The pause image may be among the binaries that are yet to come.
   const awaitsImage = step === 'runtime' && turn.some((host) => run.pendingOn(host).binaries);
@@ -148,6 +147,8 @@ export function* proveAll(run: Run): Actions {
     return changed.length > 0 ? [changed, hosts.filter((host) => !run.hasChanged(host))] : [hosts];
   });
   run.evidence.renew();
-  const unchecked = proof.waived ? ["all but your own checks, since run.waive has 'proof'"] : linesOfFindings(proof.unchecked);
+  const unchecked = proof.waived
+    ? ["all but your own checks, since run.waive has 'proof'"]
+    : linesOfFindings(proof.unchecked);
   run.tell({ proof: { broken: linesOfFindings(proof.excused), unchecked } });
 }

@@ -57,7 +57,11 @@ export const run = section({
       'How long a worker node may lag behind all other hosts in a step, where maxFailedHosts would let it be left out.',
     ),
   concurrency: whole(1, 500).default(25).describe('How many hosts are worked on at once.'),
-  waive: listOf(choice(WAIVABLE_CHECKS)).default([]).describe('The preflight checks that warn instead of failing. With `proof`, a run makes no proof but your own checks.'),
+  waive: listOf(choice(WAIVABLE_CHECKS))
+    .default([])
+    .describe(
+      'The preflight checks that warn instead of failing. With `proof`, a run makes no proof but your own checks.',
+    ),
   taskQueue: matching(/^\S(.{0,253}\S)?$/, 'the name of a task queue', 'Write up to 255 characters, such as slipway.')
     .optional()
     .describe('The task queue that standing Temporal workers poll; slipway if unset.'),

@@ -9,9 +9,12 @@ jest.setTimeout(LONG);
 
 let cluster: TestCluster;
 
-const KINDS = 'pods,services,endpoints,endpointslices,networkpolicies,jobs,deployments,replicasets,statefulsets,daemonsets';
+const KINDS =
+  'pods,services,endpoints,endpointslices,networkpolicies,jobs,deployments,replicasets,statefulsets,daemonsets';
 const leftovers = async () =>
-  (await cluster.kubectl(`get ${KINDS},controllerrevisions -A -o name`)).split('\n').filter((name) => /proof/.test(name));
+  (await cluster.kubectl(`get ${KINDS},controllerrevisions -A -o name`))
+    .split('\n')
+    .filter((name) => /proof/.test(name));
 const flagsOf = (daemon: string) => cluster.sh('cp1', `tr '\\0' ' ' </proc/$(pgrep -x ${daemon.slice(0, 15)})/cmdline`);
 const status = async (...args: string[]) => {
   const { code, stdout } = await cluster.run('status', '--json', '--exit-code', ...args);
@@ -51,16 +54,30 @@ afterAll(() => cluster?.down());
 
 describe('status', () => {
   test('says what it did not check, and writes nothing', async () => {
-    const jobWrites = () => cluster.kubectl(`get --raw /metrics | grep '^apiserver_request_total.*dry_run="".*resource="jobs"' | grep -v 'LIST\\|WATCH'`);
+    const jobWrites = () =>
+      cluster.kubectl(
+        `get --raw /metrics | grep '^apiserver_request_total.*dry_run="".*resource="jobs"' | grep -v 'LIST\\|WATCH'`,
+      );
     const before = await jobWrites();
-    expect(await status()).toMatchObject({ code: 0, healthy: true, proved: false, unchecked: [/new pods/].map(expect.stringMatching) });
+    expect(await status()).toMatchObject({
+      code: 0,
+      healthy: true,
+      proved: false,
+      unchecked: [/new pods/].map(expect.stringMatching),
+    });
     expect(await jobWrites()).toBe(before);
   });
 
   test('--prove checks all, with no image but those that were there, and leaves nothing', async () => {
     const images = () => cluster.sh('w1', 'ctr -n k8s.io images ls -q');
     const before = await images();
-    expect(await status('--prove')).toMatchObject({ code: 0, healthy: true, proved: true, findings: [], unchecked: [] });
+    expect(await status('--prove')).toMatchObject({
+      code: 0,
+      healthy: true,
+      proved: true,
+      findings: [],
+      unchecked: [],
+    });
     expect([await leftovers(), await images()]).toEqual([[], before]);
     await eventually('the listeners to end', async () => (await cluster.sh('w1', 'pgrep -c socat || true')) === '0');
   });
@@ -102,7 +119,9 @@ describe('a change that starts cleanly is caught and undone', () => {
 
 describe('run.checks', () => {
   test('stop a change at the first host, and keep what a command printed out of the run', async () => {
-    const commands = [{ run: 'echo the-words-of-a-check\n! grep -q 99m /etc/kubernetes/kube-proxy.yaml', where: 'changed-hosts' }];
+    const commands = [
+      { run: 'echo the-words-of-a-check\n! grep -q 99m /etc/kubernetes/kube-proxy.yaml', where: 'changed-hosts' },
+    ];
     const before = await cluster.pids(['w1']);
     const said = await refused({
       kubeProxy: { config: { configSyncPeriod: '99m' } },
@@ -117,12 +136,19 @@ describe('run.checks', () => {
   inLongRuns(() => {
     test('catch, in the soak, a probe that fails only after a while', async () => {
       let asked = 0;
-      const server = createServer((_, response) => response.writeHead([1, 2, 3].includes(++asked) || asked > 5 ? 204 : 503).end());
+      const server = createServer((_, response) =>
+        response.writeHead([1, 2, 3].includes(++asked) || asked > 5 ? 204 : 503).end(),
+      );
       await once(server.listen(0, '127.0.0.1'), 'listening');
       const url = cluster.write('url', `http://127.0.0.1:${(server.address() as { port: number }).port}/?key=hush`);
       const address = await cluster.kubectl('get service web -o jsonpath={.spec.clusterIP}');
-      const http = [{ url, from: 'temporal-worker' }, { url: `http://${address}:8080/`, status: 200 }];
-      const said = await refused({ ...harmless(), run: { checks: { http, soakSeconds: 30 } } }).finally(() => server.close());
+      const http = [
+        { url, from: 'temporal-worker' },
+        { url: `http://${address}:8080/`, status: 200 },
+      ];
+      const said = await refused({ ...harmless(), run: { checks: { http, soakSeconds: 30 } } }).finally(() =>
+        server.close(),
+      );
       expect(said).toContain('during the soak, run.checks.http[0] is answered with HTTP 503');
       expect(said).not.toMatch(/hush|http\[1\]/);
     });
@@ -136,7 +162,10 @@ describe('what was broken before', () => {
     const filling = 'put /filler 2>&1 </tmp/filler || true';
     await cluster.sh('cp1', 'head -c 1000000 /dev/zero >/tmp/filler');
     await eventually('etcd to fill', async () => (await cluster.etcdctl(filling)).includes('space exceeded'));
-    expect(await status()).toMatchObject({ code: 3, findings: expect.arrayContaining([expect.objectContaining({ subject: 'NOSPACE' })]) });
+    expect(await status()).toMatchObject({
+      code: 3,
+      findings: expect.arrayContaining([expect.objectContaining({ subject: 'NOSPACE' })]),
+    });
 
     cluster.edit({ etcd: { extraArgs: { 'quota-backend-bytes': 2 ** 30 } } });
     const { warnings } = await cluster.apply();
@@ -152,7 +181,10 @@ describe('what was broken before', () => {
       cluster.edit({ namespaces: { unrelated: 'present' } });
       const { code, output } = await cluster.run('apply', '--yes');
       for (const host of ['cp1', 'w1']) await cluster.sh(host, `iptables -D ${rule}`);
-      expect({ code, output }).toEqual({ code: 0, output: expect.stringMatching(/Broken before this run: .*cluster DNS/) });
+      expect({ code, output }).toEqual({
+        code: 0,
+        output: expect.stringMatching(/Broken before this run: .*cluster DNS/),
+      });
       expect(output).toContain('The cluster is NOT healthy');
       expect(await cluster.kubectl('get namespace unrelated -o name')).toBe('namespace/unrelated');
     });

@@ -88,14 +88,20 @@ test('etcd is doubted for an alarm, a silent member, and a host that is no membe
   const member = (n) => `id${n}, started, cp${n}, https://192.0.2.${n}:2380, https://192.0.2.${n}:2379, false`;
   const status = [{ Endpoint: 'https://192.0.2.1:2379', Status: { errors: ['memberID:7 alarm:NOSPACE '] } }];
   const members = Buffer.from([member(1), member(2)].join('\n')).toString('base64');
-  const output = new Output({ code: 0, stderr: '', stdout: `status\t${JSON.stringify(status)}\ntext\tmembers\t${members}` });
+  const output = new Output({
+    code: 0,
+    stderr: '',
+    stdout: `status\t${JSON.stringify(status)}\ntext\tmembers\t${members}`,
+  });
   const doubts = doubtsOfEtcd(output, targetsIn(specOf({ hosts: hostsOf(3, 0) })));
   expect(doubts.map(({ host, subject }) => host ?? subject)).toEqual(['NOSPACE', 'cp3', 'cp2']);
 });
 
 test("a refusal names a webhook, and repeats none of the webhook's words", () => {
   const body = { message: 'admission webhook "gate.example.com" denied the request: token hush is bad' };
-  expect(refusalOf('no write', { status: 400, body }).message).toBe('no write (the webhook gate.example.com denies it)');
+  expect(refusalOf('no write', { status: 400, body }).message).toBe(
+    'no write (the webhook gate.example.com denies it)',
+  );
 });
 
 test("the proof's pod tolerates its node's taints, but not pressure", () => {
@@ -118,5 +124,9 @@ test.each([
   [{ commands: [{ run: ' ' }] }, 'run.checks.commands.0.run'],
   [{ http: [{ url: 'https://user:password@example.com/' }] }, 'run.checks.http.0.url'],
 ])('run.checks refuses %j', (checks, path) => {
-  expect(() => specOf({ run: { checks } })).toThrow(expect.objectContaining({ issues: [expect.objectContaining({ path: path.split('.').map((part) => (part === '0' ? 0 : part)) })] }));
+  expect(() => specOf({ run: { checks } })).toThrow(
+    expect.objectContaining({
+      issues: [expect.objectContaining({ path: path.split('.').map((part) => (part === '0' ? 0 : part)) })],
+    }),
+  );
 });

@@ -96,7 +96,11 @@ describe('a proof that fails', () => {
   });
 
   test.concurrent('pauses the run where the file says so, and is made again on resume', async () => {
-    const world = { spec: { run: { onFailure: 'pause' } }, objects: { dns: change() }, on: { prove: failingAt('end') } };
+    const world = {
+      spec: { run: { onFailure: 'pause' } },
+      objects: { dns: change() },
+      on: { prove: failingAt('end') },
+    };
     const run = await start(world);
     expect((await run.paused()).step).toBe('proof');
     world.on.prove = () => undefined;
