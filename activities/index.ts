@@ -46,7 +46,7 @@ import { withTextKept, type Whereabouts } from './remote/keep-withheld.js';
 import { forgetWithheld } from './remote/withheld.js';
 import type { AllowList } from './secrets/references.js';
 import { readRecord } from './store/compare.js';
-import { beginHop, claimCluster, finishRun, markCommitPoint } from './store/record.js';
+import { beginHop, claimCluster, finishRun, markCommitPoint, noteRemoval } from './store/record.js';
 
 /** For work that starts daemons with the run's own settings. An undo starts them with others, which are not known here. */
 function explaining<Input extends { scope: Scope; host: Target }, Result>(
@@ -83,6 +83,7 @@ const WORK: { [Name in ActivityName]: Work<Name> } = {
   applyObjects,
   awaitReady,
   markCommitPoint,
+  noteRemoval,
   findRollback,
   planHostUndo,
   undoHost,

@@ -1,5 +1,7 @@
 import { withRuns } from '../client/connect.js';
 import { decide, openRun } from '../client/decide.js';
+import { commandOf, kindOf } from '../policy/kinds.js';
+import { describeUnfinished } from '../policy/outcome.js';
 import { SlipwayError } from '../schemas/failure.js';
 import type { SignalName } from '../schemas/protocol/run.js';
 import type { Action } from './command.js';
@@ -24,19 +26,24 @@ export const watch: Action = (file, _, out) =>
   withRuns(file.spec, 'keep', async (connection) => {
     const status = await connection.runs.status();
     if (!status) throw new SlipwayError(`This Temporal server knows no run of ${file.spec.name}.`);
-    return follow(connection, file, out, status.runId);
+    return (await follow(connection, file, out, status.runId)).code;
   });
 
 export const cancel: Action = (file, flags, out) =>
   withRuns(file.spec, 'keep', async (connection) => {
-    const { runId } = await openRun(connection.runs);
+    const { runId, workflow, summary } = await openRun(connection.runs);
     await connection.runs.cancel(runId);
+    if (summary?.unfinished && !kindOf(workflow).rollsBack)
+      out.warn([
+        `A ${commandOf(workflow)} is not rolled back.`,
+        ...(flags.detach ? describeUnfinished(summary.unfinished) : []),
+      ]);
     if (flags.detach) {
       out.say('Cancelling.');
       out.result({ runId, state: 'rolling-back' });
       return 0;
     }
-    await follow(connection, file, out, runId);
-    // A cancelled run is what was asked for, unless its rollback fell short.
-    return (await connection.runs.status(runId))?.summary?.rollback?.complete === false ? 1 : 0;
+    const { outcome } = await follow(connection, file, out, runId);
+    // A cancelled run is what was asked for, unless it has left the cluster halfway.
+    return ['unfinished', 'partly-rolled-back', 'abandoned'].includes(outcome) ? 1 : 0;
   });

@@ -1,53 +1,26 @@
 import { quote } from 'shell-quote';
-import type { Connection } from '../client/connect.js';
-import type { ClusterRuns, RunStatus } from '../client/index.js';
+import { EngineReplaced, withRuns, type Connection } from '../client/connect.js';
+import type { RunStatus } from '../client/index.js';
 import type { ClusterFile } from '../config/index.js';
-import { describeOutcome } from '../policy/outcome.js';
-import { blame } from './blame.js';
 import type { CommandOutputs } from './command-output.js';
+import { conclude, concludeStop, type Conclusion } from './conclude.js';
 import type { Printer } from './output.js';
 import { ProgressView } from './progress.js';
 
 const DETACHED = 130;
-const ENDED = ['succeeded', 'failed', 'cancelled'];
 
 export const howToReturn = ({ path }: ClusterFile): string =>
   `The run goes on. Follow it with: slipway watch ${quote([path])}`;
 
-async function conclude(runs: ClusterRuns, file: ClusterFile, out: Printer, status: RunStatus): Promise<number> {
-  const { summary, runId } = status;
-  if (!summary || !ENDED.includes(summary.state)) {
-    const error =
-      status.status === 'TERMINATED'
-        ? 'The run was terminated where it stood. Apply again to finish it, or roll it back.'
-        : await runs.failure(runId);
-    out.fail(error ?? status.status);
-    out.result({ ...summary, state: 'failed', runId, error });
-    return 1;
-  }
-  const outcome = describeOutcome(summary, (failure) => blame(file, failure));
-  out.warn(summary.warnings);
-  out.result({ ...summary, runId });
-  if (summary.state !== 'succeeded') {
-    out.fail(outcome);
-    return 1;
-  }
-  const done = summary.changed ? `${summary.cluster} is as its file says (run ${summary.number}).` : 'No changes.';
-  const isWhole = summary.workflow === 'bootstrap' && summary.leftOut.length === 0 && !summary.partial;
-  const ending = isWhole || !summary.changed ? done : `Run ${summary.number} has ended.`;
-  out.say(...(outcome ? [out.paint(undefined, outcome)] : []), ...(outcome && !isWhole ? [] : [ending]));
-  return 0;
-}
-
-/** Shows a run until it ends, and gives the exit status. Ctrl-C only detaches. */
+/** Shows a run until it ends. Ctrl-C only detaches. */
 export async function follow(
-  { runs, engine }: Connection,
+  connection: Connection,
   file: ClusterFile,
   out: Printer,
   runId: string,
   exitCode = false,
   outputs?: CommandOutputs,
-): Promise<number> {
+): Promise<Conclusion> {
   const view = new ProgressView(out, file.path);
   process.once('SIGINT', () => {
     view.close();
@@ -55,15 +28,28 @@ export async function follow(
     out.result({ cluster: file.spec.name, runId, state: 'running' });
     process.stdout.write('', () => process.exit(DETACHED));
   });
-  for await (const seen of runs.watch(runId)) {
-    if (outputs) view.above(outputs.take(seen?.progress));
-    if (seen) view.show(seen.status, seen.progress);
-    if (seen && !seen.status.open) {
-      view.close();
-      if (outputs) out.addToResult({ output: await outputs.finish() });
-      return (await conclude(runs, file, out, seen.status)) || (exitCode && seen.status.summary?.drift?.length ? 3 : 0);
+  let last: RunStatus | undefined;
+  const watch = async ({ runs, engine }: Connection): Promise<Conclusion> => {
+    for await (const seen of runs.watch(runId)) {
+      if (outputs) view.above(outputs.take(seen?.progress));
+      if (seen) view.show((last = seen.status), seen.progress);
+      if (seen && !seen.status.open) {
+        view.close();
+        if (outputs) out.addToResult({ output: await outputs.finish() });
+        const { outcome, code } = await conclude(runs, file, out, seen.status);
+        return { outcome, code: code || (exitCode && seen.status.summary?.drift?.length ? 3 : 0) };
+      }
+      await engine.ensure();
     }
-    await engine.ensure();
-  }
-  return 1;
+    return { outcome: 'failed', code: 1 };
+  };
+  const watchAnew = (error: unknown): Promise<Conclusion> => {
+    if (!(error instanceof EngineReplaced)) throw error;
+    return withRuns(file.spec, 'keep', async (next) => {
+      if (await next.runs.status(runId)) return watch(next).catch(watchAnew);
+      view.close();
+      return concludeStop(file, out, last ?? { runId, workflow: '', summary: undefined }, true);
+    });
+  };
+  return watch(connection).catch(watchAnew);
 }

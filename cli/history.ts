@@ -1,13 +1,19 @@
 import type { FileEdit } from '../client/edits.js';
 import { readHistory, readPastFile, type PastFile, type PastRun } from '../client/history.js';
 import { commandOf } from '../policy/kinds.js';
-import { listNames } from '../policy/outcome.js';
+import { describeUnfinished, listNames } from '../policy/outcome.js';
 import { describeTime } from '../policy/wording.js';
 import type { Action } from './command.js';
 import { grouped } from './group.js';
 import { lasting, oneLine, table, type Colour, type Printer } from './output.js';
 
-const COLOURS: Partial<Record<PastRun['outcome'], Colour>> = { failed: 'red', abandoned: 'red', running: 'yellow' };
+const COLOURS: Partial<Record<PastRun['outcome'], Colour>> = {
+  failed: 'red',
+  abandoned: 'red',
+  unfinished: 'red',
+  'partly-rolled-back': 'red',
+  running: 'yellow',
+};
 const MOST_EDITS = 10;
 
 function runRow({ number, workflow, outcome, startedAt, finishedAt, by }: PastRun): string[] {
@@ -63,10 +69,11 @@ export function fileWarnings({ absolutePaths, changedSince, unknownSince }: Past
 
 export const history: Action = async ({ spec }, flags, out) => {
   if (flags.file === undefined) {
-    const runs = await readHistory(spec);
+    const { runs, unfinished } = await readHistory(spec);
     if (runs.length > 0) printHistory(out, runs);
     else out.say(`${spec.name} remembers no run.`);
-    return out.result({ cluster: spec.name, runs });
+    if (unfinished && runs.at(-1)?.outcome !== 'running') out.tell('yellow', ...describeUnfinished(unfinished));
+    return out.result({ cluster: spec.name, runs, unfinished });
   }
   const file = await readPastFile(spec, flags.file);
   if (!flags.json) process.stdout.write(file.text);

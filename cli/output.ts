@@ -10,9 +10,9 @@ const inCi = (): boolean => !['', '0', 'false'].includes(process.env.CI ?? '');
 /** Whether a person is at the other end. Some CI systems give each job a terminal that nobody watches. */
 export const isAttended = ({ isTTY }: { isTTY?: boolean }): boolean => isTTY === true && !inCi();
 
-/** A worker does not know where the cluster file is, so the command that it names for withheld text has FILE. */
+/** A worker does not know where the cluster file is, so the commands that it names have FILE. */
 export const naming = (path: string | undefined, text: string): string =>
-  path === undefined ? text : text.replaceAll('slipway logs FILE ', () => `slipway logs ${quote([path])} `);
+  path === undefined ? text : text.replace(/(?<=\bslipway [a-z]+ )FILE\b/g, () => quote([path]));
 
 const canRedraw = (stream: NodeJS.WriteStream): boolean => isAttended(stream) && process.env.TERM !== 'dumb';
 

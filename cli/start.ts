@@ -30,7 +30,7 @@ export function starter(workflow: RunName): Action {
           flags.command && flags.output
             ? new (await import('./command-output.js')).CommandOutputs(file, out, !!flags.json)
             : undefined;
-        if (!flags.detach) return follow(connection, file, out, runId, flags.exitCode, outputs);
+        if (!flags.detach) return (await follow(connection, file, out, runId, flags.exitCode, outputs)).code;
         out.say(howToReturn(file));
         out.result({ cluster: file.spec.name, runId, state: 'running' });
         return 0;

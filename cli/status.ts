@@ -2,6 +2,7 @@ import { quote } from 'shell-quote';
 import type { RunStatus } from '../client/index.js';
 import { byExpiry, readCertificates, readStatus, type ClusterStatus, type HostStatus } from '../client/status.js';
 import { commandOf } from '../policy/kinds.js';
+import { describeUnfinished } from '../policy/outcome.js';
 import { describeTime, linesOfFindings } from '../policy/wording.js';
 import { InputError } from '../schemas/failure.js';
 import type { Action } from './command.js';
@@ -20,14 +21,15 @@ function hostRow({ name, role, address, ready, version, unhealthy, error }: Host
   return [name, role, address, ready === undefined ? '-' : ready ? 'Ready' : 'NotReady', version ?? '-', services];
 }
 
-function hostLines({ name, built, version, healthy, hosts }: ClusterStatus): Line[] {
+function hostLines({ name, built, version, healthy, unfinished, hosts }: ClusterStatus): Line[] {
+  const verdict = healthy ? 'healthy' : unfinished ? `${unfinished.what} unfinished` : 'NOT healthy';
   const [heading = '', ...rows] = table([
     ['HOST', 'ROLE', 'ADDRESS', 'NODE', 'VERSION', 'SERVICES'],
     ...hosts.map(hostRow),
   ]);
   return [
     built
-      ? [healthy ? 'green' : 'red', `${name}: Kubernetes ${version}, ${healthy ? 'healthy' : 'NOT healthy'}`]
+      ? [healthy ? 'green' : 'red', `${name}: Kubernetes ${version}, ${verdict}`]
       : ['yellow', `${name}: not built, or no control plane answers`],
     ['bold', heading],
     ...hosts.map(({ ready, unhealthy, error }, index): Line => {
@@ -74,12 +76,18 @@ function backupLines({ etcd, lastBackup }: ClusterStatus): Line[] {
   return [[undefined, `Last backup: ${age} ago, ${mebibytes(bytes)}, ${path} on ${machine}`]];
 }
 
-function runLines({ lastRun }: ClusterStatus, open: RunStatus | undefined, path: string): Line[] {
+const ELSEWHERE =
+  'This Temporal server does not have that run open. If no other will finish it, add --take-over to the next command.';
+
+function runLines({ lastRun, unfinished }: ClusterStatus, open: RunStatus | undefined, path: string): Line[] {
   if (!open) {
     if (!lastRun) return [];
     const { number, workflow, by, startedAt, outcome } = lastRun;
     return [
       [undefined, `Last run: ${number} (${commandOf(workflow)}) by ${by} at ${describeTime(startedAt)}, ${outcome}`],
+      ...[...(outcome === 'running' ? [ELSEWHERE] : []), ...(unfinished ? describeUnfinished(unfinished) : [])].map(
+        (line): Line => ['yellow', line],
+      ),
     ];
   }
   const { summary, workflow, startedAt } = open;

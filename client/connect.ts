@@ -3,6 +3,8 @@ import type { ClusterSpec } from '../schemas/cluster/index.js';
 import { embeddedDatabaseExists, openEngine, type Engine, type WorkerMode } from '../workers/engine.js';
 import type { ClusterRuns } from './index.js';
 
+export { EngineReplaced } from '../workers/engine.js';
+
 export interface Connection {
   engine: Engine;
   runs: ClusterRuns;

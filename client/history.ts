@@ -4,13 +4,15 @@ import { filesOf } from '../activities/store/files.js';
 import { readState, requireAnswers } from '../activities/store/state.js';
 import { writeClusterFile } from '../config/write.js';
 import { sourcesOf } from '../policy/fields.js';
+import { toldRun, unfinishedOf, type ToldRun } from '../policy/unfinished.js';
 import { isControlPlane } from '../render/view.js';
 import type { ClusterSpec } from '../schemas/cluster/index.js';
 import { InputError } from '../schemas/failure.js';
-import type { ClusterRecord, RunEntry } from '../schemas/stored/record.js';
+import type { ClusterRecord, RunEntry, Unfinished } from '../schemas/stored/record.js';
 import { fileEdits, runsInFull, type FileEdit } from './edits.js';
+import { withEnding } from './ending.js';
 
-export type PastRun = Omit<RunEntry, 'undo' | 'file' | 'edits'> & { edits: FileEdit[] };
+export type PastRun = ToldRun & Pick<RunEntry, 'moreEdits'> & { edits: FileEdit[] };
 
 export interface PastFile {
   number: number;
@@ -41,9 +43,17 @@ export const findRun = async (spec: ClusterSpec, number: number): Promise<RunEnt
 
 /** Oldest first. */
 export const runsOf = (record: ClusterRecord | undefined): PastRun[] =>
-  (record ? runsInFull(record) : []).map(({ undo, file, edits = [], ...run }) => ({ ...run, edits: fileEdits(edits) }));
+  (record ? runsInFull(record) : []).map((run) => ({
+    ...toldRun(run),
+    edits: fileEdits(run.edits ?? []),
+    moreEdits: run.moreEdits,
+  }));
 
-export const readHistory = async (spec: ClusterSpec): Promise<PastRun[]> => runsOf(await recordOf(spec));
+export async function readHistory(spec: ClusterSpec): Promise<{ runs: PastRun[]; unfinished: Unfinished | undefined }> {
+  const record = await recordOf(spec);
+  const unfinished = unfinishedOf(record);
+  return { runs: await Promise.all(runsOf(record).map((run) => withEnding(spec, run, unfinished))), unfinished };
+}
 
 export function fileOf(record: ClusterRecord, number: number): PastFile {
   const run = record.runs.find((each) => each.number === number) ?? noSuchRun(record.spec, number);

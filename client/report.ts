@@ -13,6 +13,8 @@ export async function findTimeline(spec: ClusterSpec, run?: number | string): Pr
   const timeline =
     hasTemporal() &&
     (await withRuns(spec, 'none', ({ engine }) => readTimeline(engine.client.workflow, spec.name, runId)));
+  if (timeline && timeline.status === 'TERMINATED')
+    return { ...timeline, stop: await (await import('./ending.js')).readStop(spec, timeline) };
   if (timeline) return timeline;
   throw new SlipwayError(
     entry

@@ -4,6 +4,7 @@ import { clusterStatus, type ClusterStatus } from '../activities/inspect/status.
 import type { ClusterSpec } from '../schemas/cluster/index.js';
 import { SlipwayError } from '../schemas/failure.js';
 import { hasTemporal, withRuns } from './connect.js';
+import { withEnding } from './ending.js';
 import type { RunStatus } from './index.js';
 
 export { byExpiry } from '../activities/inspect/certificates.js';
@@ -31,7 +32,8 @@ export async function readStatus(
     directly((context) => clusterStatus(context, spec, proves)),
     openRun(spec, warnings),
   ]);
-  return { ...cluster, warnings: [...warnings, ...cluster.warnings], run };
+  const lastRun = cluster.lastRun && (await withEnding(spec, cluster.lastRun, cluster.unfinished));
+  return { ...cluster, lastRun, warnings: [...warnings, ...cluster.warnings], run };
 }
 
 export const readCertificates = (spec: ClusterSpec): ReturnType<typeof listCertificates> =>

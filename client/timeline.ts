@@ -3,7 +3,7 @@ import type { WorkflowClient, WorkflowHandle } from '@temporalio/client';
 import { defaultPayloadConverter } from '@temporalio/common';
 import pLimit from 'p-limit';
 import { ACTIVITIES, traitsOf, type ActivityName } from '../schemas/protocol/activities.js';
-import { SUMMARY_MEMO, type Gate, type RunSummary } from '../schemas/protocol/run.js';
+import { SUMMARY_MEMO, type Gate, type RunSummary, type Stop } from '../schemas/protocol/run.js';
 import { unlessMissing } from './missing.js';
 
 type Event = NonNullable<Awaited<ReturnType<WorkflowHandle['fetchHistory']>>['events']>[number];
@@ -36,6 +36,8 @@ export interface Timeline {
   /** Now, if the run is open. */
   to: number;
   summary: RunSummary | undefined;
+  /** Of a run that was terminated. */
+  stop?: Stop;
   /** Why Temporal says that it failed. */
   failure: string | undefined;
   /** By their start. */

@@ -18,11 +18,14 @@ export interface Kind {
   fromSavedData?: true;
   /** One that does not get through is rolled back. The others are finished by running them again. */
   rollsBack?: true;
-  /** What to tell someone whose run stopped halfway. */
+  /** What to tell someone whose run stopped halfway, unless it has left something unfinished. */
   advice?: string;
 }
 
-const CONVERGING = { rollsBack: true, advice: 'slipway rollback undoes them.' } as const;
+const CONVERGING = {
+  rollsBack: true,
+  advice: 'Run the same command again to go on, or undo them with: slipway rollback FILE',
+} as const;
 
 export const KINDS: Record<Purpose, Kind> = {
   apply: { workflows: ['bootstrap'], goal: 'file', addsHosts: true, surveysObjects: true, ...CONVERGING },
@@ -32,17 +35,18 @@ export const KINDS: Record<Purpose, Kind> = {
     workflows: ['maintain', 'defragment'],
     runsAnyTime: true,
     rollsBack: true,
-    advice: 'slipway rollback puts the drained nodes back in service.',
+    advice: 'Run the same command again to go on.',
   },
   restore: {
     workflows: ['restore'],
     goal: 'file',
     runsAnyTime: true,
     fromSavedData: true,
-    advice: 'Run slipway restore again.',
+    // A second restore would lose all that has happened since the first.
+    advice: 'Do the rest with: slipway apply FILE',
   },
-  rollback: { workflows: ['rollback'] },
-  reset: { workflows: ['reset'], advice: 'Run slipway reset again.' },
+  rollback: { workflows: ['rollback'], advice: 'Undo the rest with: slipway rollback FILE' },
+  reset: { workflows: ['reset'] },
   backup: { workflows: ['backup'] },
 };
 
@@ -55,6 +59,14 @@ export function purposeOf(workflow: string): Purpose {
 }
 
 export const kindOf = (workflow: string): Kind => KINDS[purposeOf(workflow)];
+
+/** After a defragmentation, which drains nothing, `rollback` would undo the run before it. */
+export function adviceAfter(workflow: string): string {
+  const { advice = '' } = kindOf(workflow);
+  return workflow === 'maintain'
+    ? `${advice} Or put the drained nodes back in service with: slipway rollback FILE`
+    : advice;
+}
 
 /** The command that starts a workflow. */
 export const commandOf = (workflow: string): string => (workflow === 'bootstrap' ? 'apply' : workflow);

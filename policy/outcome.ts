@@ -1,7 +1,9 @@
-import type { Failure, RollbackReport, RunSummary } from '../schemas/protocol/run.js';
+import type { Failure, RollbackReport, RunSummary, Stop } from '../schemas/protocol/run.js';
 import type { Problem } from '../schemas/protocol/scope.js';
 import { WAIVABLE_CHECKS, type CheckName } from '../schemas/steps.js';
-import { kindOf } from './kinds.js';
+import type { Unfinished } from '../schemas/stored/record.js';
+import { adviceAfter } from './kinds.js';
+import { hasEnded } from './unfinished.js';
 
 export const isWaivable = (check: CheckName): boolean => (WAIVABLE_CHECKS as readonly string[]).includes(check);
 
@@ -28,12 +30,45 @@ export function listNames(names: string[]): string {
   return names.length > 8 ? `${names.slice(0, 6).join(', ')} and ${names.length - 6} more` : names.join(', ');
 }
 
-function describeRollback({ hosts, objects, left, complete, healthy, symptoms = [] }: RollbackReport): string[] {
+function describeWhat({ what, hosts, from, to }: Unfinished): string {
+  if (from && to) {
+    const part = from.etcd === to.etcd ? 'kubernetes' : 'etcd';
+    return `upgrade ${part === 'etcd' ? 'of etcd ' : ''}from ${from[part]} to ${to[part]}`;
+  }
+  return hosts ? `${what} of ${listNames(hosts)}` : what;
+}
+
+const MEANWHILE: Record<Unfinished['what'], string> = {
+  upgrade: 'Some daemons may still run the old version.',
+  removal: 'To keep a host instead, have it in the file and apply that.',
+  restore: 'The cluster may be down until it is finished.',
+  reset: 'Some hosts may still have parts of the cluster.',
+};
+
+export function describeUnfinished(unfinished: Unfinished): string[] {
+  return [
+    `The ${describeWhat(unfinished)} is unfinished. ${MEANWHILE[unfinished.what]}`,
+    `Finish it with: ${unfinished.command}`,
+  ];
+}
+
+/** What a run that was terminated or lost has left, and what to do about it. */
+export function describeStop({ workflow, outcome, number, unfinished }: Stop): string[] {
+  if (unfinished) return describeUnfinished(unfinished);
+  if (outcome !== 'abandoned') return [];
+  if (number === undefined) return ['It had not begun to change the cluster. Run the same command again.'];
+  return [`The changes so far were kept. ${adviceAfter(workflow)}`.trim()];
+}
+
+function describeRollback(report: RollbackReport, isWhole: boolean): string[] {
+  const { hosts, objects, left, complete, healthy, kept, symptoms = [] } = report;
   const undone = listNames([...hosts, ...(objects ? ["the cluster's objects"] : [])]);
-  const health = healthy === undefined ? '' : ` The cluster is ${healthy ? '' : 'NOT '}healthy.`;
+  const health =
+    healthy === undefined || (healthy && !isWhole) ? '' : ` The cluster is ${healthy ? '' : 'NOT '}healthy.`;
   return [
     `${undone ? `Rolled back ${undone}.` : complete ? 'No host or object had to be put back.' : 'Nothing was rolled back.'}${health}`,
     ...symptoms.map((line) => `  ${line}`),
+    ...(kept && isWhole ? ['What the run did before its last commit point stays.'] : []),
     ...left.map((what) => `Left: ${what}`),
     ...(complete ? [] : ['Mend the cause, then run slipway rollback to undo the rest.']),
   ];
@@ -49,7 +84,7 @@ function describeProof({ broken, unchecked }: NonNullable<RunSummary['proof']>):
 
 /** How a run went, for people. `hint` may add a line under a failure. */
 export function describeOutcome(summary: RunSummary, hint: (failure: Failure) => string[] = () => []): string {
-  const { problems, failures, leftOut, rollback, state, changed, workflow, results } = summary;
+  const { problems, failures, leftOut, rollback, state, changed, workflow, results, unfinished } = summary;
   return [
     ...results,
     ...(summary.proof && state === 'succeeded' ? describeProof(summary.proof) : []),
@@ -57,9 +92,10 @@ export function describeOutcome(summary: RunSummary, hint: (failure: Failure) =>
     ...leftOut.map((failure) => `Left out ${describeFailure(failure)}`),
     ...failures.flatMap((failure) => [describeFailure(failure), ...hint(failure)]),
     ...(state === 'cancelled' ? ['The run was cancelled.'] : []),
-    ...(rollback ? describeRollback(rollback) : []),
-    ...(!rollback && changed && (state === 'failed' || state === 'cancelled')
-      ? [`The changes so far were kept. ${kindOf(workflow).advice ?? ''}`.trim()]
+    ...(rollback ? describeRollback(rollback, !unfinished) : []),
+    ...(!rollback && !unfinished && changed && (state === 'failed' || state === 'cancelled')
+      ? [`The changes so far were kept. ${adviceAfter(workflow)}`.trim()]
       : []),
+    ...(unfinished && hasEnded(summary) ? describeUnfinished(unfinished) : []),
   ].join('\n');
 }

@@ -1,7 +1,7 @@
 // Every change that the record goes through, each from one record to the next.
 import { SlipwayError } from '../schemas/failure.js';
-import type { CommitPoint, Ending } from '../schemas/protocol/requests.js';
-import type { ClusterRecord, Member, RunEntry, Versions } from '../schemas/stored/record.js';
+import type { CommitPoint, Ending, Removal } from '../schemas/protocol/requests.js';
+import type { ClusterRecord, Member, RunEntry, Source, Versions } from '../schemas/stored/record.js';
 import { firstGoals, movingTo, reaching, settled, wanting, type Goals } from './applied.js';
 import {
   abridged,
@@ -14,6 +14,7 @@ import {
   type Goal,
 } from './edits.js';
 import { kindOf } from './kinds.js';
+import { abandoned, leftBy, unfinishedOf } from './unfinished.js';
 
 const RUNS_REMEMBERED = 100;
 const RUNS_UNDOABLE = 3;
@@ -26,28 +27,42 @@ export interface NewRun {
   goal?: (Goal & { members: Member[] }) | undefined;
   /** In a restore, `record` is the saved one, and this is what the hosts have. */
   live?: ClusterRecord | undefined;
+  /** Of a restore. */
+  source?: Source | undefined;
+}
+
+type Removing = ClusterRecord['removing'];
+
+function narrowed(removing: Removing, keeps: (name: string) => boolean): Removing {
+  const hosts = removing?.hosts.filter(keeps) ?? [];
+  return removing && hosts.length > 0 ? { ...removing, hosts } : undefined;
+}
+
+/** A run with a file either removes these members or takes them back, so it answers for them. A restore does neither. */
+function removingIn(record: ClusterRecord | undefined, { entry: { workflow }, goal }: NewRun): Removing {
+  if (!record?.removing || !goal) return record?.removing;
+  const next = { ...record.removing, workflow: kindOf(workflow).fromSavedData ? 'bootstrap' : workflow };
+  return narrowed(next, (name) => goal.members.some((member) => member.name === name));
 }
 
 /** The goals and members that a rollback of this run puts back. */
 export function beforeRun(record: ClusterRecord, { undo }: RunEntry): Partial<ClusterRecord> {
   if (!undo?.spec) return {};
-  const { spec, applied, members, unfinished } = undo;
-  return { spec, contents: restoredContents(record.contents, undo.contents), applied, members, unfinished };
+  const { spec, applied, members, unfinished, removing } = undo;
+  return { spec, contents: restoredContents(record.contents, undo.contents), applied, members, unfinished, removing };
 }
 
 function undoTo(
   back: Partial<Goals>,
-  { contents, members, unfinished }: Partial<ClusterRecord>,
+  { contents, members = [], unfinished, removing }: Partial<ClusterRecord>,
   after: number,
 ): RunEntry['undo'] {
   const replaced = replacedContents(back.contents, contents);
-  return { after, spec: back.spec, contents: replaced, applied: back.applied, members: members ?? [], unfinished };
+  return { after, spec: back.spec, contents: replaced, applied: back.applied, members, unfinished, removing };
 }
 
-export function withNewRun(
-  record: ClusterRecord | undefined,
-  { entry, uid, goal, live = record }: NewRun,
-): ClusterRecord {
+export function withNewRun(record: ClusterRecord | undefined, newRun: NewRun): ClusterRecord {
+  const { entry, uid, goal, source, live = record } = newRun;
   const { goal: converges, fromSavedData } = kindOf(entry.workflow);
   const wanted = goal && { spec: goal.spec, contents: goal.contents && abridged(goal.contents) };
   const begin = (next: Goal): Goals =>
@@ -57,7 +72,7 @@ export function withNewRun(
 
   const last = live?.uid === record?.uid ? live : record;
   const earlier = (record && last ? runsWithEdits({ ...last, runs: record.runs }) : []).map((run): RunEntry =>
-    run.outcome === 'running' ? { ...run, outcome: 'abandoned' } : run,
+    run.outcome === 'running' ? { ...run, ...abandoned(run.workflow, unfinishedOf(last)) } : run,
   );
   const own: RunEntry = {
     ...entry,
@@ -78,7 +93,8 @@ export function withNewRun(
     spec: goals.spec,
     contents: goals.contents,
     applied: goals.applied,
-    unfinished: fromSavedData ? { workflow: 'restore' } : record?.unfinished,
+    unfinished: fromSavedData ? { workflow: 'restore', source } : record?.unfinished,
+    removing: removingIn(record, newRun),
     members: goal?.members ?? record?.members ?? [],
     runs: runs.map((run) => (undoable.includes(run) ? run : { ...run, undo: undefined })),
     files: record?.files,
@@ -105,6 +121,7 @@ export function atCommitPoint(
     founded: true,
     members: record.members.filter(stays),
     unfinished: finished ? undefined : record.unfinished,
+    removing: narrowed(record.removing, (name) => stays({ name })),
   };
   const own = record.runs.at(-1);
   const { spec, contents } = own ? beforeRun(record, own) : {};
@@ -120,26 +137,42 @@ export function onHop(record: ClusterRecord, from: Versions, to: Versions): Clus
   return revised(record, { ...record, ...movingTo(record, to), unfinished: { workflow: 'upgrade', from } });
 }
 
-export function atEnd(
-  record: ClusterRecord,
-  { outcome, decisions, reached, undone }: Ending,
-  finishedAt: string,
-): ClusterRecord {
+export function onRemoval(record: ClusterRecord, removal: Removal): ClusterRecord {
+  const { removing, runs } = record;
+  if ('back' in removal)
+    return revised(record, { ...record, removing: narrowed(removing, (name) => !removal.back.includes(name)) });
+  const hosts = [...new Set([...(removing?.hosts ?? []), ...removal.leaving])];
+  return revised(record, { ...record, removing: { hosts, workflow: runs.at(-1)?.workflow ?? 'bootstrap' } });
+}
+
+export function atEnd(before: ClusterRecord, ending: Ending, finishedAt: string): ClusterRecord {
+  const { outcome, cancelled, partlyUndone, decisions, reached, undone, unrecorded } = ending;
+  // Or the record would go back further than the hosts have.
+  const record = unrecorded ? atCommitPoint(before, unrecorded) : before;
   const own = record.runs.at(-1);
   const target = record.runs.find(({ number }) => number === undone);
-  const ended = (run: RunEntry): RunEntry => (run === own ? { ...run, outcome, decisions, finishedAt } : run);
+  const ended = (run: RunEntry): RunEntry =>
+    run === own ? { ...run, outcome, cancelled, partlyUndone, decisions, finishedAt } : run;
   const rolledBack = (run: RunEntry): RunEntry => ({
     ...ended(run),
     // Undone to its start, a run has changed nothing, however few of its edits the record kept.
     ...(run === own && run.undo?.after === 0 && { edits: undefined, moreEdits: undefined }),
     outcome: 'rolled-back',
+    kept: !!run.undo?.after || undefined,
     undo: undefined,
   });
-  return revised(record, {
+  const after = {
     ...record,
     ...(target ? beforeRun(record, target) : reaching(record, reached)),
     runs: record.runs.map((run) => (run === target ? rolledBack(run) : ended(run))),
-  });
+  };
+  const unfinished = unfinishedOf(after);
+  const runs = after.runs.map((run) =>
+    run.number === own?.number || run.number === undone
+      ? { ...run, unfinished: leftBy(run.workflow, unfinished) }
+      : run,
+  );
+  return revised(record, { ...after, runs });
 }
 
 /**

@@ -3,6 +3,7 @@ import type { ClusterSpec } from '../schemas/cluster/spec.js';
 import { compareVersions, minorNumber, minorOf } from '../schemas/cluster/versions.js';
 import type { Route } from '../schemas/protocol/findings.js';
 import { versionsOf, type ClusterRecord, type Versions } from '../schemas/stored/record.js';
+import { kindOf } from './kinds.js';
 
 /** etcd's guide names this release: members promoted on some earlier ones break on 3.6. */
 const LAST_STOP_BEFORE_ETCD_36 = '3.5.26';
@@ -27,12 +28,21 @@ export function minorsBetween(from: string, to: string): string[] {
   return Array.from({ length }, (_, index) => `1.${minorNumber(from) + 1 + index}`);
 }
 
+/** An upgrade may stop after its last hop, with the add-ons or a removal still to come. */
+function hasStepsLeft({ runs = [], removing }: Partial<ClusterRecord>): boolean {
+  const last = runs.findLast(
+    ({ workflow, outcome, kept }) => kindOf(workflow).goal === 'file' && (outcome !== 'rolled-back' || kept),
+  );
+  return removing?.workflow === 'upgrade' || (last?.workflow === 'upgrade' && last.outcome !== 'succeeded');
+}
+
 /** `between` has a release of each minor on the way. */
 export function routeTo(
-  { spec: before, unfinished }: Pick<ClusterRecord, 'spec' | 'unfinished'>,
+  record: Pick<ClusterRecord, 'spec'> & Partial<ClusterRecord>,
   spec: ClusterSpec,
   { between, via, limit }: { between: string[]; via: string[]; limit?: string[] | undefined },
 ): Route {
+  const { spec: before, unfinished } = record;
   const [recorded, target] = [versionsOf(before), versionsOf(spec)];
   const begun = unfinished?.workflow === 'upgrade' ? unfinished.from : undefined;
   const refusals = versionProblems(recorded, target, !!spec.etcd.external);
@@ -49,7 +59,7 @@ export function routeTo(
   return {
     recorded,
     from: begun ?? recorded,
-    resumed: begun !== undefined,
+    resumed: begun !== undefined || (stops.length === 0 && hasStepsLeft(record)),
     stops: refusals.length > 0 ? [] : stops,
     problems: refusals.map((message) => ({ check: 'safeguards', message })),
   };

@@ -1,7 +1,7 @@
 import type { ClusterSpec } from '../schemas/cluster/spec.js';
 import type { Binding, Intent, ObjectSurvey, Opening, Recorded, Route, Survey } from '../schemas/protocol/findings.js';
 import type { RunInput, RunName } from '../schemas/protocol/inputs.js';
-import type { Reached } from '../schemas/protocol/requests.js';
+import type { CommitPoint, Reached } from '../schemas/protocol/requests.js';
 import type { Fault, RunSummary } from '../schemas/protocol/run.js';
 import type { Claim, HostWork, Leaver, Purpose, Scope, Target, Write } from '../schemas/protocol/scope.js';
 import type { HostStep } from '../schemas/steps.js';
@@ -21,6 +21,7 @@ export type Report = Pick<
   | 'leftOut'
   | 'rollback'
   | 'proof'
+  | 'unfinished'
   | 'results'
   | 'drift'
   | 'fileDiffers'
@@ -43,6 +44,9 @@ interface Known {
   route?: Route;
   findings?: Findings;
   binding?: Binding;
+  /** A commit point that could not be written to the record. */
+  unrecorded?: CommitPoint;
+  cancelled?: true;
   /** Null while the API server has not answered. */
   objects: ObjectSurvey | null;
 }

@@ -3,10 +3,11 @@ import { isControlPlane } from '../render/view.js';
 import type { ClusterSpec } from '../schemas/cluster/index.js';
 import type { OpenRequest } from '../schemas/protocol/findings.js';
 import { isWithin } from '../schemas/protocol/inputs.js';
-import type { Leaver, Problem, Target } from '../schemas/protocol/scope.js';
+import type { Leaver, Problem, Purpose, Target } from '../schemas/protocol/scope.js';
 import type { ClusterRecord } from '../schemas/stored/record.js';
 import { kindOf, KINDS } from './kinds.js';
-import { describeRun } from './wording.js';
+import { unfinishedOf } from './unfinished.js';
+import { describeOtherCluster, describeRun } from './wording.js';
 
 /** What one control-plane host that answers has. */
 export interface ControlPlaneState {
@@ -40,15 +41,21 @@ const IMMUTABLE: Record<string, (spec: ClusterSpec) => string> = {
   etcd: ({ etcd }) => (etcd.external ? 'external' : 'managed'),
 };
 
-function specProblems({ spec: before, unfinished }: ClusterRecord, { spec, purpose }: OpenRequest): string[] {
+/** A file may finish a removal or a reset, or take it back. Upkeep would do half of either with nobody's leave. */
+function mustWait({ unfinished }: ClusterRecord, purpose: Purpose): boolean {
+  const { runsAnyTime, goal } = KINDS[purpose];
+  return !runsAnyTime && (unfinished ? unfinished.workflow !== purpose : goal === 'applied');
+}
+
+function specProblems(record: ClusterRecord, { spec, purpose }: OpenRequest): string[] {
+  const [before, unfinished] = [record.spec, unfinishedOf(record)];
   const fixed = Object.entries(IMMUTABLE)
     .filter(([, of]) => of(before) !== of(spec))
     .map(
       ([field, of]) => `${field} is ${of(before)} and cannot become ${of(spec)}. Put it back, or build a new cluster.`,
     );
-  if (unfinished && unfinished.workflow !== purpose && !KINDS[purpose].runsAnyTime) {
-    return [...fixed, `the last ${unfinished.workflow} is unfinished. Run slipway ${unfinished.workflow} again first.`];
-  }
+  if (unfinished && mustWait(record, purpose))
+    return [...fixed, `the last ${unfinished.what} is unfinished. Finish it first with: ${unfinished.command}`];
   const versions = (['kubernetes', 'etcd'] as const)
     .filter((part) => before[part].version !== spec[part].version)
     .map((part) =>
@@ -79,7 +86,10 @@ function memberProblems({ members }: ClusterRecord, { purpose }: OpenRequest, ta
 
 /** How many of the control-plane hosts can be reached, if that is no majority. */
 function minorityOf({ record, copies }: Stored, leaving: Leaver[]): string | undefined {
-  const members = (record?.members ?? []).filter(isControlPlane);
+  // One that a removal has cleaned already has no record, and is missed by nobody.
+  const isGoing = (name: string): boolean =>
+    !!record?.removing?.hosts.includes(name) && leaving.some((host) => host.name === name && !host.alive);
+  const members = (record?.members ?? []).filter((member) => isControlPlane(member) && !isGoing(member.name));
   const heard = [...copies, ...leaving.filter(({ alive }) => alive)];
   const count = members.filter(({ name }) => heard.some((host) => host.name === name)).length;
   return count <= members.length / 2 ? `only ${count} of the ${members.length} control-plane hosts` : undefined;
@@ -113,7 +123,7 @@ function limitProblems({ record }: Stored, { spec, limit }: OpenRequest): string
 function copyProblem({ record }: Stored, copy: ControlPlaneState, { spec, purpose }: OpenRequest): Problem[] {
   const host = copy.name;
   if (copy.record && copy.record.uid !== record?.uid) {
-    const message = `this host belongs to the cluster ${copy.record.name} (${copy.record.uid}). Use another host, or reset that cluster.`;
+    const message = describeOtherCluster({ cluster: copy.record.name, uid: copy.record.uid }, spec.name);
     return [{ host, check: 'other-cluster', message }];
   }
   if (KINDS[purpose].needsEtcd && !spec.etcd.external && (!copy.hasEtcdData || copy.isLearner)) {

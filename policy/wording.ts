@@ -31,6 +31,13 @@ export function describeRestore(origin: string, dropped: string[]): string[] {
 export const describeReset = (names: string[]): string =>
   `destroy the cluster, its etcd data and its keys, and clean ${listNames(names)}`;
 
+/** It may well be the cluster that the file means, so nothing here tells anyone to clean the host. */
+export function describeOtherCluster({ cluster, uid }: { cluster: string; uid: string }, name: string): string {
+  return cluster === name
+    ? `this host belongs to another cluster named ${name} (${uid}), or the file lacks its control-plane hosts. Check the file's hosts and their addresses.`
+    : `this host belongs to the cluster ${cluster} (${uid}), and the file's name is ${name}. If the file is for ${cluster}, correct its name. If not, use another host.`;
+}
+
 export const describeFileDrift = (fields: string[]): string[] =>
   fields.length > 0 ? ['The file and the record differ in:', ...fields.map((field) => `  ${field}`)] : [];
 

@@ -13,7 +13,7 @@ import { claimCluster, claimIfNeeded, requireExpectedPlan } from './phases/claim
 import { preflightApply } from './phases/preflight.js';
 import { proveAll, proveBefore } from './phases/proof.js';
 import { finishRun } from './phases/record.js';
-import { removeControlPlanes, removeWorkers } from './phases/removal.js';
+import { removeControlPlanes, removeWorkers, retireOustedData, takeBackMembers } from './phases/removal.js';
 import { compareFileWithRecord, findDrift, findDueCertificates, reportRenewal, reportRepair } from './phases/repair.js';
 import { resetHosts } from './phases/reset.js';
 import { undoLatestRun } from './phases/rollback.js';
@@ -26,8 +26,10 @@ type Phase<Name extends RunName> = (run: Run<InputOfWorkflow<Name>>) => Actions<
 const CONVERGE = [
   removeControlPlanes,
   prepareHosts,
+  retireOustedData,
   startControlPlane,
   startNodes,
+  takeBackMembers,
   removeWorkers,
   applyAddons,
   cleanUp,

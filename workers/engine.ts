@@ -11,6 +11,9 @@ import { checkNamespace, clusterQueue, externalSettings, STANDING_QUEUE, unreach
 export type { EngineProcesses, WorkerMode } from './embedded/protocol.js';
 export { stateDirectory } from './paths.js';
 
+/** The embedded engine has come up anew, so a client of the old one is of no more use. It may have lost its runs. */
+export class EngineReplaced extends SlipwayError {}
+
 export interface EngineOptions {
   cluster: string;
   /** Applies only with TEMPORAL_ADDRESS: an embedded worker has a queue of its own. */
@@ -82,7 +85,7 @@ async function openEmbedded({ cluster, worker }: EngineOptions): Promise<Engine>
       embedded: true,
       async ensure() {
         if (sameConnection(ready, await attachment.ensure())) return;
-        throw new SlipwayError('The engine has moved to another port. Attach again with `slipway watch`.');
+        throw new EngineReplaced('The embedded engine was replaced while this command was using it.');
       },
       async close() {
         attachment.close();

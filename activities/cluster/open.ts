@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
 import { KINDS } from '../../policy/kinds.js';
 import { safeguards } from '../../policy/safeguards.js';
+import { unfinishedOf } from '../../policy/unfinished.js';
 import { assignMembers, nodeAddressesOf } from '../../render/addresses.js';
 import { isControlPlane } from '../../render/view.js';
 import type { ClusterSpec } from '../../schemas/cluster/index.js';
@@ -11,6 +12,7 @@ import { isWithin } from '../../schemas/protocol/inputs.js';
 import { literalNodeAddress, type Leaver, type Target } from '../../schemas/protocol/scope.js';
 import { atVersions, versionsOf, type ClusterRecord, type Contents } from '../../schemas/stored/record.js';
 import type { Context } from '../context.js';
+import { findOusted } from '../etcd/members.js';
 import { asProblem } from '../problems.js';
 import { undoneBy } from '../store/compare.js';
 import { contentsOf } from '../store/contents.js';
@@ -85,7 +87,20 @@ export async function openCluster(context: Context, request: OpenRequest): Promi
   });
   const targets = found.flat();
   const leaving = restored?.dropped ?? (await findLeavers(context, state, request));
-  const controlPlanes = copies.map(({ remote, ...copy }) => ({ ...copy, name: remote.name, hasKeys: !!state.keys }));
+  const isRemoving = ({ name }: Target): boolean => !!record?.removing?.hosts.includes(name);
+  const returning = kind.goal === 'file' && !from ? targets.filter(isRemoving) : [];
+  const withData = targets.filter(({ name }) => copies.some((copy) => copy.remote.name === name && copy.hasEtcdData));
+  const ousted = await findOusted(
+    context,
+    { settings: spec, controlPlanes: withData },
+    withData.filter((host) => returning.includes(host)),
+  );
+  const controlPlanes = copies.map(({ remote: { name }, ...copy }) => ({
+    ...copy,
+    name,
+    hasKeys: !!state.keys,
+    hasEtcdData: copy.hasEtcdData && !ousted.includes(name),
+  }));
   const guarded = safeguards({ record, copies: controlPlanes }, request, targets, leaving);
   problems.push(...(request.problems ?? []), ...guarded.problems);
   if (kind.goal) problems.push(...(await inputProblems(context, spec, state.keys)));
@@ -98,7 +113,7 @@ export async function openCluster(context: Context, request: OpenRequest): Promi
   const setsGoal = record?.founded && kind.goal === 'file' && !from;
   const contents = setsGoal && state.keys ? await contentsOf(context, goal, state.keys) : undefined;
 
-  const kept = copies.filter(({ remote }) => wanted.some(({ name }) => name === remote.name));
+  const kept = controlPlanes.filter((copy) => wanted.some(({ name }) => name === copy.name));
   const etcdJoiners = kept.filter((copy) => !spec.etcd.external && (!copy.hasEtcdData || copy.isLearner));
   return {
     addresses,
@@ -116,10 +131,13 @@ export async function openCluster(context: Context, request: OpenRequest): Promi
       workers: goal.hosts.filter((host) => !isControlPlane(host)).length,
     },
     overwrites: record && contents && by !== undefined ? undoneBy(by, record, goal, contents) : [],
-    etcdJoiners: etcdJoiners.map(({ remote }) => remote.name),
+    etcdJoiners: etcdJoiners.map(({ name }) => name),
+    returning: returning.map(({ name }) => name),
+    ousted,
     recordStale:
       !record?.founded ||
       record.runs.at(-1)?.outcome === 'running' ||
+      unfinishedOf(record) !== undefined ||
       etcdJoiners.length > 0 ||
       kept.some((copy) => !copy.keys || copy.record?.revision !== record.revision) ||
       (kind.goal === 'file' && isBehind(record, { ...spec, hosts: wanted }, contents, limit)),

@@ -112,6 +112,16 @@ export async function requireNoMember(context: Context, scope: Scope, host: Targ
     throw new SlipwayError('it is still a member of etcd, so it is left as it is, with its data.');
 }
 
+/** The names of those of `hosts` that etcd does not list. An etcd that does not answer is for the run to mend first. */
+export async function findOusted(context: Context, scope: Scope, hosts: Target[]): Promise<string[]> {
+  const except = hosts.map(({ name }) => name);
+  if (hosts.length === 0 || hosts.length === scope.controlPlanes.length) return [];
+  const found = await listMembers(context, scope, { except }).catch((error: unknown) => {
+    if (!(error instanceof SlipwayError) || error.transient) throw error;
+  });
+  return hosts.flatMap((host) => (found && !memberAt(found.members, host) ? host.name : []));
+}
+
 export interface Joining {
   scope: Scope;
   joiner: Target;
@@ -177,7 +187,11 @@ export async function undoEtcdJoins(context: Context, request: InputOf<'undoEtcd
     scope.controlPlanes.map(async (host) => {
       const journals = await context.tools
         .connect(scope.settings, host)
-        .then((remote) => readJournals(context, remote, run, after))
+        .then(async (remote) => {
+          // A cancelled step's commit may still be adding a member. This waits for it, and shuts out any that is late.
+          await commit(context, remote, [['fence', tokenOf(context, request)]]);
+          return readJournals(context, remote, run, after);
+        })
         // Its own undo reports a host that does not answer, and leaves its data.
         .catch(() => []);
       return journals.some(beganEtcdData) ? [host] : [];

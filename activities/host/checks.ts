@@ -1,5 +1,6 @@
 import { basename } from 'node:path';
 import ipaddr from 'ipaddr.js';
+import { describeOtherCluster } from '../../policy/wording.js';
 import { isIPv6, nodeAddressesOf } from '../../render/addresses.js';
 import { COMPONENTS } from '../../render/binaries.js';
 import { manifestPath, PORTS, UNDONE_DATA } from '../../render/paths.js';
@@ -95,9 +96,7 @@ function foreignFiles({ settings, seen }: SurveyedHost): Finding {
 
 function otherCluster({ settings, host, seen, uid }: SurveyedHost): Finding {
   const { identity, output } = seen;
-  if (identity && identity.uid !== uid) {
-    return `this host belongs to ${identity.cluster === settings.name ? 'another cluster named' : 'the cluster'} ${identity.cluster} (${identity.uid}). Use another host, or wipe this one.`;
-  }
+  if (identity && identity.uid !== uid) return describeOtherCluster(identity, settings.name);
   if (identity && identity.host !== host.name)
     return `this host is the cluster's ${identity.host}. A host keeps its name.`;
   const data = output.lines('etcd-data').filter((name) => name !== 'lost+found' && !name.startsWith(UNDONE_DATA));

@@ -1,4 +1,5 @@
 import pLimit from 'p-limit';
+import { toldRun, unfinishedOf, type ToldRun } from '../../policy/unfinished.js';
 import { linesOfFindings } from '../../policy/wording.js';
 import { isControlPlane } from '../../render/view.js';
 import type { ClusterSpec, HostSpec } from '../../schemas/cluster/index.js';
@@ -6,14 +7,14 @@ import { SlipwayError } from '../../schemas/failure.js';
 import { PARTS, type Finding, type Part } from '../../schemas/protocol/proof.js';
 import { targetsOf, type Scope, type Target } from '../../schemas/protocol/scope.js';
 import type { BackupNote } from '../../schemas/stored/backup.js';
-import type { RunEntry } from '../../schemas/stored/record.js';
+import type { Unfinished } from '../../schemas/stored/record.js';
 import { backupNoteIn } from '../backup/note.js';
 import type { Context } from '../context.js';
 import { isReady, readObjects } from '../kube/objects.js';
 import { unhealthyDaemons } from '../proof/daemons.js';
 import { prove } from '../proof/index.js';
 import { read, script, type Output } from '../remote/script.js';
-import { readState, type Copy } from '../store/state.js';
+import { misnaming, readState, type Copy } from '../store/state.js';
 import { byExpiry, certificatesOn, type ListedCertificate } from './certificates.js';
 
 const READ_STATUS = script('read-status');
@@ -44,8 +45,6 @@ export interface EtcdSize {
   quotaBytes: number;
 }
 
-export type PastRun = Omit<RunEntry, 'undo' | 'edits' | 'moreEdits' | 'file'>;
-
 export interface ClusterStatus {
   name: string;
   uid: string | undefined;
@@ -57,12 +56,14 @@ export interface ClusterStatus {
   /** What does not work, beside what `hosts` says. */
   findings: Finding[];
   unchecked: string[];
+  unfinished: Unfinished | undefined;
+  /** What every host runs, at least. */
   version: string | undefined;
   hosts: HostStatus[];
   /** Unset where etcd is external. */
   etcd: { version: string; members: EtcdSize[] } | undefined;
   lastBackup: BackupNote | undefined;
-  lastRun: PastRun | undefined;
+  lastRun: ToldRun | undefined;
   warnings: string[];
 }
 
@@ -70,8 +71,6 @@ function expected(error: unknown): SlipwayError {
   if (error instanceof SlipwayError) return error;
   throw error;
 }
-
-const pastRun = ({ undo, edits, moreEdits, file, ...entry }: RunEntry): PastRun => entry;
 
 async function healthOf(
   context: Context,
@@ -127,8 +126,10 @@ async function evidenceOf(
 
 /** How the cluster is, from its hosts and its API server. What does not answer is part of the answer. */
 export async function clusterStatus(context: Context, spec: ClusterSpec, proves = false): Promise<ClusterStatus> {
-  const { record, copies, unreachable } = await readState(context, spec, spec.hosts.filter(isControlPlane));
-  const warnings: string[] = [];
+  const state = await readState(context, spec, spec.hosts.filter(isControlPlane));
+  const { record, copies, unreachable } = state;
+  const unfinished = unfinishedOf(record);
+  const warnings = [misnaming(state, spec) ?? []].flat();
   const addresses = Object.fromEntries((record?.members ?? []).map(({ name, address }) => [name, address]));
   const hostKeys = Object.fromEntries(copies.map(({ remote }) => [remote.name, remote.hostKey]));
   const targets = targetsOf(spec.hosts, { addresses, hostKeys });
@@ -169,19 +170,24 @@ export async function clusterStatus(context: Context, spec: ClusterSpec, proves 
     name: spec.name,
     uid: record?.uid,
     built: record?.founded ?? false,
+    unfinished,
     healthy:
+      !unfinished &&
       evidence.findings.length === 0 &&
       hosts.every(({ ready, unhealthy, error }) => ready && unhealthy.length === 0 && !error),
     proved: proves && !!record?.founded,
     ...evidence,
-    version: record?.spec.kubernetes.version,
+    version: unfinished?.from?.kubernetes ?? record?.spec.kubernetes.version,
     hosts,
     etcd:
       record && !record.spec.etcd.external
-        ? { version: record.spec.etcd.version, members: storage.flatMap(({ size }) => size ?? []) }
+        ? {
+            version: unfinished?.from?.etcd ?? record.spec.etcd.version,
+            members: storage.flatMap(({ size }) => size ?? []),
+          }
         : undefined,
     lastBackup: backups.sort((a, b) => a.createdAt.localeCompare(b.createdAt)).at(-1),
-    lastRun: record?.runs.map(pastRun).at(-1),
+    lastRun: record?.runs.map(toldRun).at(-1),
     warnings,
   };
 }

@@ -28,7 +28,7 @@ export class Forecast {
   /** Something that the run would change could not be looked at. */
   hasGaps = false;
   /** The hosts that may be in use, and so are held to the plan. */
-  readonly knownHosts: string[] = [];
+  knownHosts: string[] = [];
   knowsObjects = false;
   private opening: Opening | undefined;
   private members: Member[] = [];
@@ -122,7 +122,7 @@ export class Forecast {
     openCluster: async (input) => ({ result: await this.open(input) }),
     // Trying the ways between hosts takes listeners on them.
     checkReachability: () => ({ result: [] }),
-    claimCluster: () => ({ result: { uid: '', number: 0, pins: {}, proves: true } }),
+    claimCluster: () => ({ result: { uid: '', number: 0, pins: {}, proves: true, notesRemovals: true } }),
     prove: () => ({ result: { failures: [], excused: [], unchecked: [] } }),
 
     surveyHost: async (input) => {
@@ -155,6 +155,12 @@ export class Forecast {
       const isFree = this.opening?.leaving.some(({ nodeAddress }) => nodeAddress === input.joiner.nodeAddress);
       const found = isFree ? undefined : await this.unlessDown("etcd's members", this.reads.planEtcdJoin(input));
       return { result: found ?? NOTHING };
+    },
+    // What its daemons need once they have been stopped cannot be seen while they run.
+    swapEtcdData: ({ host }) => {
+      if (this.opening?.ousted?.includes(host.name))
+        this.knownHosts = this.knownHosts.filter((name) => name !== host.name);
+      return {};
     },
     defragmentEtcd: () => ({ result: '' }),
     takeBackup: async (input) => {

@@ -2,11 +2,12 @@ import { randomUUID } from 'node:crypto';
 import { abridged } from '../../policy/edits.js';
 import { sourcesOf } from '../../policy/fields.js';
 import { KINDS } from '../../policy/kinds.js';
-import { atCommitPoint, atEnd, onHop, withNewRun } from '../../policy/record.js';
+import { atCommitPoint, atEnd, onHop, onRemoval, withNewRun } from '../../policy/record.js';
+import { unfinishedOf } from '../../policy/unfinished.js';
 import { assignMembers } from '../../render/addresses.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { InputOf } from '../../schemas/protocol/activities.js';
-import type { ClaimRequest } from '../../schemas/protocol/requests.js';
+import type { ClaimRequest, Standing } from '../../schemas/protocol/requests.js';
 import { targetsOf, type Claim, type Scope, type Target, type Write } from '../../schemas/protocol/scope.js';
 import { atVersions, versionsOf, type ClusterRecord } from '../../schemas/stored/record.js';
 import type { Context } from '../context.js';
@@ -73,7 +74,7 @@ async function claimedRecord(
     runId: context.runId,
     startedAt: new Date().toISOString(),
   };
-  const run = { entry, uid: randomUUID(), live };
+  const run = { entry, uid: randomUUID(), live, source: request.from };
   if (!goal || KINDS[purpose].goal !== 'file') {
     const next = withNewRun(record, run);
     return withFile(next, next.spec);
@@ -90,7 +91,7 @@ async function claimedRecord(
  * Takes the next run number on a majority of the control-plane hosts. Racing runs go through the hosts in the same
  * order, so the first host picks the winner and the loser writes nothing.
  */
-export async function claimCluster(context: Context, request: ClaimRequest): Promise<Claim> {
+export async function claimCluster(context: Context, request: ClaimRequest): Promise<Claim & Standing> {
   const { scope } = request;
   if (request.revision === undefined) void earlyKey(context);
   const hosts = scope.controlPlanes.toSorted((a, b) => (a.name < b.name ? -1 : 1));
@@ -113,7 +114,14 @@ export async function claimCluster(context: Context, request: ClaimRequest): Pro
       writeFile(RECORD, JSON.stringify(record)),
     ]);
   }
-  if (!request.goal) return { uid: record.uid, number, pins: {}, proves: true };
+  const taken = {
+    uid: record.uid,
+    number,
+    proves: true as const,
+    notesRemovals: true,
+    unfinished: unfinishedOf(record),
+  };
+  if (!request.goal) return { ...taken, pins: {} };
 
   const keys = state.keys ?? (await foundKeys(context, scope, state, record, write));
   const lacking = state.copies.slice(state.keys ? 0 : 1).filter((copy) => !copy.keys);
@@ -125,8 +133,7 @@ export async function claimCluster(context: Context, request: ClaimRequest): Pro
     await Promise.all(state.copies.map((copy) => write(copy, writeFile(RECORD, JSON.stringify(record)))));
   }
   const pins = [scope.settings, ...(scope.applied ?? [])].map((each) => pinReferences(each, context.tools.read, keys));
-  const pinned = Object.assign({}, ...(await Promise.all(pins))) as Claim['pins'];
-  const claim: Claim = { uid: record.uid, number, pins: pinned, proves: true };
+  const claim = { ...taken, pins: Object.assign({}, ...(await Promise.all(pins))) as Claim['pins'] };
   rememberWritten(context, claim, { record, keys });
   return claim;
 }
@@ -136,7 +143,7 @@ async function updateRecord(
   context: Context,
   write: Write,
   change: (record: ClusterRecord) => ClusterRecord,
-): Promise<void> {
+): Promise<Standing> {
   const { settings, controlPlanes } = write.scope;
   const claim = claimOf(write.scope);
   const state = await readStored(context, settings, controlPlanes);
@@ -157,17 +164,22 @@ async function updateRecord(
   const failed = results.filter((result) => result.status === 'rejected');
   if (failed[0] && results.length - failed.length <= controlPlanes.length / 2) throw failed[0].reason;
   if (state.keys) rememberWritten(context, { ...claim, amended: write.sequence }, { record, keys: state.keys });
+  return { unfinished: unfinishedOf(record) };
 }
 
-export function markCommitPoint(context: Context, write: InputOf<'markCommitPoint'>): Promise<void> {
+export function markCommitPoint(context: Context, write: InputOf<'markCommitPoint'>): Promise<Standing> {
   return updateRecord(context, write, (record) => atCommitPoint(record, write));
 }
 
-export function beginHop(context: Context, write: InputOf<'beginHop'>): Promise<void> {
+export function beginHop(context: Context, write: InputOf<'beginHop'>): Promise<Standing> {
   return updateRecord(context, write, (record) => onHop(record, write.from, versionsOf(write.scope.settings)));
 }
 
-export function finishRun(context: Context, write: InputOf<'finishRun'>): Promise<void> {
+export function noteRemoval(context: Context, write: InputOf<'noteRemoval'>): Promise<Standing> {
+  return updateRecord(context, write, (record) => onRemoval(record, write));
+}
+
+export function finishRun(context: Context, write: InputOf<'finishRun'>): Promise<Standing> {
   return updateRecord(context, write, (record) => {
     const ended = atEnd(record, write, new Date().toISOString());
     const isRollback = write.undone !== undefined && write.undone !== claimOf(write.scope).number;

@@ -1,5 +1,6 @@
 import { commandOf } from '../../policy/kinds.js';
 import { isEstablished } from '../../policy/safeguards.js';
+import { describeOtherCluster } from '../../policy/wording.js';
 import { encryptionKeys } from '../../render/trust.js';
 import { isControlPlane } from '../../render/view.js';
 import type { ClusterSpec, HostSpec } from '../../schemas/cluster/index.js';
@@ -141,6 +142,12 @@ export function absentMembers(state: ClusterState, hosts: HostSpec[]): { host: H
   });
 }
 
+/** Why a file finds no record, where its control-plane hosts have another cluster's. */
+export function misnaming({ record, copies }: ClusterState, { name }: Settings): string | undefined {
+  const [other] = record ? [] : copies.filter((copy) => copy.record && copy.identity);
+  return other?.identity && `${other.remote.name}: ${describeOtherCluster(other.identity, name)}`;
+}
+
 /** The record of a cluster that has been built, from whichever control-plane hosts answer. */
 export async function builtState(
   context: Context,
@@ -149,6 +156,7 @@ export async function builtState(
   const state = await readState(context, spec, spec.hosts.filter(isControlPlane));
   requireAnswers(state, 0);
   const { record } = state;
-  if (!record?.founded) throw new SlipwayError(`${spec.name} has not been built yet. Run slipway apply first.`);
+  if (!record?.founded)
+    throw new SlipwayError(misnaming(state, spec) ?? `${spec.name} has not been built yet. Run slipway apply first.`);
   return { ...state, record };
 }

@@ -2,10 +2,12 @@ import Mustache from 'mustache';
 import { harmless } from '../../client/text.js';
 import type { Span, Timeline } from '../../client/timeline.js';
 import { commandOf } from '../../policy/kinds.js';
-import { describeOutcome, listNames } from '../../policy/outcome.js';
+import { describeOutcome, describeStop, listNames } from '../../policy/outcome.js';
+import { hasEnded, outcomeOfSummary } from '../../policy/unfinished.js';
 import { describeTime } from '../../policy/wording.js';
+import type { RunOutcome } from '../../schemas/protocol/run.js';
 import { grouped, placesOf, shared } from '../group.js';
-import { counted, lasting } from '../output.js';
+import { counted, lasting, naming } from '../output.js';
 import { chartOf, hostsIn, retriesIn } from './chart.js';
 import { PAGE, PARTIALS } from './template.js';
 
@@ -104,14 +106,18 @@ function section(id: string, name: string, all: Block[], none: string): object {
   return { id, name, none, blocks, rest: all.filter((each) => !chosen.has(each)) };
 }
 
+export function outcomeOfTimeline({ summary, stop, status }: Timeline): RunOutcome {
+  if (summary && hasEnded(summary)) return outcomeOfSummary(summary);
+  return stop?.outcome ?? (status === 'RUNNING' ? 'running' : status === 'TERMINATED' ? 'abandoned' : 'failed');
+}
+
 /** The run as one HTML page that needs nothing else. Mustache escapes every value. */
-export function reportPage(cluster: string, timeline: Timeline): string {
-  const { summary, spans, status, from, to, missing } = timeline;
-  const ended = ['succeeded', 'failed', 'cancelled'].includes(summary?.state ?? '');
-  // A run that was terminated never got to say so.
-  const state = summary && (ended || status === 'RUNNING') ? summary.state : status.toLowerCase();
+export function reportPage(cluster: string, timeline: Timeline, file?: string): string {
+  const { summary, spans, status, from, to, missing, stop } = timeline;
+  const state = summary && status === 'RUNNING' ? summary.state : outcomeOfTimeline(timeline);
   const outcome = [
     (summary && describeOutcome(summary)) || (timeline.failure ?? ''),
+    ...(stop ? ['The run was terminated where it stood.', ...describeStop(stop)] : []),
     ...(summary?.warnings ?? []).map((warning) => `Warning: ${warning}`),
     missing > 0 ? `This page is incomplete: Temporal no longer has ${counted(missing, 'part')} of the history.` : '',
   ];
@@ -126,7 +132,7 @@ export function reportPage(cluster: string, timeline: Timeline): string {
       { name: 'Hosts', value: hostsIn(spans).length },
       { name: 'Retries', value: retriesIn(spans) },
     ],
-    outcome: harmless(outcome.filter(Boolean).join('\n')),
+    outcome: harmless(naming(file, outcome.filter(Boolean).join('\n'))),
     chart: chartOf(timeline),
     sections: [
       section('approvals', 'Approvals', decisionBlocks(timeline), 'Nobody was asked.'),

@@ -16,7 +16,7 @@ h3 { margin: .8rem 0 .2rem; font-size: .8rem; color: var(--faint) }
 .state { margin-left: .5rem; padding: .1rem .7rem; border: 1.5px solid; border-radius: 1rem; font-size: .9rem;
   vertical-align: middle; color: var(--warn) }
 .state.succeeded { color: var(--good) }
-.state.failed, .state.terminated { color: var(--bad) }
+.state.failed, .state.abandoned, .state.unfinished, .state.partly-rolled-back { color: var(--bad) }
 dl { display: flex; flex-wrap: wrap; gap: .5rem 2.5rem; margin: .8rem 0 }
 dt, footer, .faint { color: var(--faint); font-size: .8rem; font-weight: 400 }
 dd { margin: 0; font-weight: 600 }

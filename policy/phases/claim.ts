@@ -50,9 +50,10 @@ export function* claimWith(
   const { by, note, takeOver, directory } = input;
   yield* requireExpectedPlan(run);
   const file = { versions: versionsOf(input.spec), directory };
-  const claim = yield* call(STEP, 'claimCluster', { ...request, purpose, run: { workflow, by, note }, takeOver, file });
+  const asked = { ...request, purpose, run: { workflow, by, note }, takeOver, file };
+  const { unfinished, ...claim } = yield* call(STEP, 'claimCluster', asked);
   run.claimed(claim);
-  run.tell({ number: claim.number });
+  run.tell({ number: claim.number, unfinished });
 }
 
 /** Claims the cluster that preflight found. */

@@ -17,7 +17,7 @@ import { describeRemoval } from '../wording.js';
 import { convergeHosts, surveyAgain } from './converge.js';
 import { drainNodes } from './drain.js';
 import { gateBefore } from './gates.js';
-import { commitPoint } from './record.js';
+import { commitPoint, noteRemoval } from './record.js';
 
 const STEP = 'remove';
 
@@ -27,11 +27,15 @@ function* removeBatch(run: Run, batch: Leaver[]): Actions {
   const members = run.spec.etcd.external ? [] : batch.filter(({ role }) => role === 'control-plane');
 
   yield* runStepOnHosts('quorum', 'checkQuorum', members, { leaving: true });
+  yield* noteRemoval(run, { leaving: names });
   yield* drainNodes(run, alive);
   run.willChange();
+  // No rollback can put a member back into etcd, so none may claim to have.
+  const commitsFirst = run.scope.claim?.notesRemovals;
+  if (commitsFirst) yield* commitPoint(run);
   run.narrow({ controlPlanes: run.scope.controlPlanes.filter(({ name }) => !names.includes(name)) });
   yield* runStepOnHosts('etcd-members', 'removeEtcdMember', members, {});
-  yield* commitPoint(run);
+  if (!commitsFirst) yield* commitPoint(run);
 
   const left = yield* runStepOnHosts('clean', 'resetHost', alive, {});
   run.tell({ warnings: [...left.values()].flat() });
@@ -88,6 +92,27 @@ function* removeHosts(run: Run, role: Leaver['role']): Actions<boolean> {
 /** It comes first, because etcd takes no new member while one is dead. */
 export function* removeControlPlanes(run: Run): Actions {
   yield* removeHosts(run, 'control-plane');
+}
+
+/** A member that etcd has dropped can never start from its old data. Without that, it joins as a new one does. */
+export function* retireOustedData(run: Run): Actions {
+  const ousted = run.hosts.filter(({ name }) => run.findings.opening.ousted?.includes(name));
+  if (ousted.length === 0 || run.scope.noServices) return;
+  run.willChange(undefined, ousted);
+  const shows = [{ sentence: "stop its control plane, and set aside its etcd data, which is no member's any more" }];
+  yield* runStepOnHosts('etcd-members', 'swapEtcdData', ousted, {}, { shows });
+  yield* surveyAgain(run);
+}
+
+/** The steps before have made whole the members whose removal stopped partway, and that the file has again. */
+export function* takeBackMembers(run: Run): Actions {
+  const names = namesOfHosts(run.hosts).filter((name) => run.findings.opening.returning?.includes(name));
+  if (names.length === 0 || run.scope.noServices) return;
+  run.willChange();
+  const shows = names.map((host) => ({ sentence: 'uncordon it, and give up its removal', host }));
+  yield* runStep('uncordon', 'uncordonNodes', { names }, { shows });
+  yield* noteRemoval(run, { back: names });
+  run.tell({ results: names.map((name) => `Took ${name} back.`) });
 }
 
 /** It comes after the new worker nodes have joined, so that the pods have them to go to. */

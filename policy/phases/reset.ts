@@ -1,5 +1,6 @@
 import { call, namesOfHosts, runStepOnHosts, type Actions } from '../actions.js';
 import type { Run } from '../run.js';
+import { unfinishedReset } from '../unfinished.js';
 import { describeReset } from '../wording.js';
 import { claimWith, refuseIfHeld, requireExpectedPlan } from './claim.js';
 import { approveLoss } from './gates.js';
@@ -23,12 +24,14 @@ export function* resetHosts(run: Run): Actions {
     } else yield* claimWith(run, { revision, highestSeen });
 
     run.willChange();
+    run.tell({ unfinished: unfinishedReset() });
     // Control planes last, so that the record lasts as long as it can.
     for (const group of [hosts.filter(({ role }) => role === 'worker'), controlPlanes]) {
       if (revision === undefined || group === controlPlanes) run.close();
       const left = yield* runStepOnHosts(STEP, 'resetHost', group, {});
       run.tell({ warnings: [...left.values()].flat() });
     }
+    run.tell({ unfinished: unreachable.length > 0 ? unfinishedReset(unreachable.map(({ host }) => host)) : undefined });
   }
   if (unreachable.length > 0) yield { type: 'refuse', failures: unreachable.map((each) => ({ ...each, step: STEP })) };
   run.tell({ results: [uid === undefined ? `No host has anything of ${spec.name}.` : `${spec.name} is gone.`] });

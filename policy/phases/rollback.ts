@@ -8,7 +8,7 @@ import { Undo, type Undoing } from './undo.js';
 function* undoAndFinish(run: Run, undoing: Undoing, undo = new Undo(run, undoing)): Actions {
   const rollback = yield* undo.actions();
   run.tell({ rollback });
-  const outcome = undoing.asked && rollback.complete ? 'succeeded' : 'failed';
+  const outcome = undoing.asked && rollback.complete && undo.isSound ? 'succeeded' : 'failed';
   yield* finishRun(run, outcome, rollback.complete ? undoing.range.run : undefined);
 }
 

@@ -20,6 +20,7 @@ import { linesOfFindings } from '../wording.js';
 import { DRAINING } from './drain.js';
 import { isGated, requireApproval } from './gates.js';
 import { lookAtCluster, PODS, PROOF, proves, sampleOf, STORE, takeBaseline } from './proof.js';
+import { noteRemoval } from './record.js';
 
 const STEP = 'rollback';
 /** For the pods of the objects that a rollback has deleted to end: twice the usual grace period. */
@@ -64,12 +65,16 @@ export class Undo {
     if (asked && founded && proves(this.run)) yield* this.#attempt(undefined, takeBaseline(this.run, this.#stayers()));
 
     const stopping = this.#reachable().filter(({ name }) => this.of.drains && this.#plans.get(name)?.stopsKubelet);
+    const leaving = asked ? namesOfHosts(stopping).filter((name) => newcomers.includes(name)) : [];
+    if (leaving.length > 0) yield* noteRemoval(this.run, { leaving });
     const held = yield* this.#drain(stopping);
     const isHeld = ({ name }: Target): boolean => held.some(({ host }) => host === name);
     let stranded: Fault[] = [];
     // Where no answer came, the rest of the rollback may be what mends the API server.
-    if (asked && held.some(({ refused }) => refused)) this.#fail(held);
-    else {
+    if (asked && held.some(({ refused }) => refused)) {
+      this.#fail(held);
+      if (leaving.length > 0) yield* this.#attempt(undefined, noteRemoval(this.run, { back: leaving }));
+    } else {
       yield* this.#undoHosts(this.#reachable().filter((host) => !isHeld(host)));
       const late = stopping.filter(isHeld);
       if (founded && written.objects) yield* this.#attempt("the cluster's objects", this.#undoObjects(late));

@@ -13,7 +13,7 @@ import { inDrainedBatches } from './drain.js';
 import { approveLoss, awaitCanary, gateBefore } from './gates.js';
 import { preflight } from './preflight.js';
 import { proveAll, proveRestart } from './proof.js';
-import { commitPoint } from './record.js';
+import { commitPoint, noteAmendment } from './record.js';
 
 type Upgrade = Run<InputOfWorkflow<'upgrade'>>;
 
@@ -24,7 +24,7 @@ export function* findRoute(run: Upgrade): Actions<Outcome> {
   yield { type: 'boundary', step: 'preflight' };
   const route = yield* call('preflight', 'planUpgrade', { spec, via, limit });
   run.learn({ route });
-  if (route.stops.length > 0 || route.problems.length > 0) return undefined;
+  if (route.stops.length > 0 || route.resumed || route.problems.length > 0) return undefined;
   run.tell({ results: ["The cluster is on the file's versions already."] });
   return 'done';
 }
@@ -122,13 +122,13 @@ export function* makeHops(run: Upgrade): Actions<Outcome> {
     const from = stops[index - 1] ?? first;
     const movesEtcd = to.etcd !== from.etcd;
     run.aimAt(atVersions(run.input.spec, to));
-    yield* runStep(
+    const standing = yield* runStep(
       'upgrade',
       'beginHop',
       { from },
       { shows: [{ sentence: describeHop(from, to), irreversible: true }] },
     );
-    run.amended(false);
+    noteAmendment(run, standing);
     if (stops.length > 1) yield* surveyAgain(run);
     yield* movesEtcd ? upgradeEtcd(run, from, to) : upgradeControlPlane(run, to);
     const behind = movesEtcd ? [] : yield* upgradeNodes(run);
@@ -136,7 +136,7 @@ export function* makeHops(run: Upgrade): Actions<Outcome> {
     yield* commitPoint(run, behind.length > 0 ? undefined : { finished: true });
     if (behind.length > 0) {
       yield* proveAll(run);
-      run.tell({ results: [`The upgrade to ${to.kubernetes} is unfinished. Run it again for ${listNames(behind)}.`] });
+      run.tell({ results: [`Still to move to ${to.kubernetes}: ${listNames(behind)}.`] });
       return 'done';
     }
     run.pauseOnFailure(false);

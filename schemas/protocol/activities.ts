@@ -16,7 +16,7 @@ import type {
 import type { RunInput, RunName, Source } from './inputs.js';
 import type { Delivery } from './notice.js';
 import type { Proof, ProofRequest } from './proof.js';
-import type { ClaimRequest, CommitPoint, Ending } from './requests.js';
+import type { ClaimRequest, CommitPoint, Ending, Removal, Standing } from './requests.js';
 import type { Failure, RunSummary } from './run.js';
 import type {
   Answers,
@@ -100,10 +100,11 @@ export const ACTIVITIES = {
   }),
   postNotice: find<Delivery>(),
 
-  claimCluster: read<ClaimRequest, Claim>({ ...RECORD, opensArchive }),
-  markCommitPoint: write<CommitPoint>(RECORD),
-  beginHop: write<{ from: Versions }>(RECORD),
-  finishRun: write<Ending>({ ...RECORD, brisk }),
+  claimCluster: read<ClaimRequest, Claim & Standing>({ ...RECORD, opensArchive }),
+  markCommitPoint: write<CommitPoint, Standing | undefined>(RECORD),
+  beginHop: write<{ from: Versions }, Standing | undefined>(RECORD),
+  noteRemoval: write<Removal, Standing | undefined>(RECORD),
+  finishRun: write<Ending, Standing | undefined>({ ...RECORD, brisk }),
 
   surveyHost: readHost<{ uid: string | undefined; checksOnly: boolean }, Survey>({ prose: PROBLEMS, mayLag }),
   pendingOnHost: readHost<unknown, HostWork>({ mayLag }),

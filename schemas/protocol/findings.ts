@@ -44,6 +44,10 @@ export interface Opening {
   overwrites?: string[];
   /** The control-plane hosts that have yet to be voting members of etcd. */
   etcdJoiners: string[];
+  /** Members whose removal stopped partway, and that the file has again. */
+  returning?: string[];
+  /** Those of them that etcd has dropped, so that their data is of no more use. */
+  ousted?: string[];
   /** The record needs writing even if no host does. */
   recordStale: boolean;
   /** Who holds the cluster, if that is another run. */
@@ -87,6 +91,7 @@ export interface Route {
   from: Versions;
   /** From one to the next, either etcd or Kubernetes moves. */
   stops: Versions[];
+  /** An earlier upgrade has begun this, and has saved the snapshot. With no stops, only its last steps remain. */
   resumed: boolean;
   problems: Problem[];
 }

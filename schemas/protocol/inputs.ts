@@ -5,6 +5,7 @@ import { LIMITS } from '../cluster/limits.js';
 import { scheduledTask } from '../cluster/upkeep.js';
 import { kubernetesVersion } from '../cluster/versions.js';
 import { shortDigest } from '../digest.js';
+import { source } from '../stored/record.js';
 
 /** What the one argument of every workflow has. Its workflow ID must be `spec.name`. */
 export const runInput = z.strictObject({
@@ -32,14 +33,7 @@ const off = z.boolean().default(false);
 /** The names of the hosts and groups that a run is narrowed to. */
 const limit = z.array(z.string().max(253)).min(1).max(LIMITS.hosts).optional();
 
-/** Where a restore takes etcd's data from: an archive, one member's disk, or the snapshot of the last upgrade. */
-const source = z.union([
-  z.strictObject({ archive: absolutePath }),
-  z.strictObject({ survivor: z.string().max(253) }),
-  z.strictObject({ beforeUpgrade: z.literal(true) }),
-]);
-
-export type Source = z.infer<typeof source>;
+export type { Source } from '../stored/record.js';
 
 /** Each workflow's input, by its type. */
 export const INPUTS = {

@@ -1,6 +1,6 @@
 // What a run asks of its cluster's record.
 import type { ClusterSpec } from '../cluster/spec.js';
-import type { Decision, RunEntry, Versions } from '../stored/record.js';
+import type { Decision, RunEntry, Unfinished, Versions } from '../stored/record.js';
 import type { Source } from './inputs.js';
 import type { Purpose, Scope } from './scope.js';
 
@@ -40,8 +40,17 @@ export interface CommitPoint extends Milestone {
   reached?: Reached | undefined;
 }
 
-export interface Ending {
-  outcome: RunEntry['outcome'];
+/** Members whose removal begins, or that are whole again after one which stopped partway. */
+export type Removal = { leaving: string[] } | { back: string[] };
+
+/** What a write of the record gives back. An open run's history may have nothing in its place. */
+export interface Standing {
+  unfinished?: Unfinished | undefined;
+}
+
+export interface Ending extends Pick<RunEntry, 'outcome' | 'cancelled' | 'partlyUndone'> {
+  /** A commit point that the run has passed, and could not write down then. */
+  unrecorded?: CommitPoint | undefined;
   decisions: Decision[];
   reached?: Reached | undefined;
   /** The run whose changes have all been undone: this one, or an earlier one. */

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Decision } from '../stored/record.js';
+import type { Decision, Unfinished } from '../stored/record.js';
 import type { Problem } from './scope.js';
 
 export const SIGNALS = ['pause', 'resume', 'approve', 'reject'] as const;
@@ -53,6 +53,8 @@ export interface RollbackReport {
   complete: boolean;
   /** What is not as it was, and why. */
   left: string[];
+  /** It went back to a commit point, so what the run did before that stays. */
+  kept?: boolean | undefined;
   /** What the proof found afterwards. Unset where no cluster remains, or the proof is waived. */
   healthy?: boolean | undefined;
   /** What does not work. */
@@ -71,6 +73,19 @@ export interface Fault extends Failure {
 
 export type RunState = 'running' | 'paused' | 'waiting' | 'rolling-back' | 'succeeded' | 'failed' | 'cancelled';
 
+/** The one word for how a run has ended, wherever it is told. */
+export type RunOutcome =
+  'running' | 'succeeded' | 'rolled-back' | 'partly-rolled-back' | 'unfinished' | 'failed' | 'cancelled' | 'abandoned';
+
+/** What is known of a run that was terminated, or that its Temporal server has lost. */
+export interface Stop {
+  workflow: string;
+  outcome: RunOutcome;
+  /** Unset if it had not claimed the cluster. */
+  number: number | undefined;
+  unfinished: Unfinished | undefined;
+}
+
 export interface RunSummary {
   version: 1;
   cluster: string;
@@ -83,6 +98,10 @@ export interface RunSummary {
   /** Unset until the run has something to change. */
   number?: number | undefined;
   state: RunState;
+  /** Unset in the summary of a run that an earlier release made. */
+  outcome?: RunOutcome;
+  /** What the cluster has unfinished, by this run or an earlier one. */
+  unfinished?: Unfinished | undefined;
   step?: string | undefined;
   /**
    * Set from the moment a pause is asked for; `state` says whether it holds yet. `pinned` is set where the worker

@@ -35,6 +35,8 @@ export interface Claim {
   amended?: number;
   /** The run proves its changes. One that release 0.1.0 began does not, since its history has no proofs. */
   proves?: true;
+  /** Unset in a run that began before removals were noted in the record. */
+  notesRemovals?: boolean;
 }
 
 /** The part of an activity's input that names the cluster. */

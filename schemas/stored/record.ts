@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { absolutePath } from '../cluster/fields.js';
 import { host } from '../cluster/hosts.js';
 import { clusterFields, type ClusterSpec } from '../cluster/index.js';
 
@@ -21,11 +22,32 @@ export const decision = z.object({
 
 const versions = z.object({ kubernetes: z.string(), etcd: z.string() });
 
+/** Where a restore takes etcd's data from: an archive, one member's disk, or the snapshot of the last upgrade. */
+export const source = z.union([
+  z.strictObject({ archive: absolutePath }),
+  z.strictObject({ survivor: z.string().max(253) }),
+  z.strictObject({ beforeUpgrade: z.literal(true) }),
+]);
+
 /** Work that only its own workflow may finish, since the hosts are not yet as the spec says. */
 const unfinished = z.discriminatedUnion('workflow', [
   z.object({ workflow: z.literal('upgrade'), from: versions }),
-  z.object({ workflow: z.literal('restore') }),
+  z.object({ workflow: z.literal('restore'), source: source.optional() }),
 ]);
+
+/** Members that may be drained, out of etcd or cleaned already. `workflow` goes on with them. */
+const removing = z.object({ hosts: z.array(z.string()), workflow: z.string() });
+
+/** Work that has stopped partway, as people are told of it. */
+const toldUnfinished = z.object({
+  what: z.enum(['upgrade', 'removal', 'restore', 'reset']),
+  hosts: z.array(z.string()).optional(),
+  /** Of an upgrade: what every host runs at least, and what some may run already. */
+  from: versions.optional(),
+  to: versions.optional(),
+  /** The one command that finishes it. */
+  command: z.string(),
+});
 
 /** Where in a cluster file, or in what it refers to, a value is. */
 const place = z.object({
@@ -67,6 +89,13 @@ const runEntry = z.object({
   startedAt: z.string(),
   finishedAt: z.string().optional(),
   outcome: z.enum(['running', 'succeeded', 'failed', 'rolled-back', 'abandoned']),
+  cancelled: z.boolean().optional(),
+  /** Its rollback did not get through. */
+  partlyUndone: z.boolean().optional(),
+  /** It was rolled back to a commit point, so what it did before that stays. */
+  kept: z.boolean().optional(),
+  /** What it left unfinished, whether or not a later run has finished that. */
+  unfinished: toldUnfinished.optional(),
   decisions: z.array(decision),
   /** What it changed in the record's spec and contents, less what it took back itself. */
   edits: z.array(edit).optional(),
@@ -82,6 +111,7 @@ const runEntry = z.object({
       applied: z.array(applied).optional(),
       members: z.array(member),
       unfinished: unfinished.optional(),
+      removing: removing.optional(),
     })
     .optional(),
 });
@@ -101,6 +131,7 @@ export const clusterRecord = z.object({
   /** What is applied, wherever that is not what is wanted. */
   applied: z.array(applied).optional(),
   unfinished: unfinished.optional(),
+  removing: removing.optional(),
   members: z.array(member),
   /** Oldest first. */
   runs: z.array(runEntry),
@@ -117,6 +148,8 @@ export type Content = z.infer<typeof content>;
 export type Contents = Record<string, Content>;
 export type RunEntry = z.infer<typeof runEntry>;
 export type ClusterRecord = z.infer<typeof clusterRecord>;
+export type Source = z.infer<typeof source>;
+export type Unfinished = z.infer<typeof toldUnfinished>;
 export type Versions = z.infer<typeof versions>;
 
 export function versionsOf({ kubernetes, etcd }: Pick<ClusterSpec, 'kubernetes' | 'etcd'>): Versions {

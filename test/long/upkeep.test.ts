@@ -76,7 +76,7 @@ describe('an upgrade of static pods', () => {
     await upgrade.says(/Paused at kubelet by slipway: w1: kubelet failed/);
     mend();
     await cluster.json('resume');
-    expect((await upgrade.ended).output).toContain('The upgrade to 1.34.3 is unfinished. Run it again for cp1.');
+    expect((await upgrade.ended).output).toMatch(/Still to move to 1.34.3: cp1.\nThe upgrade from .* is unfinished/);
     expect(await kubeletVersions()).toEqual(['1.33.4', '1.34.3']);
     expect((await cluster.run('apply', '--yes')).output).toContain('the last upgrade is unfinished');
 

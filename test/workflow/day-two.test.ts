@@ -63,7 +63,14 @@ describe('members', () => {
     });
     expect(end.results).toEqual(['Removed cp4.', 'Removed w2.']);
     expect(after(run.log(), 'claimCluster').filter((line) => !/^(pending|survey|plan)/.test(line))).toEqual([
-      ...['checkQuorum cp4', 'removeEtcdMember cp4', 'markCommitPoint', 'deleteNodes', 'markCommitPoint'],
+      ...[
+        'checkQuorum cp4',
+        'noteRemoval',
+        'markCommitPoint',
+        'removeEtcdMember cp4',
+        'deleteNodes',
+        'markCommitPoint',
+      ],
       ...[
         'addEtcdLearner',
         'applyHost etcd cp3',
@@ -72,8 +79,45 @@ describe('members', () => {
         'applyHost kubelet w1',
         'awaitReady',
       ],
-      ...['drainNode w2', 'markCommitPoint', 'resetHost w2', 'deleteNodes', 'markCommitPoint', 'finishRun'],
+      ...[
+        'noteRemoval',
+        'drainNode w2',
+        'markCommitPoint',
+        'resetHost w2',
+        'deleteNodes',
+        'markCommitPoint',
+        'finishRun',
+      ],
     ]);
+  });
+
+  test.concurrent('whose commit point cannot be written have it written with the end of the run', async () => {
+    const run = await start({
+      input: { yes: true },
+      opening: { recordStale: true, leaving: [leaver('w2', true)] },
+      on: { markCommitPoint: () => fail('a full disk') },
+    });
+    await run.end();
+    expect(run.inputs('finishRun')[0].unrecorded.after).toBe(run.inputs('markCommitPoint')[0].after);
+  });
+
+  test.concurrent('that etcd has dropped, and the file has again, join without their old data', async () => {
+    const unfinished = { what: 'removal' as const, hosts: ['cp2'], command: 'slipway apply FILE' };
+    const run = await start({
+      spec: { hosts: hostsOf(2, 0) },
+      pending: { cp2: work('etcd') },
+      opening: { etcdJoiners: ['cp2'], returning: ['cp2'], ousted: ['cp2'] },
+      on: { markCommitPoint: () => ({ unfinished }), noteRemoval: () => ({}) },
+    });
+    const end = await run.end();
+    expect(run.log().filter((line) => /Etcd(Data|Learner)|uncordon|Removal/.test(line))).toEqual([
+      'swapEtcdData cp2',
+      'addEtcdLearner',
+      'promoteEtcdLearner',
+      'uncordonNodes',
+      'noteRemoval',
+    ]);
+    expect(end.outcome).toBe('succeeded');
   });
 
   test.concurrent('that fail to join leave etcd before their host is undone and released', async () => {

@@ -124,7 +124,7 @@ async function writesOf(run: TestRun) {
   const decoded = (payload) => defaultPayloadConverter.fromPayload<never>(payload);
   return ((await run.handle.fetchHistory()).events ?? []).flatMap((event) => {
     const { activityType, input } = event.activityTaskScheduledEventAttributes ?? {};
-    if (!input || /^(plan|markCommitPoint|beginHop|finishRun)/.test(activityType!.name!)) return [];
+    if (!input || /^(plan|markCommitPoint|beginHop|noteRemoval|finishRun)/.test(activityType!.name!)) return [];
     const { sequence, host, step, steps = [step], joiner } = decoded(input.payloads![0]);
     const [, label] = /: (\S+)/.exec(decoded(event.userMetadata!.summary))!;
     return sequence ? [{ activity: activityType!.name!, sequence, label, host: host?.name, steps, joiner }] : [];

@@ -358,7 +358,7 @@ describe('a failure', () => {
   test.concurrent('with onFailure: keep, undoes nothing and gives the claim back', async () => {
     const on = { applyHost: failingAt('files', 'w1') };
     const run = await start({ spec: { run: { onFailure: 'keep' } }, pending, on });
-    expect((await run.end()).error).toMatch(/were kept. slipway rollback undoes them/);
+    expect((await run.end()).error).toMatch(/were kept.* undo them with: slipway rollback FILE/);
     expect(run.log().slice(-2)).toEqual(['applyHost files cp1 w1', 'finishRun']);
     expect(run.inputs('finishRun')[0]).not.toHaveProperty('undone');
   });

@@ -9,6 +9,7 @@ import {
 } from '@temporalio/workflow';
 import { describeFailure } from '../../policy/outcome.js';
 import type { Report, Run } from '../../policy/run.js';
+import { outcomeOfSummary } from '../../policy/unfinished.js';
 import { digestOfInput, type RunInput } from '../../schemas/protocol/inputs.js';
 import type { Notice } from '../../schemas/protocol/notice.js';
 import {
@@ -93,7 +94,8 @@ export class Control {
   }
 
   get summary(): RunSummary {
-    return { ...this.status, ...this.run.report };
+    const summary = { ...this.status, ...this.run.report };
+    return { ...summary, outcome: outcomeOfSummary(summary) };
   }
 
   noteFailures(faults: Fault[]): void {

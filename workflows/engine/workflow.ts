@@ -50,7 +50,8 @@ export function workflowOf(name: RunName): (input: unknown) => Promise<RunSummar
       return control.summary;
     } catch (error) {
       const cancelled = isCancellation(error);
-      if (!cancelled) note(error);
+      if (cancelled) run.learn({ cancelled });
+      else note(error);
       await CancellationScope.nonCancellable(() => engine.perform(abandonRun(run))).catch(note);
       control.end(cancelled ? 'cancelled' : 'failed');
       if (webhook && !cancelled) await tell('failed');
