@@ -79,6 +79,7 @@ export function obstaclesTo(hooks: KubeObject[], state: Omit<StepState, 'obstacl
   const { step, objects, keys } = state;
   const inTheWay = hooks.flatMap((hook) => {
     const live = isPermanent(hook) ? undefined : liveHook(hook, state);
+    if (live?.metadata.deletionTimestamp) return [];
     return live && (!isOwnHook(live) || (isReplaced(hook) && !isDisposable(live))) ? [live] : [];
   });
   return [...new Set(inTheWay)].flatMap((object) =>

@@ -25,6 +25,8 @@ export interface ObjectChange extends Change {
   /** Its entry in the inventory afterwards, or null for none. */
   listing?: Listing | null | undefined;
   awaited?: KubeObject | undefined;
+  /** What is to be gone afterwards, beside an object that it deletes. */
+  departing?: KubeObject[] | undefined;
   /** Set where only the live object has changed: what is left to do if the server says that applying changes nothing. */
   unless?: ObjectChange[] | undefined;
   /** It is Slipway's own bookkeeping, which is neither shown nor asked about. */
@@ -62,6 +64,10 @@ export function objectChange(action: Change['action'], object: KubeObject, rest:
 
 export const removalOf = (live: KubeObject, rest: Partial<ObjectChange>): ObjectChange =>
   objectChange('remove', live, { live, writes: [deletion(live)], fingerprint: live.metadata.uid, ...rest });
+
+/** For an object whose deletion began earlier, and has not ended. */
+export const awaitingDeparture = (live: KubeObject): ObjectChange =>
+  objectChange('wait for', live, { live, why: 'still being deleted', departing: [live] });
 
 export function objectOf(resource: ObjectResource): KubeObject {
   return resource.kind === 'node'

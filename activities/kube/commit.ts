@@ -7,12 +7,13 @@ import type { Context } from '../context.js';
 import type { Operation } from '../remote/commit.js';
 import { apiGroupOf } from './api.js';
 import type { ObjectChange } from './change.js';
-import { customGroupOf, idOf, isReady, nodesIn } from './objects.js';
+import { awaitDepartures } from './departures.js';
+import { customGroupOf, idOf, nodesIn } from './objects.js';
 import { keeperOf } from './originals.js';
 import { inventoryWith, type OwnedObjects } from './owned.js';
 import type { Refusal } from './refusal.js';
 import { refused, Sender } from './sender.js';
-import { awaitRollouts } from './wait.js';
+import { awaitSettled } from './settle.js';
 import { deletion, type ObjectWrite } from './writes.js';
 
 /** What others need comes first. A kind that is not here goes between the two lists. */
@@ -96,14 +97,23 @@ class Writer {
     );
     if (isListed) Object.assign(this.of.live, { inventory: refusals.length > 0 ? during : after });
     if (isListed && refusals.length === 0) this.of.live.stored = [...after.values()];
-    this.left.push(...(await this.sender.awaitDeletions()));
+    await this.awaitGone(this.sender.takeDying());
     return refusals;
   }
 
-  /** With no node Ready no pod can start: the pod network is yet to come. */
   async settle(changes: ObjectChange[], seconds?: number): Promise<void> {
     const awaited = changes.flatMap((each) => each.awaited ?? []);
-    if (nodesIn(this.of.live.objects).some(isReady)) await awaitRollouts(this.context, this.scope, awaited, seconds);
+    this.left.push(...(await awaitSettled(this.context, this.scope, awaited, nodesIn(this.of.live.objects), seconds)));
+  }
+
+  /** Last of all, since a pod may need what the other changes bring, such as its network, in order to end. */
+  async seeOff(): Promise<string[]> {
+    await this.awaitGone(this.of.changes.flatMap((each) => each.departing ?? []));
+    return this.left;
+  }
+
+  private async awaitGone(objects: KubeObject[]): Promise<void> {
+    this.left.push(...(await awaitDepartures(this.context, this.scope, this.of.live, objects)));
   }
 }
 
@@ -140,7 +150,7 @@ export async function commitObjects(context: Context, scope: Scope, of: Commit):
   await write(inBatches(wanted));
   await writer.settle(wanted);
   await write(inOrderOfRemoval(of.changes.filter(isLetGo)));
-  return writer.left;
+  return writer.seeOff();
 }
 
 /**
@@ -161,5 +171,5 @@ export async function commitUndo(context: Context, scope: Scope, of: Commit): Pr
     refusals.push(...(await writer.write(batch)));
   if (refusals.length > 0) throw refused(refusals);
   await writer.settle(rest);
-  return writer.left;
+  return writer.seeOff();
 }

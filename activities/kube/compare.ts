@@ -10,6 +10,7 @@ import { keyedDigest } from '../secrets/resolve.js';
 import { applying } from './applying.js';
 import {
   asFound,
+  awaitingDeparture,
   changedFields,
   counterpart,
   detailOf,
@@ -21,7 +22,7 @@ import {
 } from './change.js';
 import { compareNode } from './compare-node.js';
 import { ancestorsOf, copyAt, differAt, ownedFieldsOf, keyOf, removeAt, valueAt, type OwnedField } from './fields.js';
-import { find, idOf, isJob, isReady, isRolledOut, nodesIn, rollsOut } from './objects.js';
+import { conditionOf, find, idOf, isJob, isReady, isRolledOut, isWorkload, nodesIn, whyHeld } from './objects.js';
 import { keeperOf, keeperWith, originalOf } from './originals.js';
 import { listingOf, type OwnedObjects } from './owned.js';
 import {
@@ -37,6 +38,7 @@ import {
   OWNER_LABEL,
   stepOf,
 } from './ownership.js';
+import { awaitedOf } from './sights.js';
 import { contentOf, rewrite } from './writes.js';
 
 export type Seen = Pick<OwnedObjects, 'objects' | 'inventory'>;
@@ -96,9 +98,16 @@ export function requireNotDying(live: KubeObject | undefined): void {
   throw new SlipwayError(`${idOf(live)} is still being deleted. Try again when it is gone.`, { transient: true });
 }
 
-/** A DaemonSet's pod on a node that is down would never start. */
-export function awaitedOf(object: KubeObject, { objects }: Seen): KubeObject | undefined {
-  return rollsOut(object) && (object.kind !== 'DaemonSet' || nodesIn(objects).every(isReady)) ? object : undefined;
+/** Why an object that is as the file says must be waited for all the same. */
+function whyUnsettled(live: KubeObject, { objects }: Seen): string | undefined {
+  const has = (type: string): boolean => conditionOf(live, type)?.status === 'True';
+  if (isJob(live)) return has('Complete') || has('Suspended') ? undefined : has('Failed') ? 'failed' : 'not complete';
+  if (live.apiVersion === 'v1' && live.kind === 'Pod')
+    return has('Ready') || valueAt(live, ['f:status', 'f:phase']) === 'Succeeded' ? undefined : 'not ready';
+  // A DaemonSet's pod on a node that is down would never start.
+  const canRollOut =
+    isWorkload(live) && !whyHeld(live) && (live.kind !== 'DaemonSet' || nodesIn(objects).every(isReady));
+  return canRollOut && !isRolledOut(live) ? 'not rolled out' : undefined;
 }
 
 const keeperEntry = (live: KubeObject, { objects }: Seen): JournalEntry =>
@@ -137,10 +146,10 @@ function compareObject(object: KubeObject, live: KubeObject | undefined, seen: S
   if (live && isBareNamespace(object)) return [];
 
   const listing = listingOf(object, started);
-  const awaited = awaitedOf(object, seen);
+  const awaited = awaitedOf(object);
   const rest: ObjectChange[] = [];
-  if (live && awaited && !isRolledOut(live))
-    rest.push(objectChange('wait for', object, { why: 'not rolled out', awaited }));
+  const unsettled = live && whyUnsettled(live, seen);
+  if (unsettled) rest.push(objectChange('wait for', object, { why: unsettled, awaited }));
   if (live && !isNoted) rest.push(objectChange('note', object, { why: 'it has been started', listing }));
   const isTheirs = !!live && stepOf(live) === undefined;
   const ours = live && withoutTheirItems(live, object);
@@ -183,7 +192,8 @@ function undoOfLettingGo(live: KubeObject, after: KubeObject | undefined, seen: 
 }
 
 function removal(live: KubeObject | undefined, seen: Seen): ObjectChange[] {
-  if (!live || live.metadata.deletionTimestamp) return [];
+  if (!live) return [];
+  if (live.metadata.deletionTimestamp) return [awaitingDeparture(live)];
   const origin = originOf(live);
   const isUnknown = origin === undefined && stepOf(live) !== undefined;
   const why = origin === 'created' ? undefined : isUnknown ? 'it is not known who made it' : 'Slipway did not make it';
@@ -193,7 +203,7 @@ function removal(live: KubeObject | undefined, seen: Seen): ObjectChange[] {
 /** What becomes of one of Slipway's objects that has left the file. */
 function lettingGo(live: KubeObject, seen: Seen): ObjectChange[] {
   const isTakenOver = originOf(live) === 'taken-over';
-  if (live.metadata.deletionTimestamp) return [];
+  if (live.metadata.deletionTimestamp) return [awaitingDeparture(live)];
   // Where the policy is its first owner's, it says nothing of what Slipway added.
   const isOurs = ({ owner, path }: OwnedField): boolean => isSlipway(owner) && path.at(-1) === `f:${KEEP_POLICY}`;
   const stays = isKept(live) && (!isTakenOver || ownedFieldsOf(live).some(isOurs));

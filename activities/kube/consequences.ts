@@ -114,6 +114,10 @@ export function withConsequences(changes: ObjectChange[], census: Census | undef
     const lost = dependents.filter((each) => !isRemade(each, object));
     const told = losing(change, lost, { final: final !== undefined });
     const details = [...(told.details ?? []), ...(final ? [final] : []), ...doubts, ...remade.sort()];
-    return { ...told, irreversible: told.irreversible || doubts.length > 0, details };
+    // A namespace waits for its own pods, and a Node's go when it has gone.
+    const departing = ['Namespace', 'Node'].includes(object.kind)
+      ? []
+      : dependents.filter(({ kind }) => kind === 'Pod');
+    return { ...told, irreversible: told.irreversible || doubts.length > 0, details, departing };
   });
 }

@@ -106,31 +106,48 @@ export async function readMore(context: Context, live: LiveObjects, named: KubeO
   return { ...live, objects: new Map([...live.objects, ...(await readFrom(context, live.remote, '', named))]) };
 }
 
-export function readyCondition(node: KubeObject | undefined): { status: string; message?: string } | undefined {
-  const { conditions = [] } = (node?.status ?? {}) as { conditions?: { type: string; status: string }[] };
-  return conditions.find(({ type }) => type === 'Ready');
+interface Condition {
+  type: string;
+  status: string;
+  message?: string;
 }
+
+export function conditionOf(object: KubeObject | undefined, type: string): Condition | undefined {
+  const { conditions = [] } = (object?.status ?? {}) as { conditions?: Condition[] };
+  return conditions.find((each) => each.type === type);
+}
+
+export const readyCondition = (node: KubeObject | undefined): Condition | undefined => conditionOf(node, 'Ready');
 
 export const isReady = (node: KubeObject): boolean => readyCondition(node)?.status === 'True';
 
 export const isJob = ({ apiVersion, kind }: KubeObject): boolean => apiVersion === 'batch/v1' && kind === 'Job';
 
-/** Whether it replaces its own pods, so that its rollout can be waited for. */
-export function rollsOut({ apiVersion, kind, spec }: KubeObject): boolean {
+/** Whether it keeps a number of pods running. */
+export const isWorkload = ({ apiVersion, kind }: KubeObject): boolean =>
+  apiVersion === 'apps/v1'
+    ? ['Deployment', 'DaemonSet', 'StatefulSet', 'ReplicaSet'].includes(kind)
+    : apiVersion === 'v1' && kind === 'ReplicationController';
+
+/** Why a workload does not replace all of its pods by itself. */
+export function whyHeld({ spec }: KubeObject): string | undefined {
   const { updateStrategy, paused } = (spec ?? {}) as {
     updateStrategy?: { type?: string; rollingUpdate?: { partition?: number } };
     paused?: boolean;
   };
-  const isHeld = paused || updateStrategy?.type === 'OnDelete' || updateStrategy?.rollingUpdate?.partition;
-  return apiVersion === 'apps/v1' && ['Deployment', 'DaemonSet', 'StatefulSet'].includes(kind) && !isHeld;
+  if (paused) return 'it is paused';
+  if (updateStrategy?.type === 'OnDelete') return 'its strategy is OnDelete';
+  return updateStrategy?.rollingUpdate?.partition ? 'it has a partition' : undefined;
 }
 
 export function isRolledOut({ kind, metadata, spec, status }: KubeObject): boolean {
   const counts = (status ?? {}) as Record<string, number | undefined>;
+  // A ReplicaSet has no revisions.
+  const updated = kind.startsWith('Replica') ? counts.replicas : counts.updatedReplicas;
   const [wanted, ...actual] =
     kind === 'DaemonSet'
       ? [counts.desiredNumberScheduled, counts.updatedNumberScheduled, counts.numberAvailable]
-      : [(spec as { replicas: number }).replicas, counts.replicas, counts.updatedReplicas, counts.availableReplicas];
+      : [(spec as { replicas: number }).replicas, counts.replicas, updated, counts.availableReplicas];
   return counts.observedGeneration === metadata.generation && actual.every((count = 0) => count === wanted);
 }
 

@@ -4,6 +4,7 @@ import { SlipwayError } from '../../schemas/failure.js';
 import type { Scope } from '../../schemas/protocol/scope.js';
 import type { Context } from '../context.js';
 import { read, script } from '../remote/script.js';
+import { describePending, type Event } from './claims.js';
 import { onAnyControlPlane } from './objects.js';
 
 const READ_PODS = script('read-pods');
@@ -27,10 +28,11 @@ interface Said {
 
 interface ContainerState {
   waiting?: Said;
+  running?: { startedAt?: string };
   terminated?: Said & { exitCode: number };
 }
 
-interface ContainerStatus {
+export interface ContainerStatus {
   name: string;
   ready: boolean;
   restartCount: number;
@@ -38,10 +40,23 @@ interface ContainerStatus {
   lastState?: ContainerState;
 }
 
+interface Container {
+  name: string;
+  readinessProbe?: object;
+  startupProbe?: object;
+}
+
 export interface Pod {
-  metadata: { name: string; namespace: string };
+  metadata: KubeObject['metadata'];
+  spec?: {
+    nodeName?: string;
+    containers?: Container[];
+    initContainers?: Container[];
+    volumes?: { persistentVolumeClaim?: { claimName: string } }[];
+  };
   status: Said & {
-    conditions?: Said[];
+    phase?: string;
+    conditions?: (Said & { type?: string; status?: string })[];
     initContainerStatuses?: ContainerStatus[];
     containerStatuses?: ContainerStatus[];
   };
@@ -102,18 +117,36 @@ export function troublesOf(name: string, pods: Pod[], warnings: Warning[]): Trou
   return [...pods.flatMap(podTroubles).slice(0, MOST_CONTAINERS), ...(own.length > 0 ? [events] : [])];
 }
 
-/** kubectl's option for the pods of a Pod, a Job or a workload. */
-export function selectionOf({ kind, metadata, spec }: KubeObject): string {
-  if (kind === 'Pod') return `--field-selector=metadata.name=${metadata.name}`;
-  const { selector: { matchLabels, matchExpressions = [] } = { matchLabels: { 'job-name': metadata.name } } } =
-    spec as {
-      selector?: { matchLabels?: object; matchExpressions?: { key: string; operator: string; values?: string[] }[] };
-    };
+/** The label selector for the pods of a Job or a workload. */
+export function selectorOf({ kind, metadata, spec }: KubeObject): string {
+  const { selector, template } = spec as {
+    selector?: { matchLabels?: object; matchExpressions?: { key: string; operator: string; values?: string[] }[] };
+    template?: { metadata?: { labels?: object } };
+  };
+  const { matchLabels, matchExpressions = [] } =
+    kind === 'ReplicationController'
+      ? { matchLabels: selector ?? template?.metadata?.labels }
+      : (selector ?? { matchLabels: { 'job-name': metadata.name } });
   const expressions = matchExpressions.map(({ key, operator, values = [] }) => {
     if (values.length > 0) return `${key} ${operator.toLowerCase()} (${values.join()})`;
     return operator === 'Exists' ? key : `!${key}`;
   });
-  return `--selector=${[...Object.entries(matchLabels ?? {}).map((pair) => pair.join('=')), ...expressions].join()}`;
+  return [...Object.entries(matchLabels ?? {}).map((pair) => pair.join('=')), ...expressions].join();
+}
+
+/** kubectl's option for the pods of a Pod, a Job or a workload. */
+export const selectionOf = (object: KubeObject): string =>
+  object.kind === 'Pod' ? `--field-selector=metadata.name=${object.metadata.name}` : `--selector=${selectorOf(object)}`;
+
+function claimTroubles(pods: Pod[], claims: KubeObject[], events: Event[]): Trouble[] {
+  const used = pods.flatMap(({ spec }) => spec?.volumes ?? []).map((each) => each.persistentVolumeClaim?.claimName);
+  return claims
+    .filter(({ metadata, status }) => used.includes(metadata.name) && (status as Pod['status']).phase === 'Pending')
+    .slice(0, MOST_CONTAINERS)
+    .map((claim) => ({
+      line: describePending(claim, events),
+      said: events.filter((each) => each.involvedObject.uid === claim.metadata.uid).map(({ message }) => message),
+    }));
 }
 
 const itemsIn = <Item>(list = '{"items":[]}'): Item[] => (JSON.parse(list) as { items: Item[] }).items;
@@ -123,7 +156,11 @@ export function podFailure(context: Context, scope: Scope, workload: KubeObject,
   const { name, namespace = 'default' } = workload.metadata;
   return onAnyControlPlane(context, scope, async (remote) => {
     const found = await read(context, remote, READ_PODS, { args: [namespace, selectionOf(workload)] });
-    const troubles = troublesOf(name, itemsIn(found.text('pods')), itemsIn(found.text('events')));
+    const pods = itemsIn<Pod>(found.text('pods'));
+    const troubles = [
+      ...troublesOf(name, pods, itemsIn(found.text('events'))),
+      ...claimTroubles(pods, itemsIn(found.text('claims')), itemsIn(found.text('claim-events'))),
+    ];
     const args = [namespace, ...troubles.flatMap(({ log }) => log ?? [])];
     const logs = await read(context, remote, READ_POD_LOGS, { args });
     const withheld = troubles.flatMap(({ line, said, log }) => {

@@ -6,6 +6,7 @@ import { toYaml } from '../../render/documents.js';
 import type { KubeObject } from '../../render/object.js';
 import { writeFile } from '../remote/commit.js';
 import {
+  awaitingDeparture,
   changedFields,
   detailOf,
   objectChange,
@@ -14,13 +15,14 @@ import {
   type Before,
   type ObjectChange,
 } from './change.js';
-import { awaitedOf, requireNotDying, type Seen } from './compare.js';
+import { requireNotDying, type Seen } from './compare.js';
 import { compareNode } from './compare-node.js';
 import { editsIn, restored, type Versions } from './edits.js';
 import { describePath, differAt, haveSameOwners } from './fields.js';
-import { find, idOf } from './objects.js';
+import { find, idOf, isJob } from './objects.js';
 import { listingOf } from './owned.js';
 import { stepOf } from './ownership.js';
+import { awaitedOf } from './sights.js';
 import { contentOf, deletion, rewrite, setOwners, type ObjectWrite } from './writes.js';
 
 /** The longest name of a file, less its ending. */
@@ -61,8 +63,12 @@ function undoCreation(before: Before, seen: Seen, copies: CopyDestination): Obje
   const listed = seen.inventory.get(idOf(object));
   const listing = started ? { step: listed?.step ?? 'addons', ...object, started } : null;
   // One that is not Slipway's was made by someone else, before the run got to it or in its place.
-  if (!live || live.metadata.deletionTimestamp || !(quiet || live.kind === 'Node' || stepOf(live) !== undefined))
-    return listed?.started === started ? [] : [objectChange('note', object, { listing, quiet: true })];
+  const isOurs = live && (quiet || live.kind === 'Node' || stepOf(live) !== undefined);
+  if (!isOurs || live.metadata.deletionTimestamp)
+    return [
+      ...(isOurs ? [awaitingDeparture(live)] : []),
+      ...(listed?.started === started ? [] : [objectChange('note', object, { listing, quiet: true })]),
+    ];
   const guard = quiet || live.kind === 'Node' ? {} : guarding({ after, live }, 'deletion', copies);
   return [removalOf(live, { listing, quiet, ...guard })];
 }
@@ -79,7 +85,9 @@ function undoChange(found: Before & { object: KubeObject }, seen: Seen, copies: 
   const live = find(seen.objects, before);
   if (final && (!live || live.metadata.deletionTimestamp)) return [];
   requireNotDying(live);
-  const common = { listing: listingOf(before, started) ?? null, awaited: awaitedOf(before, seen), quiet };
+  // A rollback runs no Job, so how one ends is not its doing.
+  const awaited = isJob(before) ? undefined : awaitedOf(before);
+  const common = { listing: listingOf(before, started) ?? null, awaited, quiet };
   if (!live) {
     // The run changed it, so its deletion was somebody's choice.
     const guard = after ? { gate: 'overwrite' as const, why: 'deleted by someone since' } : {};

@@ -7,24 +7,19 @@ import { commit, type Operation } from '../remote/commit.js';
 import type { Remote } from '../ssh/index.js';
 import {
   apiGroupOf,
-  ask,
   discover,
-  get,
   isSuccess,
-  pathTo,
   responsesIn,
   sending,
   silence,
   type ApiResource,
   type Request,
-  type Response,
 } from './api.js';
 import { idOf } from './objects.js';
 import { refusalOf, type Refusal } from './refusal.js';
 import { requestFor, type ObjectWrite } from './writes.js';
 
 const RETRY_MS = 1000;
-const POLL_MS = 250;
 
 /** The writes of one change that have yet to be taken. */
 type Queue = ObjectWrite[];
@@ -80,25 +75,9 @@ export class Sender {
     }
   }
 
-  /** Waits for what was deleted to be gone, and says of the rest what holds it. */
-  async awaitDeletions(): Promise<string[]> {
-    for (const deadline = Date.now() + this.seconds * 1000; this.dying[0] && Date.now() < deadline;) {
-      this.context.note(`waiting for ${idOf(this.dying[0])} to go`);
-      await sleep(POLL_MS, undefined, { signal: this.context.signal });
-      const reads = this.dying.map((each) =>
-        get(pathTo(this.resourceOf(each) as ApiResource, each.metadata.namespace, each.metadata.name)),
-      );
-      const responses = await ask(this.context, this.remote, reads);
-      this.dying = this.dying.flatMap((each, index) => {
-        const response = responses[index] as Response;
-        if (!isSuccess(response)) return response.status === 404 ? [] : [each];
-        return (response.body as KubeObject).metadata.uid === each.metadata.uid ? [response.body as KubeObject] : [];
-      });
-    }
-    return this.dying.splice(0).map((each) => {
-      const holders = each.metadata.finalizers?.join(', ');
-      return `${idOf(each)} is still being deleted after ${this.seconds} s${holders ? `, held by ${holders}` : ''}`;
-    });
+  /** What was deleted since the last call, and was not gone at once. */
+  takeDying(): KubeObject[] {
+    return this.dying.splice(0);
   }
 
   private resourceOf({ apiVersion, kind }: KubeObject): ApiResource | undefined {

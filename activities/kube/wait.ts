@@ -1,5 +1,4 @@
 import type { KubeObject } from '../../render/object.js';
-import { SlipwayError } from '../../schemas/failure.js';
 import type { InputOf, ResultOf } from '../../schemas/protocol/activities.js';
 import type { Scope, Target } from '../../schemas/protocol/scope.js';
 import type { Context } from '../context.js';
@@ -9,10 +8,10 @@ import { read, runScript, script, type Output } from '../remote/script.js';
 import { idOf, isReady, onAnyControlPlane, readObjects, readyCondition, unanswered } from './objects.js';
 import { podFailure } from './pods.js';
 
-const AWAIT_OBJECTS = script('await-objects');
+const AWAIT_NODES = script('await-nodes');
 const WATCH_COMPLETION = script('watch-completion');
 const READ_LOG = script('read-log');
-/** Long enough to see that a workload has rolled out already. */
+/** Long enough to see that a hook has ended already. */
 const SHORTEST_WATCH_SECONDS = 3;
 const TIMED_OUT = 124;
 const NODE_REASONS = [
@@ -23,10 +22,10 @@ const NODE_REASONS = [
   'Kubelet stopped posting node status',
 ];
 
-/** Watches from a control-plane host. Gives the script's output if time ran out. */
-function watch(context: Context, scope: Scope, seconds: number, ...args: string[]): Promise<Output | undefined> {
+/** Watches Nodes from a control-plane host. Gives the script's output if time ran out. */
+function watch(context: Context, scope: Scope, seconds: number, names: string[]): Promise<Output | undefined> {
   return onAnyControlPlane(context, scope, async (remote) => {
-    const output = await runScript(context, remote, AWAIT_OBJECTS, { args: [String(seconds), ...args] });
+    const output = await runScript(context, remote, AWAIT_NODES, { args: [String(seconds), ...names] });
     if (output.code === 0) return undefined;
     if (output.records('late').length > 0) return output;
     throw unanswered(remote, output);
@@ -52,30 +51,6 @@ export async function watchUntil(
     if (!done.signal.aborted) throw error;
   });
   return done.signal.aborted;
-}
-
-/** Waits for the workloads, which roll out side by side, for `seconds` in all. */
-export async function awaitRollouts(
-  context: Context,
-  scope: Scope,
-  workloads: KubeObject[],
-  seconds = scope.settings.run.readyTimeoutSeconds,
-): Promise<void> {
-  const deadline = Date.now() + seconds * 1000;
-  const failures: SlipwayError[] = [];
-  for (const workload of workloads) {
-    const { name, namespace = 'default' } = workload.metadata;
-    const left = Math.max(SHORTEST_WATCH_SECONDS, Math.ceil((deadline - Date.now()) / 1000));
-    context.note(`waiting for ${idOf(workload)}`);
-    const late = await watch(context, scope, left, workload.kind, namespace, name);
-    const cause = `${idOf(workload)} is not available after ${scope.settings.run.readyTimeoutSeconds} s`;
-    if (late) failures.push(await podFailure(context, scope, workload, cause));
-  }
-  if (failures.length === 0) return;
-  // All of them, since one may be waiting only for another.
-  throw new SlipwayError(failures.map(({ message }) => message).join('\n'), {
-    withheld: failures.flatMap(({ withheld }) => withheld || []).join('\n'),
-  });
 }
 
 /**
@@ -120,7 +95,7 @@ async function whyNotReady(context: Context, scope: Scope, host: Target, node?: 
 export async function awaitReady(context: Context, request: InputOf<'awaitReady'>): Promise<ResultOf<'awaitReady'>> {
   const { scope, hosts } = request;
   const names = hosts.map(({ name }) => name);
-  const late = await watch(context, scope, scope.settings.run.readyTimeoutSeconds, 'nodes', ...names);
+  const late = await watch(context, scope, scope.settings.run.readyTimeoutSeconds, names);
   if (!late) return [];
   const { objects } = await readObjects(context, scope, []);
   const failures = hosts.map(async (host) => {
@@ -135,5 +110,5 @@ export async function checkHealth(context: Context, { scope, hosts }: InputOf<'c
   const { objects } = await readObjects(context, scope, []);
   const unready = hosts.filter((name) => [objects.get(`Node ${name}`)].some((node) => node && !isReady(node)));
   if (unready.length === 0 || scope.settings.network.plugin === 'none') return true;
-  return !(await watch(context, scope, Math.min(60, scope.settings.run.readyTimeoutSeconds), 'nodes', ...unready));
+  return !(await watch(context, scope, Math.min(60, scope.settings.run.readyTimeoutSeconds), unready));
 }

@@ -1,5 +1,7 @@
 // What Slipway does to objects that are not its own alone, as an operator meets it. kubectl is the judge.
 import { afterAll, afterEach, beforeAll, describe, expect, jest, test } from '@jest/globals';
+import { merge } from '../../render/documents.js';
+import type { KubeObject } from '../../render/object.js';
 import type { Plan } from '../../schemas/protocol/plan.js';
 import { eventually, inLongRuns, LONG, TestCluster } from '../support/cluster.js';
 import {
@@ -153,6 +155,7 @@ describe('a deletion', () => {
     await cluster.json('approve');
     await succeeds(apply);
     expect(await get('deployment web')).toBeUndefined();
+    expect(await cluster.kubectl('get pods -o name')).toBe('');
     await cluster.json('rollback');
     expect(steady(await get('deployment web'))).toEqual(found);
   });
@@ -284,6 +287,135 @@ describe('a volume', () => {
     await cluster.apply();
     await eventually('the claims to go', async () => (await claims()) === '');
     expect(await planText('rollback', '--plan')).toContain('the run deleted PersistentVolumeClaim default/data-db-0');
+  });
+});
+
+describe('what a run asks of Kubernetes', () => {
+  const exits = (script: string) => ({ command: ['sh', '-c', script] });
+  const once = (script: string) => podOf(exits(script), { restartPolicy: 'Never' });
+  const job = (name: string, script: string, spec = {}) =>
+    object('batch/v1', 'Job', name, { spec: { backoffLimit: 0, template: { spec: once(script) }, ...spec } });
+  const claim = (name: string, storageClassName: string) =>
+    object('v1', 'PersistentVolumeClaim', name, {
+      spec: { storageClassName, accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Mi' } } },
+    });
+  const podNames = () => cluster.kubectl('get pods -o name');
+  const fails = async (): Promise<string> => {
+    const { code, output } = await cluster.run('apply', '--yes');
+    expect({ code, output }).toMatchObject({ code: 1, output: expect.stringContaining('Rolled back') });
+    return output;
+  };
+  const withTimeout = async <T>(readyTimeoutSeconds: number, work: () => Promise<T>): Promise<T> => {
+    cluster.edit({ run: { readyTimeoutSeconds } });
+    return work().finally(() => cluster.edit({ run: { readyTimeoutSeconds: 90 } }));
+  };
+
+  test('fails before its time is up if containers with no probe keep exiting, and their pods go', async () => {
+    declare(
+      cluster,
+      workload('Deployment', 'crash-deployment', {}, exits('exit 3')),
+      workload('DaemonSet', 'crash-daemons', {}, exits('sleep 2; exit 4')),
+      workload('StatefulSet', 'crash-set', {}, exits('exit 0')),
+    );
+    const output = await fails();
+    expect(output).toMatch(/Deployment default\/crash-deployment keeps crashing\n.* exited with status 3/);
+    expect(output).toMatch(/DaemonSet default\/crash-daemons keeps crashing/);
+    expect(output).toMatch(/StatefulSet default\/crash-set keeps crashing\n.* exited with status 0/);
+    expect(await podNames()).not.toContain('crash-');
+  });
+
+  inLongRuns(() => {
+    test.each([
+      ['Pod default/bad', object('v1', 'Pod', 'bad', { spec: once('exit 5') })],
+      ['Job default/bad', job('bad', 'exit 5')],
+      ['Job default/bad', job('bad', 'exit 5', { ttlSecondsAfterFinished: 0 })],
+    ])('fails if %s does', async (id, bad) => {
+      declare(cluster, bad);
+      expect(await fails()).toContain(`${id} failed`);
+      expect(await podNames()).not.toContain('bad');
+    });
+
+    test('bears with a container that exits until another workload is up, and with a run that mends a crash loop', async () => {
+      const shared = (name: string, container: object) => {
+        const made = workload('Deployment', name, {}, { ...container, volumeMounts: [{ name: 't', mountPath: '/t' }] });
+        const volumes = [{ name: 't', hostPath: { path: '/tmp/turns', type: 'DirectoryOrCreate' } }];
+        return merge(made, { spec: { template: { spec: { volumes } } } }) as KubeObject;
+      };
+      const readinessProbe = { exec: { command: ['ls', '/t/up'] }, periodSeconds: 1, timeoutSeconds: 5 };
+      const server = shared('server', { ...exits('sleep 20; touch /t/up; exec sleep 9999'), readinessProbe });
+      declare(cluster, server, shared('client', exits('ls /t/up && exec sleep 9999')));
+      await cluster.apply();
+      const [client] = (await get('pods -l app=client')).items;
+      expect(client.status.containerStatuses).toMatchObject([{ ready: true }]);
+      expect(client.status.containerStatuses[0].restartCount).toBeGreaterThan(2);
+
+      await cluster.sh('cp1', 'rm /tmp/turns/up');
+      await cluster.kubectl('delete pods -l app=client');
+      declare(cluster, shared('client', {}));
+      await cluster.apply();
+      expect((await get('deployment client')).status).toMatchObject({ replicas: 1, availableReplicas: 1 });
+      expect(await podNames()).not.toContain('server');
+    });
+
+    test('is named with why, where it is not done and nothing has failed', async () => {
+      const lazy = { provisioner: 'kubernetes.io/no-provisioner', volumeBindingMode: 'WaitForFirstConsumer' };
+      declare(
+        cluster,
+        object('storage.k8s.io/v1', 'StorageClass', 'lazy', lazy),
+        claim('lazy', 'lazy'),
+        claim('lost', 'missing'),
+        claim('plain', ''),
+        job('long', 'sleep 9999'),
+        workload('Deployment', 'paused', { paused: true }),
+        object('v1', 'Service', 'front', { spec: { type: 'LoadBalancer', ports: [{ port: 80 }] } }),
+      );
+      const { warnings } = await withTimeout(20, () => cluster.apply());
+      expect(warnings.map((each) => each.split('\n')[0]).sort()).toEqual([
+        'Deployment default/paused has not rolled out, since it is paused',
+        'Job default/long has not completed after 20 s',
+        'PersistentVolumeClaim default/lazy is Pending: its storage class waits for a pod to use it (WaitForFirstConsumer)',
+        'PersistentVolumeClaim default/lost is Pending: its storage class is missing, or could not provision a volume',
+        'PersistentVolumeClaim default/plain is Pending: no volume is free for it, and no storage class makes one',
+        'Service default/front has not been given a load balancer yet',
+      ]);
+      expect(await cluster.kubectl('get pvc lazy lost plain -o jsonpath={..phase}')).toBe('Pending Pending Pending');
+
+      const volumes = [{ name: 'data', persistentVolumeClaim: { claimName: 'plain' } }];
+      declare(cluster, claim('plain', ''), object('v1', 'Pod', 'user', { spec: podOf({}, { volumes }) }));
+      expect(await withTimeout(10, fails)).toMatch(
+        /Pod default\/user is not available[^]*default\/plain is Pending: no vol/,
+      );
+      declare(cluster);
+      await cluster.apply();
+    });
+
+    test('a deletion is named with what holds it, by the next run and in a rollback too', async () => {
+      const hold = (what: string, finalizers: string[] | null = ['slipway.test/hold']) =>
+        patch(what, { metadata: { finalizers } });
+      await cluster.kubectl('create namespace stuck');
+      await cluster.kubectl('create configmap inside -n stuck');
+      await hold('configmap inside -n stuck');
+      declare(cluster, configMap('held', {}), workload('StatefulSet', 'lingers'));
+      await cluster.apply();
+      await Promise.all([hold('configmap held'), hold('pod lingers-0')]);
+      await withTimeout(10, async () => {
+        const { rollback } = await cluster.json('rollback', '--yes');
+        expect(rollback!.left).toEqual([
+          'ConfigMap default/held is still being deleted, held by slipway.test/hold',
+          'Pod default/lingers-0 is still being deleted, held by slipway.test/hold',
+        ]);
+        declare(cluster);
+        cluster.edit({ namespaces: { stuck: 'absent' } });
+        const stuck =
+          'Namespace stuck is still being deleted, held by ConfigMap stuck/inside (finalizer slipway.test/hold)';
+        expect((await cluster.apply()).warnings).toEqual([stuck]);
+        expect((await cluster.apply()).warnings).toEqual([stuck]);
+      });
+      for (const what of ['configmap held', 'pod lingers-0', 'configmap inside -n stuck']) await hold(what, null);
+      expect((await cluster.apply()).warnings).toEqual([]);
+      expect(await get('namespace stuck')).toBeUndefined();
+      cluster.edit({ namespaces: null });
+    });
   });
 });
 

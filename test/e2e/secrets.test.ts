@@ -122,11 +122,9 @@ test('a crashing pod is described; its log and last message are behind the comma
   const stringData = { settings: `user=shop\n${PARTS.log}\n${PARTS.termination}\n` };
   const script = `printf '\\033[2J'; echo "$S" | sed -n 2p; echo "$S" | sed -n 3p >/dev/termination-log; exit 3`;
   const env = [{ name: 'S', valueFrom: { secretKeyRef: { name: 'web', key: 'settings' } } }];
-  // A container that ends at once may still be seen running, and would then count as available.
-  const readinessProbe = { exec: { command: ['false'] } };
   const objects = [
     { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'web' }, stringData },
-    deployment(podSpec(script, { env, readinessProbe })),
+    deployment(podSpec(script, { env })),
   ];
   const { output, withheld } = await fail({ ...manifest('crash', ...objects), run: { readyTimeoutSeconds: 10 } });
   expect(output).toMatch(

@@ -86,10 +86,22 @@ test('a value that was secret is not shown when it stops being so', () => {
   expect([change!.why, change!.diff]).toEqual(['data.key', undefined]);
 });
 
-test('a DaemonSet is not waited for while a node is down', () => {
+test('a DaemonSet that has not changed is not waited for while a node is down', () => {
   const daemons = object('apps/v1', 'DaemonSet');
-  expect(compare([daemons], [node('True')])[0]!.awaited).toBeDefined();
-  expect(compare([daemons], [node('Unknown')])[0]!.awaited).toBeUndefined();
+  const live = { ...applied(daemons), status: { desiredNumberScheduled: 1 } };
+  expect(compare([daemons], [live, node('True')])).toMatchObject([{ action: 'wait for', awaited: {} }]);
+  expect(compare([daemons], [live, node('Unknown')])).toEqual([]);
+});
+
+test.each([
+  ['Complete', []],
+  ['Suspended', []],
+  ['Failed', ['failed']],
+  ['Other', ['not complete']],
+])('a Job that has not changed and is %s is waited for as %j', (type, whys) => {
+  const job = object('batch/v1', 'Job');
+  const live = { ...applied(job), status: { conditions: [{ type, status: 'True' }] } };
+  expect(compare([job], [live]).map(({ why }) => why)).toEqual(whys);
 });
 
 test('a Deployment whose only available pod is the old one has not rolled out', () => {
