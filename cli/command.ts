@@ -33,6 +33,8 @@ export interface Definition {
   description: string;
   /** What follows the file's name in the help's example. */
   example?: string;
+  /** Whether a host's name may follow the file's. */
+  takesHost?: boolean;
   options?: Option[];
   load: () => Promise<Action>;
 }

@@ -33,6 +33,14 @@ const COMMANDS: Definition[] = [
     load: async () => (await import('./status.js')).status,
   },
   {
+    name: 'diagnose',
+    description: 'give the likely cause of each unhealthy thing, with the log lines that show it',
+    example: 'w1 --out support.tar.gz',
+    takesHost: true,
+    options: [option('--out <file>', 'also write a support archive, with no secrets')],
+    load: async () => (await import('./diagnose.js')).diagnose,
+  },
+  {
     name: 'history',
     description: 'list past runs, with what each changed in the file and who approved what',
     example: '--file 3 > earlier.yaml',
@@ -102,15 +110,16 @@ const COMMANDS: Definition[] = [
 ];
 
 export function addClusterCommands(program: Command): void {
-  for (const { name, description, example = '', options = [], load } of COMMANDS) {
-    const command = program
+  for (const { name, description, example = '', options = [], takesHost, load } of COMMANDS) {
+    const command: Command = program
       .command(name)
       .argument('<file>', 'the cluster file')
       .description(description)
       .addHelpText('after', `\nExample:\n  slipway ${name} cluster.yaml ${example}`.trimEnd())
-      .action(async (path: string, given: Flags) => {
+      .action(async () => {
+        const [path = '', host] = command.args;
         const file = await (await import('../config/index.js')).loadClusterFile(path);
-        const flags = { ...given, path };
+        const flags = { ...(takesHost && { host }), ...command.opts<Flags>(), path };
         try {
           process.exitCode = (await (await load())(file, flags, new Printer(flags))) ?? 0;
         } catch (error) {
@@ -118,6 +127,7 @@ export function addClusterCommands(program: Command): void {
           throw error;
         }
       });
+    if (takesHost) command.argument('[host]', 'only this host, and the control planes if it depends on their trouble');
     for (const each of [...options, option('--json', 'print the result as JSON, and all else on stderr')])
       command.addOption(each);
   }
