@@ -50,6 +50,7 @@ export interface Pod {
   metadata: KubeObject['metadata'];
   spec?: {
     nodeName?: string;
+    restartPolicy?: string;
     containers?: Container[];
     initContainers?: Container[];
     volumes?: { persistentVolumeClaim?: { claimName: string } }[];
@@ -91,14 +92,15 @@ function containerTrouble({ name: pod, namespace }: Pod['metadata'], status: Con
   };
 }
 
-function podTroubles({ metadata, status }: Pod): Trouble[] {
+function podTroubles({ metadata, spec, status }: Pod): Trouble[] {
   const { initContainerStatuses = [], containerStatuses = [], conditions = [] } = status;
   const isAtFault = ({ ready, state }: ContainerStatus): boolean => !ready && state?.terminated?.exitCode !== 0;
   // The others only wait for an init container that has not ended.
   const init = initContainerStatuses.find(isAtFault);
   if (init) return [containerTrouble(metadata, init)];
-  if (containerStatuses.length > 0)
-    return containerStatuses.filter(isAtFault).map((each) => containerTrouble(metadata, each));
+  // One that is meant to stay up has failed even if it exits with 0.
+  const faulty = containerStatuses.filter((each) => (spec?.restartPolicy === 'Always' ? !each.ready : isAtFault(each)));
+  if (containerStatuses.length > 0) return faulty.map((each) => containerTrouble(metadata, each));
   const said = [status, ...conditions];
   const line = `pod ${metadata.namespace}/${metadata.name} has not started${bracketed(knownReasons(said))}`;
   return [{ line, said: said.map(({ message }) => message) }];

@@ -1,6 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
 import { holdersOf } from '../../activities/kube/departures.js';
-import type { Pod } from '../../activities/kube/pods.js';
+import { troublesOf, type Pod } from '../../activities/kube/pods.js';
 import { Progress, type Sight } from '../../activities/kube/progress.js';
 import { isOver } from '../../activities/kube/settle.js';
 import { podsOf } from '../../activities/kube/sights.js';
@@ -134,4 +134,13 @@ test('a pod on a node that is down is held by that node', () => {
     new Map([['Node w1', object('v1', 'Node', 'w1', { status: { conditions: [{ type: 'Ready', status }] } })]]);
   expect(holdersOf(dying, nodeIs('Unknown'))).toEqual(['the node w1, which is not Ready']);
   expect(holdersOf(dying, nodeIs('True'))).toEqual(['its containers, which have not stopped']);
+});
+
+test('a container that exits with 0 is named only if it is meant to stay up', () => {
+  const linesOf = (restartPolicy: string) =>
+    troublesOf('web', [{ ...pod({ terminated: { exitCode: 0 } }), spec: { restartPolicy } }], []).map(
+      ({ line }) => line,
+    );
+  expect(linesOf('Always')).toEqual([expect.stringContaining('exited with status 0')]);
+  expect(linesOf('Never')).toEqual([]);
 });

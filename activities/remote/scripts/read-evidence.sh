@@ -21,7 +21,7 @@ ask() {
   case $1 in
     kubelet-api) as_kubelet ;;
     etcd-alarms) [ -f /etc/kubernetes/health/etcd.curl ] && etcd_control --dial-timeout 2s --command-timeout 3s alarm list ;;
-    containerd) timeout 8 ctr version 2>&1 >/dev/null || echo "ctr version exited $?" ;;
+    containerd) timeout 8 ctr version >/dev/null || echo "ctr version exited $?" ;;
     *) [ -f "/etc/kubernetes/health/$1.curl" ] && { answer --insecure --config "/etc/kubernetes/health/$1.curl" || true; } ;;
   esac
 }
