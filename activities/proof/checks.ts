@@ -80,8 +80,8 @@ async function tryProbe(trial: Trial, probe: Checks['http'][number]): Outcome {
 }
 
 async function lookAtChecks(trial: Trial, { workloads, commands, http }: Checks): Promise<Doubt[]> {
-  const { hosts, changed = hosts.length } = trial.request;
-  const proved = hosts.slice(0, changed);
+  const { hosts, changed } = trial.request;
+  const proved = changed ? hosts.slice(0, changed) : hosts;
   const names = proved.map(({ name }) => name).join(' ');
   const tries: [subject: string, host: string | undefined, outcome: () => Outcome][] = [];
   for (const each of workloads)

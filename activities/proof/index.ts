@@ -18,11 +18,13 @@ const BEHIND_API: Part[] = ['controllers', 'nodes', 'traffic', 'addons'];
 const MOST_TRIALS = 3;
 
 async function provePods(trial: Trial, objects: ProofObjects): Promise<void> {
-  const [pods, service] = await Promise.all([
-    proveNodes(trial, objects),
-    trial.wants('traffic') ? makeService(trial, objects) : undefined,
-  ]);
-  if (trial.wants('traffic')) await proveTraffic(trial, objects, pods, service);
+  const service = trial.wants('traffic') && makeService(trial, objects);
+  await trial.together(
+    service,
+    proveNodes(trial, objects, async (pods) => {
+      if (service) await proveTraffic(trial, objects, pods, await service);
+    }),
+  );
 }
 
 async function proveThroughApi(trial: Trial, objects: ProofObjects): Promise<void> {

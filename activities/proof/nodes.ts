@@ -98,13 +98,13 @@ class Nodes {
   async look(): Promise<Doubt[]> {
     const { trial, objects } = this;
     const due = trial.request.hosts.filter(({ name }) => !this.#done.has(name));
-    const silent = (
-      await pLimit(trial.scope.settings.run.concurrency).map(due, (host) =>
+    const [silent] = await Promise.all([
+      pLimit(trial.scope.settings.run.concurrency).map(due, (host) =>
         orSilence({ part: 'nodes', host: host.name }, this.#askHost(host)),
-      )
-    ).flat();
+      ),
+      this.#nodes.size === 0 && this.#read(due),
+    ]);
     const hosts = due.filter(({ name }) => this.#kubelets.has(name));
-    if (this.#nodes.size === 0) await this.#read(hosts);
 
     const pods = trial.request.moment === 'glance' ? [] : hosts.flatMap((host) => this.#podFor(host) ?? []);
     const unreached = hosts.filter(({ name }) => !this.#reached.has(name) && !this.#ailmentOfNode(name));
@@ -117,10 +117,9 @@ class Nodes {
       const reach = unreached.includes(host) ? responses[pods.length + unreached.indexOf(host)] : undefined;
       return this.#judge(host, creation, reach).map((doubt) => ({ part: 'nodes', host: host.name, ...doubt }));
     });
-    return [...silent, ...doubts];
+    return [...silent.flat(), ...doubts];
   }
 
-  /** Nothing was wrong with these pods before the change, so it is not waited out. */
   async lookForLosses(): Promise<Doubt[]> {
     const failed = itemsOf<Pod>((await this.objects.read(get('/api/v1/pods?fieldSelector=status.phase%3DFailed')))[0]);
     return [...this.#kubelets].flatMap(([host, { started }]): Doubt[] => {
@@ -211,12 +210,19 @@ class Nodes {
   }
 }
 
-/** Gives the pods that run. */
-export async function proveNodes(trial: Trial, objects: ProofObjects): Promise<RunningPod[]> {
+/** Hands the pods that run to `then`. */
+export async function proveNodes(
+  trial: Trial,
+  objects: ProofObjects,
+  then: (pods: RunningPod[]) => Promise<void>,
+): Promise<void> {
   const nodes = new Nodes(trial, objects);
   const doubts = await trial.settle(() => orSilence({ part: 'nodes' }, nodes.look()));
   for (const { host } of doubts.filter(({ subject }) => subject !== 'kubelet-api'))
     trial.hide(['traffic'], "its pods' traffic", host);
-  if (trial.isBetweenTurns || trial.request.moment === 'end') trial.conclude(await nodes.lookForLosses());
-  return nodes.running;
+  const followsChange = trial.isBetweenTurns || trial.request.moment === 'end';
+  await trial.together(
+    then(nodes.running),
+    followsChange && trial.settle(() => orSilence({ part: 'nodes' }, nodes.lookForLosses())),
+  );
 }

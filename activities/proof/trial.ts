@@ -139,13 +139,23 @@ export class Trial {
     throw error;
   }
 
+  /** The run has changed its host, or it may only have been hidden behind something else. */
+  #mayBeMended(doubt: Doubt): boolean {
+    const { hosts, changed = 0, excused } = this.request;
+    return (
+      hosts.slice(0, changed).some(({ name }) => name === doubt.host) ||
+      excused.some((excuse) => covers(excuse, doubt) && !excuse.host && !excuse.subject)
+    );
+  }
+
   #patienceWith(doubt: Doubt): number {
     const { proofTimeoutSeconds = PROOF_SECONDS, readyTimeoutSeconds } = this.scope.settings.run;
     const atRest = Math.min(proofTimeoutSeconds, AT_REST_SECONDS[doubt.nature === 'pending' ? 'pending' : 'other']);
     if (this.request.moment === 'glance') return 0;
     if (this.isAtRest) return atRest;
-    if (this.isExcused(doubt)) return this.isBetweenTurns ? atRest : Math.max(atRest, RECOVERY_SECONDS);
-    if (doubt.nature === 'away') return Math.max(proofTimeoutSeconds, readyTimeoutSeconds);
+    if (this.isExcused(doubt) && this.isBetweenTurns) return 0;
+    if (this.isExcused(doubt) && !this.#mayBeMended(doubt)) return Math.min(proofTimeoutSeconds, RECOVERY_SECONDS);
+    if (doubt.nature === 'away' && !this.isExcused(doubt)) return Math.max(proofTimeoutSeconds, readyTimeoutSeconds);
     return doubt.nature === 'refusal' ? Math.min(proofTimeoutSeconds, REFUSAL_SECONDS) : proofTimeoutSeconds;
   }
 }

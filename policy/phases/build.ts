@@ -1,5 +1,6 @@
 // The phases that build a cluster, or bring it back to its spec.
 import { NETWORK_ADDONS } from '../../schemas/cluster/addons/network.js';
+import { covers } from '../../schemas/protocol/proof.js';
 import type { HostStep } from '../../schemas/steps.js';
 import { runStep, type Actions } from '../actions.js';
 import type { Run } from '../run.js';
@@ -34,7 +35,15 @@ function* applyNamespacesAndSecrets(run: Run): Actions {
 
 /** Waits for the Ready condition of every node that was not Ready, or that the run has changed. */
 function* awaitReady(run: Run): Actions {
-  const hosts = run.hosts.filter((host) => run.hasChanged(host) || run.known.objects?.notReady.includes(host.name));
+  const { notReady = [] } = run.known.objects ?? {};
+  // The proof reports a node that was broken before the run, and does not let it stop the run.
+  const isExcused = (host: string): boolean =>
+    run.evidence.excused.some((each) => covers(each, { part: 'nodes', host }));
+  const hosts = run.hosts.filter(
+    (host) =>
+      (run.hasChanged(host) || notReady.includes(host.name)) &&
+      (!isExcused(host.name) || run.findings.surveys.get(host.name)?.isNew),
+  );
   if (hosts.length > 0 && run.spec.network.plugin !== 'none' && !run.scope.noServices)
     yield* runStep('ready', 'awaitReady', { hosts });
 }

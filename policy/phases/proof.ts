@@ -100,6 +100,14 @@ export function* proveTurn(run: Run, turn: Target[], parts: Part[], moment: Mome
   if (all.length > 0) yield* prove(run, moment, all, () => [run.remaining(turn), witness()]);
 }
 
+/** Nothing comes between this turn and the whole proof, which then speaks for it. */
+function hasOnlyProofLeft(run: Run): boolean {
+  const { objects } = run.known;
+  const steps = [objects?.pending ?? {}, ...run.hosts.map((host) => run.pendingOn(host))].flatMap(Object.keys);
+  const isKnown = !!run.kind.surveysObjects && !!objects && run.findings.opening.leaving.length === 0;
+  return isKnown && steps.length === 0;
+}
+
 /**
  * After a step has restarted something on `turn`. Every control plane gets the same settings, so it is the first whose
  * controllers are made to lead and whose API server must bring up a pod.
@@ -119,6 +127,7 @@ export function* proveRestart(
     covers(excuse, { part: 'api', host: leader.name, subject: 'write' }),
   );
   if (daemons.length > 0 && mayLead) yield* runStep(PROOF, 'takeLead', { leader, daemons, deposes: isFirst });
+  if (hasOnlyProofLeft(run)) return;
   // The pause image may be among the binaries that are yet to come.
   const awaitsImage = step === 'runtime' && turn.some((host) => run.pendingOn(host).binaries);
   const parts = step === 'control-plane' && !isFirst ? STORE : awaitsImage ? [] : AT_RISK[step];
@@ -143,8 +152,7 @@ export function* proveAll(run: Run): Actions {
   if (!proves(run) || run.evidence.isCurrent) return;
   const proof = yield* prove(run, 'end', PARTS, () => {
     const hosts = sampleOf(hostsOf(run), (host) => run.hasChanged(host) || run.purpose === 'service');
-    const changed = hosts.filter((host) => run.hasChanged(host));
-    return changed.length > 0 ? [changed, hosts.filter((host) => !run.hasChanged(host))] : [hosts];
+    return [hosts.filter((host) => run.hasChanged(host)), hosts.filter((host) => !run.hasChanged(host))];
   });
   run.evidence.renew();
   const unchecked = proof.waived

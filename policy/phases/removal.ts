@@ -17,6 +17,7 @@ import { describeRemoval } from '../wording.js';
 import { convergeHosts, surveyAgain } from './converge.js';
 import { drainNodes } from './drain.js';
 import { gateBefore } from './gates.js';
+import { proveTurn, STORE } from './proof.js';
 import { commitPoint, noteRemoval } from './record.js';
 
 const STEP = 'remove';
@@ -29,6 +30,8 @@ function* removeBatch(run: Run, batch: Leaver[]): Actions {
   yield* runStepOnHosts('quorum', 'checkQuorum', members, { leaving: true });
   yield* noteRemoval(run, { leaving: names });
   yield* drainNodes(run, alive);
+  // The last moment at which the operator's checks can keep the hosts.
+  yield* proveTurn(run, [], []);
   run.willChange();
   // No rollback can put a member back into etcd, so none may claim to have.
   const commitsFirst = run.scope.claim?.notesRemovals;
@@ -42,6 +45,7 @@ function* removeBatch(run: Run, batch: Leaver[]): Actions {
   yield* runStep(STEP, 'deleteNodes', { names });
   yield* commitPoint(run, { removed: names });
   run.tell({ results: names.map((name) => `Removed ${name}.`) });
+  if (members.length > 0) yield* proveTurn(run, [], STORE);
 }
 
 /** Lets pods run on every control plane, within the run's limit or not. A rollback puts the taints back. */

@@ -27,7 +27,7 @@ export interface ProofRequest {
   parts: readonly Part[];
   /** Those that have changed come first. Any others are there to be reached from. */
   hosts: Target[];
-  /** How many of them have changed, where that is not all. */
+  /** How many of them have changed. */
   changed?: number | undefined;
   /** What did not work before the run, or could not be looked at for that reason. */
   excused: Symptom[];

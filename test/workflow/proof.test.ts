@@ -35,7 +35,6 @@ describe('the proof is made', () => {
       'takeLead',
       'prove turn etcd+api cp3',
       'applyHost kubelet w1',
-      'prove turn nodes+traffic w1 cp1',
       'prove end all cp1 cp2 cp3 w1',
       'finishRun',
     ]);
