@@ -37,12 +37,7 @@ export function sampleOf(hosts: Target[], matters: (host: Target) => boolean): T
 /** The run's hosts, and the control planes outside its limit that answer. */
 function hostsOf(run: Run): Target[] {
   const names = new Set(namesOfHosts(run.findings.hosts));
-  const { surveys, opening } = run.findings;
-  const isMember = ({ name }: Target): boolean => surveys.has(name) || !opening.newcomers.includes(name);
-  return [
-    ...run.scope.controlPlanes.filter((host) => host.hostKey && !names.has(host.name) && isMember(host)),
-    ...run.hosts,
-  ];
+  return [...run.scope.controlPlanes.filter(({ name, hostKey }) => hostKey && !names.has(name)), ...run.hosts];
 }
 
 const standing = (run: Run): Target[] => hostsOf(run).filter(({ name }) => !run.findings.surveys.get(name)?.isNew);

@@ -72,7 +72,7 @@ const tools = new Tools('all');
 let runs = 100;
 
 beforeAll(async () => {
-  cluster = await TestCluster.up({ name: 'e2e-objects-property', hosts: 1 });
+  cluster = await TestCluster.up({ name: 'e2e-objects-property', hosts: 1, provesLater: true });
   await cluster.apply();
 }, LONG);
 afterAll(() => Promise.all([tools.close(), cluster?.down()]));

@@ -22,7 +22,7 @@ jest.setTimeout(LONG);
 let cluster: TestCluster;
 
 beforeAll(async () => {
-  cluster = await TestCluster.up({ name: 'e2e-objects', hosts: 1 });
+  cluster = await TestCluster.up({ name: 'e2e-objects', hosts: 1, provesLater: true });
   cluster.edit({ run: { readyTimeoutSeconds: 90 } });
   await cluster.apply();
 });

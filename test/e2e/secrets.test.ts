@@ -37,7 +37,7 @@ let webhook: Awaited<ReturnType<typeof receiver>>;
 const shown: string[] = [];
 
 beforeAll(async () => {
-  cluster = await TestCluster.up({ name: 'e2e-secrets', hosts: 1 });
+  cluster = await TestCluster.up({ name: 'e2e-secrets', hosts: 1, provesLater: true });
   webhook = await receiver(() => 200);
   cluster.env.SLIPWAY_IDLE_SECONDS = '600';
   cluster.edit({ run: { webhook: { url: webhook.url } } });

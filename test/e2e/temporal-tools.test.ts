@@ -51,7 +51,7 @@ const failure = () =>
   });
 
 beforeAll(async () => {
-  cluster = await TestCluster.up({ name: NAME, hosts: 1 });
+  cluster = await TestCluster.up({ name: NAME, hosts: 1, provesLater: true });
   cluster.edit({ run: { approveBefore: ['packages', 'runtime'] } });
   [server, { input }] = await Promise.all([
     serve('server'),

@@ -88,9 +88,15 @@ export class TestCluster {
     this.edit({});
   }
 
-  static async up(options: LabOptions & { name: string }): Promise<TestCluster> {
+  /** The proof takes seconds at each run. Files that make many small runs leave it to `npm run test:long`. */
+  static async up({
+    provesLater,
+    ...options
+  }: LabOptions & { name: string; provesLater?: true }): Promise<TestCluster> {
     await labDown(options.name);
-    return new TestCluster(await labUp(options));
+    const cluster = new TestCluster(await labUp(options));
+    if (provesLater && !process.env.SLIPWAY_LONG) cluster.edit({ run: { waive: ['proof'] } });
+    return cluster;
   }
 
   /** Merges into the cluster file: a list is replaced, and null removes a key. Gives a function that goes back. */
