@@ -25,14 +25,17 @@ export function reachOf(
   };
 }
 
-/** Sorts preflight's findings into those that stop the run, those waived, and those of workers that it can do without. */
+/** Sorts preflight's findings into those that stop the run, those that only warn, and those of workers that it can do without. */
 export function triage(
   { run, hosts }: ClusterSpec,
   findings: Problem[],
 ): { problems: Problem[]; waived: string[]; leftOut: Problem[] } {
   const isWaived = ({ check }: Problem): boolean => (run.waive as string[]).includes(check);
-  const waived = findings.filter(isWaived).map((finding) => `Waived: ${describeFinding(finding)}`);
-  const problems = findings.filter((finding) => !isWaived(finding));
+  const stops = (finding: Problem): boolean => !finding.isDoubtful && !isWaived(finding);
+  const waived = findings
+    .filter((finding) => !stops(finding))
+    .map((finding) => `${finding.isDoubtful ? '' : 'Waived: '}${describeFinding(finding)}`);
+  const problems = findings.filter(stops);
   const workers = new Set<string | undefined>(hosts.filter(({ role }) => role === 'worker').map(({ name }) => name));
   const blamed = [...new Set(problems.map(({ host }) => host))];
   const dispensable = blamed.length <= run.maxFailedHosts && blamed.every((host) => workers.has(host));

@@ -20,6 +20,7 @@ import { earlyKey } from '../store/keys.js';
 import { asRestored } from '../store/saved.js';
 import { absentMembers, holderOf, membersOf, readState, remember, type ClusterState } from '../store/state.js';
 import { withAddresses } from './addresses.js';
+import { foreseeDrains } from './drains.js';
 import { inputProblems, keyProblems } from './inputs.js';
 
 const TEMPORAL_POLL_MS = 2000;
@@ -115,7 +116,7 @@ export async function openCluster(context: Context, request: OpenRequest): Promi
 
   const kept = controlPlanes.filter((copy) => wanted.some(({ name }) => name === copy.name));
   const etcdJoiners = kept.filter((copy) => !spec.etcd.external && (!copy.hasEtcdData || copy.isLearner));
-  return {
+  const opening: Opening = {
     addresses,
     hostKeys: Object.fromEntries(copies.map(({ remote }) => [remote.name, remote.hostKey])),
     uid: record?.uid,
@@ -147,6 +148,7 @@ export async function openCluster(context: Context, request: OpenRequest): Promi
     origin: restored?.origin,
     holderOfData: restored?.host,
   };
+  return { ...opening, problems: [...problems, ...(await foreseeDrains(context, request, opening, record))] };
 }
 
 /** Returns once no run is open on this Temporal server, and none on another holds the cluster. */

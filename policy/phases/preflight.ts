@@ -84,5 +84,5 @@ export function* preflightApply(run: Run<InputOfWorkflow<'bootstrap'>>): Actions
   const { limit, noServices } = run.input;
   run.narrow({ noServices });
   run.tell({ partial: noServices || limit !== undefined });
-  yield* preflight(run, { limit });
+  yield* preflight(run, { limit, drains: { leavers: !noServices } });
 }

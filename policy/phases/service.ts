@@ -20,7 +20,8 @@ function* spareQuorum({ spec }: Run, hosts: Target[]): Actions {
 
 export function* findNodes(run: Maintenance): Actions {
   yield* followRecord(run);
-  yield* preflight(run, { limit: run.input.limit });
+  const { limit, canary } = run.input;
+  yield* preflight(run, { limit, drains: { members: { limit, canary } } });
 }
 
 /** Drains each node, runs the operator's command there, reboots it, and puts it back in service. */

@@ -31,11 +31,17 @@ export function* findRoute(run: Upgrade): Actions<Outcome> {
 
 /** Every control plane moves, whatever the limit. */
 export function* preflightUpgrade(run: Upgrade): Actions {
-  const { spec, limit } = run.input;
-  const { recorded, problems } = routeOf(run);
+  const { spec, limit, canary } = run.input;
+  const { recorded, from, stops, problems } = routeOf(run);
   const controlPlanes = namesOfHosts(spec.hosts.filter(({ role }) => role === 'control-plane'));
+  const movesNodes = stops.some(({ kubernetes }) => kubernetes !== from.kubernetes);
   run.aimAt(atVersions(spec, recorded));
-  yield* preflight(run, { limit: limit && [...limit, ...controlPlanes], problems, versions: versionsOf(spec) });
+  yield* preflight(run, {
+    limit: limit && [...limit, ...controlPlanes],
+    problems,
+    versions: versionsOf(spec),
+    drains: { leavers: true, members: movesNodes ? { limit, canary, toVersion: spec.kubernetes.version } : undefined },
+  });
 }
 
 /** Puts each version's binaries beside the running ones, and sees that they run. */

@@ -13,6 +13,12 @@ export interface Intent {
   versions?: Versions;
   /** Found already, and to be reported with preflight's own. */
   problems?: Problem[];
+  drains?: {
+    /** It removes the members that the file no longer has. */
+    leavers?: boolean;
+    /** It drains those within this limit and puts them back, less any whose kubelet is at `toVersion` already. */
+    members?: { limit?: string[] | undefined; canary: boolean; toVersion?: string } | undefined;
+  };
 }
 
 export interface OpenRequest extends Intent {

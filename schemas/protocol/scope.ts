@@ -64,6 +64,8 @@ export interface Problem {
   host?: string | undefined;
   check: CheckName;
   message: string;
+  /** It may not come true, so it only warns. */
+  isDoubtful?: boolean;
 }
 
 /** What a step would change in one place, small enough for a workflow's history. */
