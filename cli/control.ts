@@ -1,7 +1,7 @@
 import { withRuns } from '../client/connect.js';
 import { decide, openRun } from '../client/decide.js';
 import { commandOf, kindOf } from '../policy/kinds.js';
-import { describeUnfinished } from '../policy/outcome.js';
+import { describeUnfinished, listNames } from '../policy/outcome.js';
 import { SlipwayError } from '../schemas/failure.js';
 import type { SignalName } from '../schemas/protocol/run.js';
 import type { Action } from './command.js';
@@ -15,8 +15,14 @@ const RECEIPTS: Record<SignalName, string> = {
 };
 
 export function signal(name: SignalName): Action {
-  return async ({ spec }, flags, out) => {
-    const sent = await decide(spec, name, flags);
+  return async (file, flags, out) => {
+    const sent = await decide(file, name, flags);
+    const { taken = [], ignored = [] } = sent.edits ?? {};
+    if (taken.length > 0) out.say(`The run takes up ${listNames(taken)}.`);
+    if (ignored.length > 0)
+      out.warn([
+        `The run ignores the edits to ${listNames(ignored)}. To carry them out, apply the file once it has ended.`,
+      ]);
     out.say(sent.received ? RECEIPTS[name] : 'Sent. It takes effect when a worker is up.');
     out.result({ signal: name, ...sent });
   };

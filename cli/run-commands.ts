@@ -116,7 +116,7 @@ export const RUN_COMMANDS: Definition[] = [
     load: async () => (await import('./control.js')).watch,
   },
   signals('pause', 'hold the run before its next step', '--reason "checking cp1"'),
-  signals('resume', 'let a paused run go on', ''),
+  signals('resume', "let a paused run go on, with the file's run settings", '', WAIVE),
   signals('approve', 'open the gate at which the run waits', '--gate control-plane-3fa91c0d27b4', GATE),
   signals('reject', 'refuse the gate at which the run waits', '--reason "not today"', GATE),
   {

@@ -1,8 +1,11 @@
+import type { ClusterFile } from '../config/index.js';
 import type { ClusterSpec } from '../schemas/cluster/index.js';
 import { InputError, SlipwayError } from '../schemas/failure.js';
 import { signalInput, type RunSummary, type SignalInput, type SignalName } from '../schemas/protocol/run.js';
 import { whoAmI, withRuns } from './connect.js';
 import type { ClusterRuns, RunStatus } from './index.js';
+import type { RunOptions } from './input.js';
+import { editsSince, type Edits } from './resume.js';
 
 export async function openRun(runs: ClusterRuns): Promise<RunStatus> {
   const status = await runs.status();
@@ -30,17 +33,20 @@ function lacksInput(spec: ClusterSpec): Promise<boolean> {
 
 /** Signals the open run. `received` is false if no worker has told what became of the signal. */
 export async function decide(
-  spec: ClusterSpec,
+  file: ClusterFile,
   name: SignalName,
-  { gate, by = whoAmI(), reason }: SignalInput,
-): Promise<SignalInput & { runId: string; received: boolean }> {
+  { gate, by = whoAmI(), reason, waive }: Omit<SignalInput, 'run'> & Pick<RunOptions, 'waive'>,
+): Promise<SignalInput & { runId: string; received: boolean; edits: Edits | undefined }> {
+  const { spec } = file;
   return withRuns(spec, name === 'resume' && (await lacksInput(spec)) ? 'own' : 'keep', async ({ runs }) => {
-    const { runId, summary } = await openRun(runs);
+    const open = await openRun(runs);
+    const { runId, summary } = open;
     const input = { gate: gateFor(name, summary, gate), by, reason };
     if (!signalInput.safeParse(input).success)
       throw new InputError('--gate and --by take at most 200 characters, and --reason 1000.');
-    const receipt = await runs.signalForReceipt(name, input, runId);
+    const { run, edits } = name === 'resume' ? await editsSince(runs, open, file, waive) : {};
+    const receipt = await runs.signalForReceipt(name, { ...input, run }, runId);
     if (receipt?.ignored) throw new SlipwayError(`The ${name} was ignored: ${receipt.ignored}.`);
-    return { ...input, runId, received: receipt !== undefined };
+    return { ...input, runId, received: receipt !== undefined, edits };
   });
 }

@@ -9,13 +9,15 @@ import {
 } from '@temporalio/client';
 import { defaultPayloadConverter } from '@temporalio/common';
 import { SlipwayError } from '../schemas/failure.js';
-import type { GivenInput, WorkflowName } from '../schemas/protocol/inputs.js';
+import type { GivenInput, RunInput, WorkflowName } from '../schemas/protocol/inputs.js';
 import {
   PROGRESS_QUERY,
   RECEIPT_QUERY,
+  SETTINGS_QUERY,
   SUMMARY_MEMO,
   type Progress,
   type Receipt,
+  type RunSettings,
   type RunSummary,
   type SignalInput,
   type SignalName,
@@ -106,6 +108,25 @@ export class ClusterRuns {
   progress(runId?: string): Promise<Progress> {
     const handle = this.client.workflow.getHandle(this.cluster, runId);
     return this.client.withDeadline(Date.now() + QUERY_MS, () => handle.query<Progress>(PROGRESS_QUERY));
+  }
+
+  /** What the run was started with. */
+  async input(runId: string): Promise<RunInput> {
+    const { history } = await this.client.workflowService.getWorkflowExecutionHistory({
+      namespace: this.client.options.namespace,
+      execution: { workflowId: this.cluster, runId },
+      maximumPageSize: 1,
+    });
+    const payload = history?.events?.[0]?.workflowExecutionStartedEventAttributes?.input?.payloads?.[0];
+    return defaultPayloadConverter.fromPayload<RunInput>(payload ?? {});
+  }
+
+  /** The `run` section that it goes by. Undefined if no worker tells, and `fixed` if its worker is too old to take another. */
+  settings(runId: string): Promise<RunSettings | 'fixed' | undefined> {
+    const handle = this.client.workflow.getHandle(this.cluster, runId);
+    return this.client
+      .withDeadline(Date.now() + QUERY_MS, () => handle.query<RunSettings>(SETTINGS_QUERY))
+      .catch((error: unknown) => (error instanceof QueryNotRegisteredError ? 'fixed' : undefined));
   }
 
   async signal(name: SignalName, input: SignalInput = {}, runId?: string): Promise<void> {

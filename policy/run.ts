@@ -2,7 +2,7 @@ import type { ClusterSpec } from '../schemas/cluster/spec.js';
 import type { Binding, Intent, ObjectSurvey, Opening, Recorded, Route, Survey } from '../schemas/protocol/findings.js';
 import type { RunInput, RunName } from '../schemas/protocol/inputs.js';
 import type { CommitPoint, Reached } from '../schemas/protocol/requests.js';
-import type { Fault, RunSummary } from '../schemas/protocol/run.js';
+import type { Fault, RunSettings, RunSummary } from '../schemas/protocol/run.js';
 import type { Claim, HostWork, Leaver, Purpose, Scope, Target, Write } from '../schemas/protocol/scope.js';
 import type { HostStep } from '../schemas/steps.js';
 import type { Decision } from '../schemas/stored/record.js';
@@ -191,9 +191,14 @@ export class Run<Input extends RunInput = RunInput> {
     return { hosts: namesOfHosts(this.hosts.filter(isDone)), objects: this.#converged.objects };
   }
 
+  /** Changes what is to be built. How the run goes about it stays. */
   aimAt({ hosts, ...settings }: ClusterSpec): void {
     this.#hosts = hosts;
-    this.#scope = { ...this.#scope, settings };
+    this.#scope = { ...this.#scope, settings: { ...settings, run: this.#scope.settings.run } };
+  }
+
+  goBy(run: RunSettings): void {
+    this.#scope = { ...this.#scope, settings: { ...this.#scope.settings, run } };
   }
 
   narrow(scope: Partial<Omit<Scope, 'settings' | 'claim'>>): void {

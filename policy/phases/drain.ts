@@ -16,6 +16,12 @@ export function* drainNodes(run: Run, hosts: Target[], extras?: Pick<Call, 'show
   yield* runStepOnHosts('drain', 'drainNode', hosts, {}, extras);
 }
 
+/** A resume may have changed `maxUnavailable`. */
+function regrouped({ spec }: Run, batches: Target[][], canary: Target | undefined): Target[][] {
+  const hosts = batches.flat();
+  return canary && hosts.includes(canary) ? batches : turns(spec, hosts);
+}
+
 /**
  * Takes nodes out of service, does the work on them, and puts them back when they are Ready: control planes singly,
  * then worker nodes by `maxUnavailable`. With `canary`, the first worker node goes alone, and the rest wait for approval.
@@ -27,7 +33,7 @@ export function* inDrainedBatches(
   work: (batch: Target[]) => Actions,
 ): Actions {
   const { batches, canary } = options.canary ? turnsWithCanary(run.spec, hosts) : { batches: turns(run.spec, hosts) };
-  for (const batch of batches) {
+  for (let [batch, ...later] = batches; batch; [batch, ...later] = regrouped(run, later, canary)) {
     if (options.before) yield* options.before(batch);
     yield* drainNodes(run, batch, DRAINING);
     yield* work(run.remaining(batch));

@@ -35,9 +35,9 @@ function problemsOfRecord({ kind, known }: Run): Problem[] {
 
 /** Looks at every host at once, and ends the run with all that is wrong before anything is changed. */
 export function* preflight(run: Run, given: Omit<Intent, 'purpose'> = {}): Actions {
-  const { spec, input, kind } = run;
   const intent = { ...given, purpose: run.purpose, problems: [...(given.problems ?? []), ...problemsOfRecord(run)] };
   yield { type: 'boundary', step: STEP };
+  const { spec, input, kind } = run;
   const opening = yield* call(STEP, 'openCluster', { ...intent, spec, takeOver: input.takeOver, by: input.by });
   if (opening.holder !== run.known.recorded?.holder) yield* refuseIfHeld(run, opening.holder);
 

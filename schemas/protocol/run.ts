@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { run } from '../cluster/run.js';
 import type { Decision, Unfinished } from '../stored/record.js';
 import type { Problem } from './scope.js';
 
@@ -14,7 +15,20 @@ export const signalInput = z.strictObject({
   id: z.string().max(100).optional(),
 });
 
-export type SignalInput = z.input<typeof signalInput>;
+/** A `resume` may also have the whole `run` section of a cluster file, which the run goes by from then on. */
+export const resumeInput = signalInput.extend({ run: run.optional() });
+
+export type SignalInput = z.input<typeof resumeInput>;
+
+export type RunSettings = z.infer<typeof run>;
+
+/** A run cannot move to another queue, and keeps the waivers that it was started with. */
+export function takenUp(current: RunSettings, given: RunSettings): RunSettings {
+  return { ...given, taskQueue: current.taskQueue, waive: [...new Set([...current.waive, ...given.waive])] };
+}
+
+/** Gives the `RunSettings` that the run goes by now. */
+export const SETTINGS_QUERY = 'settings';
 
 export const PROGRESS_QUERY = 'progress';
 

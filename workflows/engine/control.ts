@@ -7,22 +7,29 @@ import {
   setHandler,
   upsertMemo,
 } from '@temporalio/workflow';
-import { describeFailure } from '../../policy/outcome.js';
+import type { ZodError } from 'zod';
+import { differingFields } from '../../policy/differences.js';
+import { describeFailure, listNames } from '../../policy/outcome.js';
 import type { Report, Run } from '../../policy/run.js';
 import { outcomeOfSummary } from '../../policy/unfinished.js';
+import { describeIssues } from '../../schemas/issues.js';
 import { digestOfInput, type RunInput } from '../../schemas/protocol/inputs.js';
 import type { Notice } from '../../schemas/protocol/notice.js';
 import {
   PROGRESS_QUERY,
   RECEIPT_QUERY,
+  resumeInput,
+  SETTINGS_QUERY,
   signalInput,
   SIGNALS,
   SUMMARY_MEMO,
+  takenUp,
   type Fault,
   type Gate,
   type HostState,
   type Progress,
   type Receipt,
+  type RunSettings,
   type RunSummary,
   type SignalName,
 } from '../../schemas/protocol/run.js';
@@ -31,9 +38,15 @@ import type { Decision } from '../../schemas/stored/record.js';
 const MOST_IGNORED = 20;
 const MOST_FAILURES = 20;
 
-type Signal = ReturnType<typeof signalInput.parse>;
+type Signal = ReturnType<typeof resumeInput.parse>;
 
 const now = (): string => new Date().toISOString();
+
+function describeMalformed(error: ZodError): string {
+  return error.issues.every(({ path }) => path[0] === 'run')
+    ? `its run is not that of a cluster file: ${describeIssues(error).slice(0, 500)}`
+    : 'its argument must be a JSON object, with any of gate, by, reason and id as text';
+}
 
 /** Markdown for Temporal's Web UI, with enough to decide on. */
 function detailsOf({ state, step, gate, pause }: RunSummary): string {
@@ -86,6 +99,7 @@ export class Control {
       steps: [...this.steps].map(([name, hosts]) => ({ name, hosts: Object.fromEntries(hosts) })),
     }));
     setHandler(defineQuery<Receipt | null, [string]>(RECEIPT_QUERY), (id) => this.receipts.get(id) ?? null);
+    setHandler(defineQuery<RunSettings>(SETTINGS_QUERY), () => run.spec.run);
     for (const name of SIGNALS) setHandler(defineSignal<[unknown]>(name), (payload) => this.receive(name, payload));
     setDefaultSignalHandler((name) =>
       this.ignore(name.slice(0, 50), `there is no such signal; there are ${SIGNALS.join(', ')}`),
@@ -188,10 +202,8 @@ export class Control {
   }
 
   private receive(name: SignalName, payload: unknown): void {
-    const parsed = signalInput.safeParse(payload ?? {});
-    const refusal = parsed.success
-      ? this.obey(name, parsed.data)
-      : 'its argument must be a JSON object, with any of gate, by, reason and id as text';
+    const parsed = (name === 'resume' ? resumeInput : signalInput).safeParse(payload ?? {});
+    const refusal = parsed.success ? this.obey(name, parsed.data) : describeMalformed(parsed.error);
     this.receipts.set(parsed.data?.id, { ignored: refusal });
     if (refusal) this.ignore(name, refusal);
     else this.publish();
@@ -208,6 +220,7 @@ export class Control {
     } else if (name === 'resume') {
       if (!status.pause) return 'the run is not paused';
       status.pause = undefined;
+      if (signal.run) this.takeUp(signal.run, signal.by);
       this.record(undefined, 'resumed', signal);
     } else {
       if (!gate) return 'no gate was open';
@@ -219,6 +232,17 @@ export class Control {
       this.record(gate.id, name === 'approve' ? 'approved' : 'rejected', signal);
     }
     return undefined;
+  }
+
+  private takeUp(given: RunSettings, by: string): void {
+    const { input, spec } = this.run;
+    const run = takenUp(spec.run, given);
+    const changed = differingFields({ run: spec.run }, { run });
+    if (changed.length === 0) return;
+    this.run.goBy(run);
+    this.run.tell({ warnings: [`${by} resumed the run with a change to ${listNames(changed)}.`] });
+    // So that the command which started the run attaches to it with the edited file.
+    this.status.specDigest = digestOfInput({ ...input, spec: { ...input.spec, run } });
   }
 
   private ignore(signal: string, why: string): void {

@@ -36,10 +36,10 @@ export function workflowOf(name: RunName): (input: unknown) => Promise<RunSummar
       );
     }
     const run = new Run(name, input);
-    const { webhook } = input.spec.run;
     const warn = (warning: string): unknown =>
       run.report.warnings.includes(warning) || run.tell({ warnings: [warning] });
-    const tell = (event: Notice['event']): Promise<void> => announce(webhook, event, control.summary, warn);
+    const tell = (event: Notice['event']): Promise<void> =>
+      announce(run.spec.run.webhook, event, control.summary, warn);
     const control: Control = new Control(run, (event) => void tell(event));
     const engine = new Engine(run, control);
     const note = (error: unknown): void =>
@@ -54,7 +54,7 @@ export function workflowOf(name: RunName): (input: unknown) => Promise<RunSummar
       else note(error);
       await CancellationScope.nonCancellable(() => engine.perform(abandonRun(run))).catch(note);
       control.end(cancelled ? 'cancelled' : 'failed');
-      if (webhook && !cancelled) await tell('failed');
+      if (run.spec.run.webhook && !cancelled) await tell('failed');
       throw cancelled ? error : ApplicationFailure.nonRetryable(describeOutcome(control.summary), 'RunFailure');
     }
   };
