@@ -10,5 +10,7 @@ export function differingFields(before: object, after: object): string[] {
   const fields = [...new Map([...old, ...now]).keys()].filter((field) => old.get(field) !== now.get(field));
   const isInside = (field: string, outer: string): boolean =>
     field.startsWith(`${outer}.`) || field.startsWith(`${outer}[`);
-  return fields.filter((field) => !fields.some((outer) => isInside(field, outer)));
+  const isEmpty = (field: string): boolean => ['{}', '[]'].includes(old.get(field) ?? now.get(field) ?? '');
+  const named = fields.filter((outer) => !isEmpty(outer) || !fields.some((field) => isInside(field, outer)));
+  return named.filter((field) => !named.some((outer) => isInside(field, outer)));
 }

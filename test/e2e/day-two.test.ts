@@ -62,6 +62,18 @@ describe('upgrade', () => {
     expect(await cluster.sh('cp1', 'ls /opt/slipway')).not.toContain('1.32');
   });
 
+  test('names a pod whose emptyDir would stop a drain, and moves nothing', async () => {
+    const spec = JSON.stringify({ spec: { nodeName: 'w1', volumes: [{ name: 'scratch', emptyDir: {} }] } });
+    await cluster.kubectl(
+      `run cache --image ${PROBE_IMAGE} --image-pull-policy Never --overrides '${spec}' -- sleep 999`,
+    );
+    const { code, output } = await cluster.run('upgrade', '--yes', '--waive', 'removed-apis');
+    await cluster.kubectl('delete pod cache --now');
+    expect(output).toContain('drain: the emptyDir data of the pod default/cache on w1 would be lost');
+    expect(code).toBe(1);
+    expect(await cluster.sh('cp1', 'ls /opt/slipway')).not.toContain('1.32');
+  });
+
   test('takes the word of the running process for its version', async () => {
     const { spec } = await loadClusterFile(cluster.file);
     const request = {

@@ -265,7 +265,8 @@ inLongRuns(() => {
 
   test('a drain names the pod that nothing would replace, and the budget that holds one', async () => {
     const maintain = async (drain: object): Promise<string> =>
-      (await fail({ run: { drain } }, 'maintain', '--yes', '--no-reboot', '--command', 'true')).output;
+      (await fail({ run: { drain, waive: ['drain'] } }, 'maintain', '--yes', '--no-reboot', '--command', 'true'))
+        .output;
     await cluster.kubectl(`run bare --image ${PROBE_IMAGE} --image-pull-policy Never -- sleep 999`);
     await cluster.kubectl('create poddisruptionbudget bare --selector run=bare --min-available 1');
     await cluster.kubectl('wait --for condition=Ready pod/bare');

@@ -120,7 +120,8 @@ describe('the last worker', () => {
   test('stays in spite of --yes until its gate is named, and the control plane keeps its taint', async () => {
     await deployWeb(cluster, 1);
     cluster.edit({ hosts: cluster.hosts({ cp1: {} }) });
-    const apply = cluster.start('apply', '--yes');
+    expect((await cluster.run('plan')).output).toContain('drain: the disruption budget default/web allows no eviction');
+    const apply = cluster.start('apply', '--yes', '--waive', 'drain');
     await apply.says(/leave the cluster with no worker[^]*slipway approve \S+ --gate remove-\w+\n/);
     await cluster.json('reject');
     expect((await apply.ended).output).toContain('Skipped: remove w1');
@@ -128,11 +129,12 @@ describe('the last worker', () => {
   });
 
   test('goes after the control plane has begun to take its pods, even one outside the limit', async () => {
-    const apply = cluster.start('apply', '--yes', '--limit', 'w1');
-    const [, gate] = await apply.says(/--gate (\S+)\n/);
     // The budget lets the old pod go only once this one runs, which it can only on the control plane.
     await cluster.kubectl('cordon w1');
     await cluster.kubectl('scale deployment web --replicas 2');
+    await cluster.kubectl('wait --for jsonpath={.status.expectedPods}=2 pdb/web');
+    const apply = cluster.start('apply', '--yes', '--limit', 'w1');
+    const [, gate] = await apply.says(/--gate (\S+)\n/);
     await cluster.json('approve', '--gate', gate!);
     expect(await apply.ended).toMatchObject({ code: 0, output: expect.stringContaining('Removed w1.') });
 

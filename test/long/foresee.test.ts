@@ -206,7 +206,7 @@ test('an emptyDir stops an upgrade before anything moves; if that is waived, res
   const { output } = await cluster.run('resume');
   back();
   expect(output).toContain('The run takes up run.drain.deleteEmptyDirData.');
-  expect(output).toContain('The run ignores the edits to namespaces.');
+  expect(output).toContain('The run ignores the edits to namespaces.late.');
   expect(await upgrade.ended).toMatchObject({ code: 0 });
   for (const host of ['cp1', 'w1', 'w2']) expect(await runningVersions(cluster, host)).toEqual(['1.34.3']);
   expect(await cluster.kubectl('get nodes,namespaces')).not.toMatch(/SchedulingDisabled|late/);

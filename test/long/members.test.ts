@@ -63,7 +63,10 @@ describe('workers', () => {
     await deployWeb(cluster, 1, { nodeSelector: { pool: 'db' } });
     const pod = await cluster.kubectl('get pods -l app=web -o jsonpath={..metadata.name}');
     list('cp1', 'w1');
-    const back = cluster.edit({ run: { drain: { timeoutSeconds: 8 } } });
+    expect((await cluster.run('plan')).output).toContain(
+      `default/web allows no eviction of the pod default/${pod} on w2`,
+    );
+    const back = cluster.edit({ run: { drain: { timeoutSeconds: 8 }, waive: ['drain'] } });
     const { code, output } = await cluster.run('apply', '--yes');
     back();
     expect(output).toMatch(new RegExp(`w2: drain failed[^]*pod default/${pod}: The disruption budget web needs 1`));
