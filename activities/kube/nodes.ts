@@ -24,8 +24,6 @@ function drainOptions({ run: { drain } }: Settings): string[] {
     `--delete-emptydir-data=${drain.deleteEmptyDirData}`,
     `--force=${drain.force}`,
     `--disable-eviction=${drain.disableEviction}`,
-    // A proof's pod has no controller, and the proof removes it.
-    '--pod-selector=!slipway/proof',
   ];
 }
 

@@ -1,4 +1,5 @@
 // From the API server's objects to the little that is kept of each.
+import { PROOF_LABEL } from '../../../render/proof.js';
 import { selects } from './matching.js';
 import type { Health, Labels, Node, NodeSelector, NodeTaint, Placement, Pod, Selector } from './model.js';
 
@@ -71,7 +72,7 @@ export function podOf(pod: ApiPod, drainSeconds: number, pinned: Map<string, Nod
   const { name, namespace, labels = {}, annotations = {}, ownerReferences, finalizers = [] } = pod.metadata;
   const { nodeName = '', nodeSelector = {}, tolerations = [], affinity, volumes = [] } = pod.spec;
   const { phase } = pod.status;
-  if (phase === 'Succeeded' || phase === 'Failed' || 'slipway/proof' in labels) return [];
+  if (phase === 'Succeeded' || phase === 'Failed' || PROOF_LABEL in labels) return [];
   const controller = ownerReferences?.find((owner) => owner.controller);
   const affinities = [
     affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution,
