@@ -5,13 +5,24 @@ import { SlipwayError } from '../schemas/failure.js';
 import { ha, upgrade } from './cases/five-hosts.js';
 import { fleet } from './cases/fleet.js';
 import { noop } from './cases/noop.js';
+import { singleProof, upgradeProof } from './cases/proof.js';
 import { single } from './cases/single.js';
 import { startup } from './cases/startup.js';
 import { thousand } from './cases/thousand.js';
 import type { Result } from './measure.js';
 
 /** In the order in which they run: `ha` can use what `upgrade` has measured. */
-const CASES = { startup, single, upgrade, ha, noop, fleet, thousand };
+const CASES = {
+  startup,
+  single,
+  upgrade,
+  ha,
+  'single-proof': singleProof,
+  'upgrade-proof': upgradeProof,
+  noop,
+  fleet,
+  thousand,
+};
 
 function count(text: string): number {
   if (/^[1-9]\d?$/.test(text)) return Number(text);
