@@ -8,6 +8,7 @@ import { commit, type Operation } from '../remote/commit.js';
 import { failureOf } from '../remote/said.js';
 import { read, runScript, script, type Output } from '../remote/script.js';
 import { tokenOf } from '../store/record.js';
+import { ask, get } from './api.js';
 import { onAnyControlPlane, unanswered } from './objects.js';
 import type { Status } from './refusal.js';
 import { watchUntil } from './wait.js';
@@ -16,6 +17,15 @@ const DRAIN = script('drain');
 const WATCH_NODE = script('watch-node');
 const KUBELET_START = script('kubelet-start');
 const READ_LOG = script('read-log');
+/** How often a kubelet looks whether it has anything to report. */
+const REPORT_SECONDS = 10;
+
+export const NODE_LEASES = '/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases';
+
+export interface Lease {
+  metadata: { name: string };
+  spec: { renewTime?: string };
+}
 
 function drainOptions({ run: { drain } }: Settings): string[] {
   return [
@@ -108,14 +118,23 @@ export async function awaitNode(context: Context, { scope, host }: InputOf<'awai
   const { kubernetes, run, network } = scope.settings;
   const own = await context.tools.connect(scope.settings, host);
   const started = Number((await read(context, own, KUBELET_START)).values('started')[0]) * 1000;
+  let since = started;
   let last = 'its kubelet has not reported';
   const isUp = (line: string): boolean => {
     const [, status, time = '', version = ''] = /^(True|False|Unknown),([^,]*),([^,]*)$/.exec(line) ?? [];
-    if (!(Date.parse(time) >= started)) return false;
+    if (!(Date.parse(time) >= since)) return false;
     last = `its kubelet reports ${version} and Ready=${status}`;
     return (status === 'True' || network.plugin === 'none') && reportsVersion(version, kubernetes.version);
   };
-  if (await watchUntil(context, scope, WATCH_NODE, [String(run.readyTimeoutSeconds), host.name], isUp)) return;
+  const watch = (seconds: number): Promise<boolean> =>
+    watchUntil(context, scope, WATCH_NODE, [String(seconds), host.name], isUp);
+  for (let left = run.readyTimeoutSeconds; left > 0; left -= REPORT_SECONDS) {
+    if (await watch(Math.min(left, REPORT_SECONDS))) return;
+    // A kubelet of 1.32 or 1.33 that finds its Node as it should be renews its lease, and reports nothing.
+    const request = get(`${NODE_LEASES}/${host.name}`);
+    const [lease] = await onAnyControlPlane(context, scope, (remote) => ask(context, remote, [request]));
+    if (Date.parse((lease?.body as Partial<Lease>).spec?.renewTime ?? '') >= started + REPORT_SECONDS * 1000) since = 0;
+  }
   const log = await read(context, own, READ_LOG, { args: ['kubelet'] });
   throw failureOf(`not Ready on ${kubernetes.version} after ${run.readyTimeoutSeconds} s: ${last}`, log);
 }

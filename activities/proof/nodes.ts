@@ -5,9 +5,10 @@ import { podName, proofPod } from '../../render/proof.js';
 import type { Taint } from '../../schemas/cluster/index.js';
 import type { Target } from '../../schemas/protocol/scope.js';
 import { get, isSuccess, type Response } from '../kube/api.js';
+import { NODE_LEASES, type Lease } from '../kube/nodes.js';
 import { script } from '../remote/script.js';
 import { itemsOf, refusalOf, type ProofObjects } from './objects.js';
-import { orSilence, type Doubt, type Trial } from './trial.js';
+import { orSilence, type Ailment, type Doubt, type Trial } from './trial.js';
 
 const PROVE_HOST = script('prove-host');
 /** For more than these, one list is quicker than a request for each. */
@@ -45,15 +46,14 @@ export interface RunningPod {
   addresses: string[];
 }
 
-type Ailment = Pick<Doubt, 'message' | 'nature' | 'withheld'>;
-
 const conditionOf = ({ status }: Node | Pod, type: string): Condition | undefined =>
   status.conditions?.find((each) => each.type === type);
 
-export function ailmentOfNode(node: Node | undefined, started: number): Ailment | undefined {
+/** A kubelet of 1.32 or 1.33 that finds its Node as it should be reports only by `renewed`, the time of its lease. */
+export function ailmentOfNode(node: Node | undefined, started: number, renewed = ''): Ailment | undefined {
   if (Number.isNaN(started)) return { nature: 'refusal', message: 'its kubelet has not started' };
   const ready = node && conditionOf(node, 'Ready');
-  if (!node || !(Date.parse(ready?.lastHeartbeatTime ?? '') >= started))
+  if (!node || ![ready?.lastHeartbeatTime ?? '', renewed].some((time) => Date.parse(time) >= started))
     return { nature: 'amiss', message: 'its kubelet has not reported since it started' };
   if (ready?.status !== 'True') return { nature: 'amiss', message: 'its Node is not Ready', withheld: ready?.message };
   const pressure = ['Memory', 'Disk', 'PID'].find((kind) => conditionOf(node, `${kind}Pressure`)?.status === 'True');
@@ -89,6 +89,7 @@ class Nodes {
   readonly #done = new Set<string>();
   #nodes = new Map<string, Node>();
   #pods = new Map<string, Pod>();
+  #renewals = new Map<string, string | undefined>();
 
   constructor(
     private readonly trial: Trial,
@@ -142,16 +143,18 @@ class Nodes {
   /** Sends `first`, whose responses it gives, and then reads the Nodes and the pods. */
   async #read(hosts: Target[], first: Parameters<ProofObjects['send']>[0] = []): Promise<Response[]> {
     const paths = hosts.length > FEW_NODES ? [''] : hosts.map(({ name }) => `?fieldSelector=metadata.name%3D${name}`);
-    const lists = [this.objects.own('Pod'), ...paths.map((query) => get(`/api/v1/nodes${query}`))];
-    const responses = await this.objects.send([...first, ...lists]);
+    const lists = ['/api/v1/nodes', NODE_LEASES].flatMap((path) => paths.map((query) => get(path + query)));
+    const responses = await this.objects.send([...first, this.objects.own('Pod'), ...lists]);
     const [pods, ...nodes] = responses.slice(first.length);
+    const leases = nodes.splice(paths.length).flatMap((list) => itemsOf<Lease>(list));
+    this.#renewals = new Map(leases.map(({ metadata, spec }) => [metadata.name, spec.renewTime]));
     this.#pods = new Map(itemsOf<Pod>(pods).map((pod) => [pod.metadata.name, pod]));
     this.#nodes = new Map(nodes.flatMap((list) => itemsOf<Node>(list)).map((node) => [node.metadata.name, node]));
     return responses.slice(0, first.length);
   }
 
   #ailmentOfNode(name: string): Ailment | undefined {
-    return ailmentOfNode(this.#nodes.get(name), this.#kubelets.get(name)?.started ?? NaN);
+    return ailmentOfNode(this.#nodes.get(name), this.#kubelets.get(name)?.started ?? NaN, this.#renewals.get(name));
   }
 
   /** The pod that is still to be made for the host. It waits for the kubelet, so it need not wait for its report. */
@@ -220,9 +223,12 @@ export async function proveNodes(
   const doubts = await trial.settle(() => orSilence({ part: 'nodes' }, nodes.look()));
   for (const { host } of doubts.filter(({ subject }) => subject !== 'kubelet-api'))
     trial.hide(['traffic'], "its pods' traffic", host);
+  const isRouted = ({ host }: RunningPod): boolean => !trial.request.unrouted?.includes(host.name);
+  const message = "its pods' traffic, since the hosts outside the limit get their routes to it at their next run";
+  for (const pod of nodes.running) if (!isRouted(pod)) trial.skip({ part: 'traffic', host: pod.host.name, message });
   const followsChange = trial.isBetweenTurns || trial.request.moment === 'end';
   await trial.together(
-    then(nodes.running),
+    then(nodes.running.filter(isRouted)),
     followsChange && trial.settle(() => orSilence({ part: 'nodes' }, nodes.lookForLosses())),
   );
 }

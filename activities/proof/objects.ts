@@ -8,7 +8,7 @@ import type { Target } from '../../schemas/protocol/scope.js';
 import type { Context } from '../context.js';
 import { ask, get, isSuccess, rootOf, type Request, type Response } from '../kube/api.js';
 import type { Status } from '../kube/refusal.js';
-import type { Doubt, Trial } from './trial.js';
+import type { Ailment, Trial } from './trial.js';
 
 /** The objects outlive a process that dies by no more than this. */
 const LIFE_SECONDS = 60;
@@ -58,7 +58,7 @@ export const itemsOf = <Item = KubeObject>(response?: Response): Item[] =>
   (response?.body as { items?: Item[] } | undefined)?.items ?? [];
 
 /** An answer that is no success, as far as it can be told in Slipway's own words. */
-export function refusalOf(what: string, { status, body }: Response): Pick<Doubt, 'message' | 'nature' | 'withheld'> {
+export function refusalOf(what: string, { status, body }: Response): Ailment {
   const { message = '' } = (body ?? {}) as Status;
   const [, verb, webhook] = /(admission|failed calling) webhook "([a-z\d.-]+)"/.exec(message) ?? [];
   const byWebhook = webhook && `the webhook ${webhook} ${verb === 'admission' ? 'denies it' : 'does not answer'}`;
@@ -68,6 +68,7 @@ export function refusalOf(what: string, { status, body }: Response): Pick<Doubt,
     message: `${what} (${cause ?? `HTTP ${status}`})`,
     nature: isFinal ? 'refusal' : 'amiss',
     withheld: message,
+    deadWebhook: verb === 'failed calling',
   };
 }
 

@@ -4,14 +4,14 @@ import { isControlPlane } from '../../render/view.js';
 import type { Target } from '../../schemas/protocol/scope.js';
 import { get, isSuccess, type Request, type Response } from '../kube/api.js';
 import { collectionOf, post, refusalOf, type ProofObjects } from './objects.js';
-import { orSilence, type Doubt, type Trial } from './trial.js';
+import { orSilence, type Ailment, type Doubt, type Trial } from './trial.js';
 
 const METADATA = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1';
 
 interface Test {
   subject: string;
   request: Request;
-  judge: (response: Response) => Pick<Doubt, 'message' | 'nature' | 'withheld'> | undefined;
+  judge: (response: Response) => Ailment | undefined;
 }
 
 const mustSucceed =

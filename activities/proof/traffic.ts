@@ -61,6 +61,8 @@ export async function makeService(trial: Trial, objects: ProofObjects): Promise<
 
 class Traffic {
   readonly #passed = new Set<string>();
+  /** None of its pods is ready. They may be pulling their image on another node. */
+  #dnsIsAway = false;
 
   constructor(
     private readonly trial: Trial,
@@ -80,7 +82,13 @@ class Traffic {
     );
     const failed = due.filter((each) => !this.#passed.has(idOf(each)));
     const doubts = failed.map(({ host, subject, message }): Doubt => {
-      return { part: 'traffic', host, subject, message, nature: 'pending' };
+      return {
+        part: 'traffic',
+        host,
+        subject,
+        message,
+        nature: subject === 'dns' && this.#dnsIsAway ? 'away' : 'pending',
+      };
     });
     return [...silent, ...this.#gathered(doubts)];
   }
@@ -149,9 +157,10 @@ class Traffic {
       clusterIPs: [apiAddress = ''],
       ports,
     } = (api?.body as Service).spec;
+    this.#dnsIsAway = readyIn(itemsOf(dnsSlices)).length === 0;
     const whyNoDns =
       (itemsOf(dns).length === 0 && 'the cluster has none') ||
-      (trial.request.moment === 'drained' && readyIn(itemsOf(dnsSlices)).length === 0 && 'its pods have been drained');
+      (trial.request.moment === 'drained' && this.#dnsIsAway && 'its pods have been drained');
     if (whyNoDns) trial.skip({ part: 'traffic', subject: 'dns', message: `cluster DNS, since ${whyNoDns}` });
     // A DNS server whose API server has just restarted takes a while to hear of anything new.
     const [name, address = ''] =
@@ -191,7 +200,7 @@ export async function proveTraffic(
   service: Service | undefined,
 ): Promise<void> {
   if (pods.length === 0) return;
-  if (pods.length === 1 && trial.request.hosts.length > 1)
+  if (pods.length === 1 && trial.request.hosts.length - (trial.request.unrouted?.length ?? 0) > 1)
     trial.hide(['traffic'], 'traffic between nodes, since no other node started a pod');
   const traffic = new Traffic(trial, objects, pods, service);
   await trial.settle((round) => orSilence({ part: 'traffic' }, traffic.look(round)));

@@ -26,7 +26,11 @@ type Nature = 'refusal' | 'pending' | 'amiss' | 'away';
 export interface Doubt extends Finding {
   nature: Nature;
   withheld?: string | undefined;
+  deadWebhook?: boolean;
 }
+
+/** A doubt, before it is said what it is about. */
+export type Ailment = Omit<Doubt, keyof Symptom>;
 
 const PROOF_SECONDS = 60;
 const REFUSAL_SECONDS = 15;
@@ -90,7 +94,7 @@ export class Trial {
     const since = new Map<string, number>();
     const began = Date.now();
     for (let round = 0, fewest = Infinity; ; round++) {
-      const doubts = await look(round);
+      const doubts = (await look(round)).filter((doubt) => this.#applies(doubt));
       // Many nodes, or a busy machine, take longer. That is no failure while doubts keep falling away.
       if (doubts.length < fewest) since.clear();
       fewest = Math.min(fewest, doubts.length);
@@ -114,7 +118,7 @@ export class Trial {
 
   /** Takes the doubts as findings. The first failure of a run's proof ends it. */
   conclude(doubts: Doubt[]): Doubt[] {
-    for (const { nature, withheld, ...finding } of doubts) {
+    for (const { nature, withheld, deadWebhook, ...finding } of doubts) {
       if (this.isExcused(finding)) this.proof.excused.push(finding);
       else if (this.isAtRest) this.proof.failures.push(finding);
       else if (this.proof.failures.length < MOST_FINDINGS)
@@ -131,6 +135,11 @@ export class Trial {
     );
     this.outer.signal?.throwIfAborted();
     for (const each of ended) if (each.status === 'rejected') throw each.reason;
+  }
+
+  /** A webhook's pod may have been on the drained node, and have nowhere to go until that is back in service. */
+  #applies(doubt: Doubt): boolean {
+    return !(doubt.deadWebhook && this.request.moment === 'drained');
   }
 
   #stop(error: unknown): void {

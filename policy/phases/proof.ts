@@ -42,6 +42,12 @@ function hostsOf(run: Run): Target[] {
 
 const standing = (run: Run): Target[] => hostsOf(run).filter(({ name }) => !run.findings.surveys.get(name)?.isNew);
 
+function unrouted(run: Run): string[] | undefined {
+  const { hosts, opening } = run.findings;
+  const reachesAll = hosts.length + opening.deferred.length >= run.spec.hosts.length;
+  return run.spec.network.plugin === 'bridge' && !reachesAll && !run.founding ? opening.newcomers : undefined;
+}
+
 /** Looks, and leaves the judging to its caller. */
 export function lookAtCluster(run: Run, moment: Moment, parts: readonly Part[], hosts: Target[]): Actions<Proof> {
   return call(PROOF, 'prove', { moment, parts, hosts, excused: run.evidence.excused });
@@ -52,7 +58,8 @@ function* prove(run: Run, moment: Moment, parts: readonly Part[], hosts: () => T
   for (;;) {
     const [changed = [], others = []] = hosts();
     const request = { moment, parts, hosts: [...changed, ...others], changed: changed.length };
-    const proof: Proof | undefined = yield* runStep(PROOF, 'prove', { ...request, excused: run.evidence.excused });
+    const { excused } = run.evidence;
+    const proof: Proof | undefined = yield* runStep(PROOF, 'prove', { ...request, excused, unrouted: unrouted(run) });
     if (proof) return proof;
   }
 }

@@ -29,6 +29,8 @@ export interface ProofRequest {
   hosts: Target[];
   /** How many of them have changed. */
   changed?: number | undefined;
+  /** New hosts to whose pods not every other host has a route yet. */
+  unrouted?: string[] | undefined;
   /** What did not work before the run, or could not be looked at for that reason. */
   excused: Symptom[];
 }

@@ -66,7 +66,9 @@ describe('on bare hosts', () => {
     const { code, screen } = await onTerminal(['plan', cluster.file, '--exit-code'], attended(cluster.env));
     const stdout = stripVTControlCharacters(screen);
     expect(screen).toContain(`${ESCAPE}[32m+[Service]`);
-    expect(stdout).toMatch(/\nCannot be undone:\n {2}install containerd.* on cp1\n( {2}.*\n)+.*only a reset.*\n$/);
+    expect(stdout).toMatch(
+      /\nCannot be undone:\n {2}install containerd.* on cp1\n( {2}.*\n)+.*only a reset.*\nPlan digest: /,
+    );
     expect(code).toBe(3);
     for (const line of ['install containerd', 'start etcd', 'create Namespace team-a', 'user ci added'])
       expect(stdout).toContain(line);

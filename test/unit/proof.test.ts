@@ -82,6 +82,10 @@ describe('a Node', () => {
     ],
     ['has reserved all', node('2030-01-01T00:00:11Z', [], { cpu: '0' }), 'its kubelet leaves no cpu for pods'],
   ])('that %s', (_, seen, message) => expect(ailmentOfNode(seen, STARTED)?.message).toBe(message));
+
+  test('whose kubelet has only renewed its lease since has reported too', () => {
+    expect(ailmentOfNode(node('2030-01-01T00:00:09Z'), STARTED, '2030-01-01T00:00:11.000000Z')).toBeUndefined();
+  });
 });
 
 test('etcd is doubted for an alarm, a silent member, and a host that is no member', () => {

@@ -61,6 +61,16 @@ describe('the proof is made', () => {
     expect(idle.log('prove', 'claimCluster')).toEqual([]);
   });
 
+  test.concurrent(
+    'without the traffic of a host that joins under a limit, to which the rest have no route',
+    async () => {
+      const joining = { pending: { w1: { kubelet: change() } }, opening: { newcomers: ['w1'] } };
+      const runs = await Promise.all([start({ ...joining, input: { limit: ['w1'] } }), start(joining)]);
+      await Promise.all(runs.map((run) => run.end()));
+      expect(runs.map((run) => run.inputs('prove').at(-1).unrouted)).toEqual([['w1'], undefined]);
+    },
+  );
+
   test.concurrent('on a drained node before it is back in service, and the checks once it is', async () => {
     const run = await start({
       workflow: 'maintain',

@@ -22,7 +22,7 @@ echoes() {
 asks() {
   { printf 'Authorization: Bearer ' && cat "$account/token"; } |
     nsenter --target "$process" --net curl --disable --silent --fail --noproxy '*' --output /dev/null \
-      --connect-timeout "$(echo "$seconds" | awk '{ print $1 + 1 }')" --max-time 5 --cacert "$account/ca.crt" --header @- \
+      --connect-timeout 2 --max-time 5 --cacert "$account/ca.crt" --header @- \
       --connect-to "::$1" https://kubernetes.default.svc/api
 }
 
