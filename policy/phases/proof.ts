@@ -43,8 +43,8 @@ function hostsOf(run: Run): Target[] {
 const standing = (run: Run): Target[] => hostsOf(run).filter(({ name }) => !run.findings.surveys.get(name)?.isNew);
 
 function unrouted(run: Run): string[] | undefined {
-  const { hosts, opening } = run.findings;
-  const reachesAll = hosts.length + opening.deferred.length >= run.spec.hosts.length;
+  const { hosts, opening, intent } = run.findings;
+  const reachesAll = !intent.limit || hosts.length + opening.deferred.length >= run.spec.hosts.length;
   return run.spec.network.plugin === 'bridge' && !reachesAll && !run.founding ? opening.newcomers : undefined;
 }
 
