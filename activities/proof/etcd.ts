@@ -4,10 +4,12 @@ import { isControlPlane } from '../../render/view.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { Target } from '../../schemas/protocol/scope.js';
 import { onAnyControlPlane } from '../kube/objects.js';
+import { saidIn } from '../remote/said.js';
 import { read, script, type Output } from '../remote/script.js';
 import { orSilence, type Doubt, type Trial } from './trial.js';
 
 const PROVE_ETCD = script('prove-etcd');
+const PROVE_WRITE = script('prove-etcd-write');
 
 const ALARMS = {
   NOSPACE: 'etcd is full, and takes no write. Raise quota-backend-bytes in etcd.extraArgs, or run slipway defrag',
@@ -51,5 +53,15 @@ export async function proveEtcd(trial: Trial): Promise<void> {
       if (output.text('members') === undefined) throw new SlipwayError('etcd has no quorum', { transient: true });
       return doubtsOfEtcd(output, request.hosts.filter(isControlPlane));
     });
-  await trial.settle(() => orSilence({ part: 'etcd' }, look()));
+  // An API server spreads its writes over all members, and would get past one that refuses them.
+  const write = async (host: Target): Promise<Doubt[]> => {
+    const output = await trial.read(host, PROVE_WRITE);
+    const doubt = { subject: 'write', message: 'its etcd member takes no write', withheld: saidIn(output).join('\n') };
+    return output.records('refused').length > 0 ? [{ part: 'etcd', host: host.name, nature: 'amiss', ...doubt }] : [];
+  };
+  const writers = request.moment === 'glance' ? [] : request.hosts.filter(isControlPlane);
+  await trial.settle(async () => {
+    const looks = writers.map((host) => orSilence({ part: 'etcd', host: host.name }, write(host)));
+    return (await Promise.all([orSilence({ part: 'etcd' }, look()), ...looks])).flat();
+  });
 }

@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { InputOf } from '../../schemas/protocol/activities.js';
-import type { Settings, Target } from '../../schemas/protocol/scope.js';
+import type { Target } from '../../schemas/protocol/scope.js';
 import type { Context } from '../context.js';
 import { ask, get, type Request } from '../kube/api.js';
 import { read, script, type Output } from '../remote/script.js';
@@ -18,18 +18,8 @@ type Elected = (typeof ELECTED)[number];
 export const leasePath = (name: Elected): string =>
   `/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/${name}`;
 
-/** Whether it competes for the usual lease. */
-export function isElected({ controlPlane }: Settings, name: Elected): boolean {
-  const { extraArgs } = name === 'kube-scheduler' ? controlPlane.scheduler : controlPlane.controllerManager;
-  return !Object.keys(extraArgs).some((flag) =>
-    /^(config|leader-elect(-resource-name(space)?|-retry-period)?)$/.test(flag),
-  );
-}
-
-interface Lease {
-  holder: string;
-  renewed: number;
-}
+/** Who holds each lease. It is empty while the lease is free. */
+type Holders = Map<Elected, string>;
 
 const freeing = (name: Elected): Request => ({
   method: 'PATCH',
@@ -51,7 +41,7 @@ class Election {
     return read({ ...context, signal: undefined }, remote, STAND_ASIDE, { args: [tokenOf(context, request), ...args] });
   }
 
-  async leases(names: Elected[], freed: Elected[] = []): Promise<Map<Elected, Lease>> {
+  async leases(names: Elected[], freed: Elected[] = []): Promise<Holders> {
     const remote = await this.context.tools.connect(this.request.scope.settings, this.request.leader);
     const responses = await ask(this.context, remote, [
       ...freed.map(freeing),
@@ -60,10 +50,7 @@ class Election {
     return new Map(
       names.map((name, index) => {
         const { spec } = responses[freed.length + index]?.body as { spec?: Record<string, string | undefined> };
-        return [
-          name,
-          { holder: spec?.holderIdentity?.toLowerCase() ?? '', renewed: Date.parse(spec?.renewTime ?? '') },
-        ];
+        return [name, spec?.holderIdentity?.toLowerCase() ?? ''];
       }),
     );
   }
@@ -73,24 +60,29 @@ class Election {
     const held = await Promise.allSettled(
       others.map((host) => this.tell(host, 'hold', String(ELECTION_SECONDS + 10), ...names)),
     );
-    let [before, now] = [new Map<Elected, Lease>(), new Map<Elected, Lease>()];
+    let [before, now] = [new Map<Elected, string>(), new Map<Elected, string>()];
     try {
       for (const each of held) if (each.status === 'rejected') throw each.reason;
       before = await this.leases(names);
       now = await this.leases(names, names);
-      const vacant = (): Elected | undefined => names.find((name) => !now.get(name)?.holder);
-      for (const deadline = Date.now() + ELECTION_SECONDS * 1000; vacant(); now = await this.leases(names)) {
-        if (Date.now() > deadline)
-          throw new SlipwayError(`${vacant()} on ${this.request.leader.name} does not take the lead when it is free`);
+      const vacant = (): Elected[] => names.filter((name) => !now.get(name));
+      for (const deadline = Date.now() + ELECTION_SECONDS * 1000; vacant().length > 0 && Date.now() < deadline;) {
         await sleep(200, undefined, { signal: this.context.signal });
+        now = await this.leases(names);
       }
+      // One that competes for another lease, or for none, has not failed by leaving this one.
+      const { leader } = this.request;
+      const own = vacant().length > 0 && (await this.tell(leader, 'describe', ...vacant()));
+      const idle = own && vacant().find((name) => leads(own, name) === false);
+      if (idle) throw new SlipwayError(`${idle} on ${leader.name} does not take the lead when it is free`);
     } finally {
       const letGo = async (host: Target, index: number): Promise<void> => {
         const outcome = held[index];
         const hasLost = (name: Elected): boolean =>
           outcome?.status === 'fulfilled' &&
           isOf(outcome.value, before.get(name)) &&
-          now.get(name)?.holder !== before.get(name)?.holder;
+          !!now.get(name) &&
+          now.get(name) !== before.get(name);
         if (names.some(hasLost)) await this.tell(host, 'end', ...names.filter(hasLost));
         await this.tell(host, 'release', ...names);
       };
@@ -99,7 +91,13 @@ class Election {
   }
 }
 
-const isOf = (host: Output, lease?: Lease): boolean => !!lease?.holder.startsWith(`${host.values('hostname')[0]}_`);
+const isOf = (host: Output, holder = ''): boolean => holder.startsWith(`${host.values('hostname')[0]}_`);
+
+/** By its own word. Undefined where it holds no election, or has yet to begin one. */
+function leads(host: Output, name: Elected): boolean | undefined {
+  const states = host.records('leads').flatMap(([each, state]) => (each === name ? [state] : []));
+  return states.length === 0 ? undefined : states.includes('1');
+}
 
 /**
  * Frees each lease that a process of this host held before its restart, which would stop all controllers until it ran
@@ -107,14 +105,12 @@ const isOf = (host: Output, lease?: Lease): boolean => !!lease?.holder.startsWit
  */
 export async function takeLead(context: Context, request: InputOf<'takeLead'>): Promise<void> {
   const { scope, leader, daemons, deposes } = request;
-  const names = ELECTED.filter((name) => daemons.includes(name) && isElected(scope.settings, name));
+  const names = ELECTED.filter((name) => daemons.includes(name));
   if (names.length === 0 || scope.settings.run.waive.includes('proof')) return;
   const election = new Election(context, request);
-  const [own, leases] = await Promise.all([election.tell(leader, 'describe', ...names), election.leases(names)]);
-  const started = new Map(own.records('started').map(([name, time]) => [name, Number(time)]));
-  const leads = (name: Elected): boolean =>
-    isOf(own, leases.get(name)) && (leases.get(name)?.renewed ?? 0) >= (started.get(name) ?? Infinity);
+  const holders = await election.leases(names);
+  const own = await election.tell(leader, 'describe', ...names);
   const others = deposes ? scope.controlPlanes.filter(({ name, hostKey }) => hostKey && name !== leader.name) : [];
-  const wanted = names.filter((name) => !leads(name) && (others.length > 0 || isOf(own, leases.get(name))));
+  const wanted = names.filter((name) => !leads(own, name) && (others.length > 0 || isOf(own, holders.get(name))));
   if (wanted.length > 0) await (others.length > 0 ? election.depose(wanted, others) : election.leases([], wanted));
 }

@@ -49,8 +49,7 @@ function admissionTest({ batch, image }: ProofObjects, node: string): Test {
   return {
     subject: 'admission',
     request: post(`${collectionOf('Pod', 'default')}?dryRun=All`, { ...pod, metadata }),
-    judge: (response) =>
-      response.status < 500 ? undefined : { ...refusalOf('its API server admits no pod', response), nature: 'away' },
+    judge: (response) => (response.status < 500 ? undefined : refusalOf('its API server admits no pod', response)),
   };
 }
 

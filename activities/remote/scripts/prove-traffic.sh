@@ -26,12 +26,16 @@ asks() {
       --connect-to "::$1" https://kubernetes.default.svc/api
 }
 
-# Looks name $1 up by the pod's resolv.conf, which must give address $2.
+# Looks name $1 up by the pod's resolv.conf, which must give address $2. It does so several times, since each query
+# may go to another of the DNS Service's pods.
 # shellcheck disable=SC2016
 resolves() {
-  RES_OPTIONS='timeout:1 attempts:1' timeout 4 nsenter --target "$process" --net unshare --mount sh -c '
-    mount -t tmpfs tmpfs /etc && cat "$0" >/etc/resolv.conf && exec getent -s dns ahosts "$1"
-  ' "/proc/$process/root/etc/resolv.conf" "$1" | grep -qwF "$2"
+  RES_OPTIONS='timeout:1 attempts:1' timeout 5 nsenter --target "$process" --net unshare --mount sh -c '
+    mount -t tmpfs tmpfs /etc && cat "$0" >/etc/resolv.conf || exit
+    for _ in 1 2 3 4 5; do
+      case $(getent -s dns ahosts "$1") in *"$2 "*) ;; *) exit 1 ;; esac
+    done
+  ' "/proc/$process/root/etc/resolv.conf" "$1" "$2"
 }
 
 act() {

@@ -2,7 +2,7 @@
 # Keeps this host's controllers out of an election, under write token $1.
 # `hold SECONDS NAME...` freezes them, for that long at most. `release NAME...` lets them go on, and `end NAME...` ends
 # those that led, since they would act beside the new leader until they noticed. They start again by themselves.
-# `describe NAME...` only says when each started.
+# `describe NAME...` only asks each whether it leads.
 token=$1 verb=$2
 shift 2
 
@@ -17,12 +17,9 @@ emit hostname "$(uname -n | tr '[:upper:]' '[:lower:]')"
 # shellcheck disable=SC2046,SC2086
 case $verb in
   describe)
-    read -r uptime _ </proc/uptime
     for name; do
-      for process in $(processes "$name"); do
-        ticks=$(cut -d' ' -f22 "/proc/$process/stat") || continue
-        emit started "$name" $(($(date +%s%3N) - ${uptime%.*}${uptime#*.}0 + ticks * 10))
-      done
+      url=$(head -n 1 "/etc/kubernetes/health/$name.curl" | cut -d '"' -f 2)
+      as_admin --max-time 5 "${url%/*}/metrics" 2>/dev/null | sed -n "s/^leader_election_master_status{.*} /leads$TAB$name$TAB/p"
     done
     ;;
   hold)
