@@ -1,5 +1,5 @@
 // The archive for someone who helps. It holds only what is listed here: no key, no host's file and no pod's log or spec.
-import { writeFile } from 'node:fs/promises';
+import { lstat, writeFile } from 'node:fs/promises';
 import { buffer } from 'node:stream/consumers';
 import { Header, Pack, ReadEntry } from 'tar';
 import type { ClusterSpec } from '../../schemas/cluster/index.js';
@@ -80,6 +80,9 @@ export function supportFiles(
 
 /** Writes a gzipped tar that its owner alone can read. */
 export async function writeSupportArchive(path: string, folder: string, files: [string, string][]): Promise<void> {
+  // It takes the path's place, which must not befall a device or a link.
+  if ((await lstat(path).catch(() => undefined))?.isFile() === false)
+    throw new InputError(`--out: ${path} is not a plain file. Name another.`);
   const pack = new Pack({ portable: true, gzip: true });
   for (const [name, text] of files) {
     const data = Buffer.from(`${text}\n`);

@@ -1,5 +1,5 @@
 // test/long/diagnose.test.ts has the other faults, and static pods.
-import { existsSync, statSync } from 'node:fs';
+import { existsSync, statSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, jest, test } from '@jest/globals';
 import { LONG, TestCluster } from '../support/cluster.js';
@@ -43,6 +43,15 @@ test('a bare host is called that, and nothing is written there or in Temporal', 
   expect(await cluster.sh('cp1', 'ls -d /var/lib/slipway /run/slipway || true')).toBe('');
   expect(existsSync(cluster.stateDir)).toBe(false);
   expect(await cluster.run('diagnose', 'cp9')).toMatchObject({ code: 2, output: expect.stringContaining('cp9') });
+});
+
+test('the archive does not take the place of a link', async () => {
+  const link = join(cluster.directory, 'link');
+  symlinkSync(cluster.file, link);
+  expect(await cluster.run('diagnose', '--out', link)).toMatchObject({
+    code: 2,
+    output: expect.stringContaining('not a plain file'),
+  });
 });
 
 test('on a healthy cluster it finds nothing', async () => {
