@@ -18,11 +18,13 @@ export class Traps {
     return join(hostDirectory(this.cluster.lab.name, host), 'rootfs', ...parts);
   }
 
-  install(): void {
+  /** `more` are the further programs to stand in for, each of which then starts a little more slowly. */
+  install(more: string[] = []): void {
     for (const { name } of this.cluster.lab.hosts) {
       mkdirSync(this.path(name, 'traps'));
       writeFileSync(this.path(name, 'traps/trap.sh'), TRAP, { mode: 0o755 });
-      for (const program of PROGRAMS) symlinkSync('/traps/trap.sh', this.path(name, 'usr/local/sbin', program));
+      for (const program of [...PROGRAMS, ...more])
+        symlinkSync('/traps/trap.sh', this.path(name, 'usr/local/sbin', program));
     }
   }
 
@@ -42,6 +44,10 @@ export class Traps {
     return existsSync(this.path(host, 'traps', `${point}.held`));
   }
 
+  hasFailed(host: string, point: string): boolean {
+    return existsSync(this.path(host, 'traps', `${point}.failed`));
+  }
+
   /** Waits until the run stands in the trap, and fails if the command ends first. */
   async sprung(host: string, point: string, command: Command): Promise<void> {
     while (!this.isHolding(host, point)) {
@@ -51,7 +57,8 @@ export class Traps {
   }
 
   clear(host: string, point: string): void {
-    for (const ending of ['', '.held', '.fail']) rmSync(this.path(host, 'traps', point + ending), { force: true });
+    for (const ending of ['', '.held', '.fail', '.failed'])
+      rmSync(this.path(host, 'traps', point + ending), { force: true });
   }
 }
 
