@@ -13,6 +13,7 @@ import { noteBackup } from './note.js';
 import { directoryOf, placeArchive } from './retention.js';
 
 const PIECE_BYTES = 8 * 2 ** 20;
+const DROP_MS = 30_000;
 
 async function* piecesOf(
   context: Context,
@@ -57,7 +58,9 @@ export async function takeBackup(context: Context, request: InputOf<'takeBackup'
     const { syscall, code } = error as NodeJS.ErrnoException;
     throw syscall ? new SlipwayError(`cannot write ${path} (${code}).`) : error;
   } finally {
-    await read(context, remote, SNAPSHOT_SCRIPT, { args: ['drop', file] }).catch(() => undefined);
+    // Also after a cancellation, or a copy of all of etcd's data would stay on the host.
+    const uncancelled = { signal: undefined, timeoutMs: DROP_MS };
+    await read(context, remote, SNAPSHOT_SCRIPT, { args: ['drop', file], ...uncancelled }).catch(() => undefined);
   }
   for (const each of surplus) await rm(each, { force: true });
   const archive = { path, bytes: (await stat(path)).size, encrypted: passphrase !== undefined };

@@ -7,8 +7,12 @@ case $1 in
     # What a run that died left behind.
     find "$STATE/snapshots" -maxdepth 1 -name 'backup.*' -mmin +360 -delete
     file=$(mktemp "$STATE/snapshots/backup.XXXXXXXX") || exit 1
-    { etcd_control snapshot save "$file" >/dev/null && gzip -1 "$file"; } || { rm -f "$file" && exit 1; }
+    trap 'rm -f "$file" "$file".*' EXIT
+    # A run that is cancelled sends this.
+    trap 'exit 1' TERM
+    etcd_control snapshot save "$file" >/dev/null && gzip -1 "$file" || exit 1
     emit snapshot "$file.gz" "$(stat -c %s "$file.gz")" "$(sha256sum <"$file.gz" | cut -d ' ' -f 1)"
+    trap - EXIT
     ;;
   read) emit piece "$(dd if="$2" bs="$4" skip="$3" count=1 iflag=fullblock status=none | base64 -w0)" ;;
   drop) rm -f "$2" ;;
