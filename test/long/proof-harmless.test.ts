@@ -98,7 +98,7 @@ const HARMLESS: Record<string, Change> = {
   'add-on: a dead webhook that fails open': addon('default', deadWebhook({ failurePolicy: 'Ignore' })),
   'add-on: a dead webhook for pods that opt in': addon(
     'default',
-    deadWebhook({ objectSelector: { matchLabels: { inject: 'yes' } } }),
+    deadWebhook({ objectSelector: { matchLabels: { inject: 'always' } } }),
   ),
   'API server: restricted Pod Security everywhere': restrictedPods(),
 };
@@ -127,7 +127,9 @@ async function expectPassed({ daemon, edit }: Change) {
 test.each(Object.entries(HARMLESS))('%s', (_, each) => expectPassed(each));
 
 test('busy machine: every daemon at once', async () => {
-  const spinners = Array.from({ length: 2 * availableParallelism() }, () => spawn('timeout', ['900', 'sha256sum', '/dev/zero']));
+  const spinners = Array.from({ length: 2 * availableParallelism() }, () =>
+    spawn('timeout', ['900', 'sha256sum', '/dev/zero']),
+  );
   const fields = {
     etcd: { extraArgs: { 'snapshot-count': 5000 } },
     controlPlane: { verbosity: 1 },
