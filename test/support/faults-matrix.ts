@@ -1,8 +1,5 @@
 // The cases of the fault matrix. SLIPWAY_SEED picks the host of each fault, and how far into its commit it strikes.
-import { createHash } from 'node:crypto';
-import { appendFileSync } from 'node:fs';
-import { afterAll, test } from '@jest/globals';
-import { LONG } from './cluster.js';
+import { Cases, diceFor } from './faults-cases.js';
 import { Rig } from './faults-rig.js';
 import {
   LASTING,
@@ -14,7 +11,7 @@ import {
 } from './faults-strikes.js';
 import { healthy } from './workload.js';
 
-export const SEED = Number(process.env.SLIPWAY_SEED ?? 1);
+export { SEED } from './faults-cases.js';
 
 export const BEFORE_FOUNDING = [
   'runtime',
@@ -45,36 +42,24 @@ function hostsFor(scenario: Scenario, point: string): string[] {
   return everywhere.includes(point) ? ['cp1', 'w1'] : ['cp1'];
 }
 
-/** It hangs on the seed and the case alone, so a case that is run by itself strikes as it does among the others. */
 function strikeOf<Fault>(scenario: Scenario, point: string, fault: Fault): Strike<Fault> {
-  const dice = createHash('sha256')
-    .update(JSON.stringify([SEED, scenario, point, fault]))
-    .digest();
+  const dice = diceFor(scenario, point, fault);
   const hosts = hostsFor(scenario, point);
   return { point, fault, host: hosts[dice.readUInt32BE(0) % hosts.length]!, depth: dice.readUInt32BE(4) % 1000 };
 }
 
-/** Defines the tests of one file. They share a lab, which the first that runs starts. */
+/** Defines one file's tests of a first build and of a reconfiguration. */
 export class Matrix {
-  private readonly tally = { run: 0, survived: 0 };
-  private rig: Rig | undefined;
-  /** The last test passed, so the hosts are as it says. */
-  private trusted = false;
+  private readonly cases: Cases<Rig>;
 
-  constructor(private readonly labName: string) {
-    afterAll(async () => {
-      const { run, survived } = this.tally;
-      const totals = process.env.SLIPWAY_FAULT_TALLY;
-      if (totals) appendFileSync(totals, `${run} ${survived}\n`);
-      else process.stdout.write(`Faults with seed ${SEED}: ${run} cases run, ${survived} survived\n`);
-      await this.rig?.down();
-    }, LONG);
+  constructor(labName: string) {
+    this.cases = new Cases(labName, Rig.up, (rig) => rig.wipe());
   }
 
   /** One run, with a fault at each of these points. */
   converges(scenario: Scenario, title: string, faults: [point: string, fault: PassingFault][]): void {
     const strikes = faults.map(([point, fault]) => strikeOf(scenario, point, fault));
-    this.define(`a ${scenario} converges after ${title}`, strikes.length, async (rig) => {
+    this.cases.define(`a ${scenario} converges after ${title}`, strikes.length, async (rig) => {
       if (scenario === 'reconfiguration') {
         await rig.build(false);
         await rig.reconfigure();
@@ -99,7 +84,7 @@ export class Matrix {
   /** The points must come in the order of a run, since each bootstrap goes on from the last one's commit point. */
   bootstrapIsUndone(points: string[], faults: readonly LastingFault[] = LASTING): void {
     for (const strike of this.strikes('bootstrap', points, faults)) {
-      this.define(
+      this.cases.define(
         `a bootstrap ends at its last commit point after ${strike.point} meets ${strike.fault}`,
         1,
         async (rig) => {
@@ -114,7 +99,7 @@ export class Matrix {
 
   reconfigurationIsUndone(points: string[], faults: readonly LastingFault[] = LASTING): void {
     for (const strike of this.strikes('reconfiguration', points, faults)) {
-      this.define(`a reconfiguration is undone after ${strike.point} meets ${strike.fault}`, 1, async (rig) => {
+      this.cases.define(`a reconfiguration is undone after ${strike.point} meets ${strike.fault}`, 1, async (rig) => {
         await rig.build(true);
         // Undoing the control plane is slow, and the cases up to its own step have shown it.
         const back = await rig.reconfigure([...BEFORE_FOUNDING, 'nodes'].includes(strike.point));
@@ -127,26 +112,5 @@ export class Matrix {
 
   private strikes(scenario: Scenario, points: string[], faults: readonly LastingFault[]): Strike<LastingFault>[] {
     return points.flatMap((point) => faults.map((fault) => strikeOf(scenario, point, fault)));
-  }
-
-  /** A test that fails may leave anything behind, an open run included, so the next gets a new lab and engine. */
-  private define(name: string, cases: number, body: (rig: Rig) => Promise<void>): void {
-    test(
-      name,
-      async () => {
-        this.tally.run += cases;
-        const wasTrusted = this.trusted;
-        this.trusted = false;
-        if (!this.rig || !wasTrusted) {
-          await this.rig?.down();
-          this.rig = await Rig.up(`${this.labName}-${SEED}`);
-          await this.rig.wipe();
-        }
-        await body(this.rig);
-        this.trusted = true;
-        this.tally.survived += cases;
-      },
-      LONG,
-    );
   }
 }

@@ -8,7 +8,7 @@ import type { Rig } from './faults-rig.js';
 import { connectionCount } from './ssh-hosts.js';
 import { healthy } from './workload.js';
 
-const PASSING = {
+export const PASSING = {
   'kill -9 the worker': async (cluster) => {
     const pid = await eventually('a worker', async () => Object.values((await cluster.engine()).workers)[0]);
     process.kill(pid, 'SIGKILL');

@@ -7,10 +7,13 @@ const LONGEST = ['day-two', 'objects', 'durability', 'bootstrap', 'addons', 'fau
 const MATRIX = [
   'reconfiguration-lasting',
   'reconfiguration-passing',
+  'day-two',
+  'members',
   'bootstrap-passing-hosts',
   'bootstrap-passing-engine',
   'bootstrap-lasting-early',
   'bootstrap-lasting-late',
+  'rollback',
 ];
 const ORDER = [...MATRIX.map((name) => `faults/${name}`), ...LONGEST.map((name) => `e2e/${name}`)];
 
