@@ -130,6 +130,9 @@ const idsIn = ({ questions = {} }: ChangeSummary) =>
 const askedAbout = ({ questions }: ChangeSummary, kind: 'overwrite' | 'deletion') =>
   (questions?.[kind]?.lines ?? []).flatMap((line) => /^\w[\w ]+ \w+ \S+\/(o\d+)\b/.exec(line)?.[1] ?? []).sort();
 
+/** The Deployments here are paused so that they make no pods, and a run rightly says that of each. */
+const leftOver = ({ left }: { left: string[] }) => left.filter((line) => !line.endsWith('since it is paused'));
+
 /** Applies one version of the file. With no answer from its gates it must touch nothing. */
 async function apply(namespace: string, stories: Story[], version?: 'first' | 'second') {
   const wanted = stories.filter((one) => version && one[version]);
@@ -139,7 +142,7 @@ async function apply(namespace: string, stories: Story[], version?: 'first' | 's
   const plan = await planObjects(context, request);
   if (plan.questions)
     expect(await applyObjects(context, { ...request, approved: [] })).toMatchObject({ unasked: true });
-  expect(await applyObjects(context, { ...request, approved: idsIn(plan) })).toMatchObject({ left: [] });
+  expect(leftOver(await applyObjects(context, { ...request, approved: idsIn(plan) }))).toEqual([]);
   const after = await snapshot(namespace);
 
   const wasTheirs = ({ name }: Story) => before[name] && !before[name].metadata.labels?.['slipway/step'];
@@ -163,7 +166,7 @@ async function apply(namespace: string, stories: Story[], version?: 'first' | 's
 async function undo(run: number) {
   const { context, request } = await newRun();
   const plan = await planObjectUndo(context, { ...request, run, after: 0 });
-  expect(await undoObjects(context, { ...request, run, after: 0, approved: idsIn(plan) })).toMatchObject({ left: [] });
+  expect(leftOver(await undoObjects(context, { ...request, run, after: 0, approved: idsIn(plan) }))).toEqual([]);
   return plan;
 }
 

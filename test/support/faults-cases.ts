@@ -37,7 +37,7 @@ export class Cases<Rig extends { down(): Promise<void> }> {
    * A body that throws may leave anything behind, an open run included, so the next test gets a new lab and engine. One
    * that could go on in spite of what was wrong gives that instead, and fails without the cost.
    */
-  define(name: string, cases: number, body: (rig: Rig) => Promise<string[] | void>, timeout = LONG): void {
+  define(name: string, cases: number, body: (rig: Rig) => Promise<string[]> | Promise<void>, timeout = LONG): void {
     test(
       name,
       async () => {
