@@ -1,7 +1,7 @@
 import Sequencer from '@jest/test-sequencer';
 
 /** The longest files start first, so that none is left to run alone at the end. */
-const LONGEST = ['day-two', 'objects', 'durability', 'bootstrap', 'addons', 'faults', 'networks', 'charts', 'teams'];
+const LONGEST = ['day-two', 'objects', 'durability', 'bootstrap', 'proof', 'faults', 'networks', 'secrets'];
 
 /** Likewise. Passing faults mostly wait, so they run beside the longest file, which keeps the processors busy. */
 const MATRIX = [

@@ -51,7 +51,7 @@ async function expectRefusal(reviewed: string): Promise<void> {
 }
 
 beforeAll(async () => {
-  cluster = await TestCluster.up({ name: 'e2e-review', hosts: 1, provesLater: true });
+  cluster = await TestCluster.up({ name: 'e2e-review', hosts: 1 });
   mkdirSync((checkout = join(cluster.directory, 'checkout')));
   cluster.write('app.yaml', settings('small'));
   cluster.write('docker.json', login('first'));

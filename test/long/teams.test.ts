@@ -32,7 +32,7 @@ function checkOut(files: Record<string, string>) {
 }
 
 beforeAll(async () => {
-  cluster = await TestCluster.up({ name: 'e2e-teams', hosts: 2, provesLater: true });
+  cluster = await TestCluster.up({ name: 'e2e-teams', hosts: 2 });
   ben = { directory: join(cluster.directory, 'ben'), state: join(cluster.directory, 'ben-state') };
   mkdirSync(ben.directory);
   cluster.write('app.yaml', settings('small'));

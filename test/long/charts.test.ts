@@ -9,7 +9,7 @@ jest.setTimeout(LONG);
 let cluster: TestCluster;
 
 beforeAll(async () => {
-  cluster = await TestCluster.up({ name: 'd-e2e-charts', hosts: 1, provesLater: true });
+  cluster = await TestCluster.up({ name: 'd-e2e-charts', hosts: 1 });
   cluster.edit({ run: { readyTimeoutSeconds: 90 } });
 });
 afterAll(() => cluster?.down());

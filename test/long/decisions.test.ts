@@ -22,7 +22,7 @@ const holding = async (text: string) => {
 };
 
 beforeAll(async () => {
-  cluster = await TestCluster.up({ name: 'e2e-decisions', hosts: 3, provesLater: true });
+  cluster = await TestCluster.up({ name: 'e2e-decisions', hosts: 3 });
   cluster.edit({
     hosts: cluster.hosts({ cp1: {}, w1: {} }),
     auth: { tokens: [{ user: 'ci', token: cluster.write('token', 'admin') }] },
