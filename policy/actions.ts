@@ -125,6 +125,20 @@ export function* call<Name extends ClusterActivity>(
   return (yield { type: 'call', step, activity, input, isStep: false, ...extras }) as ResultOf<Name>;
 }
 
+/** Gives undefined where the actions fail, so that the run goes on. */
+export function* attempt<Result>(
+  actions: Actions<Result>,
+  onFailure?: (faults: Fault[]) => void,
+): Actions<Result | undefined> {
+  try {
+    return yield* actions;
+  } catch (error) {
+    if (!(error instanceof RunFailure)) throw error;
+    onFailure?.(error.faults);
+    return undefined;
+  }
+}
+
 /** One activity on each host. The caller decides what a failure means. */
 export function* callOnHosts<Name extends HostActivity>(
   step: string,

@@ -3,6 +3,8 @@ import type { BinaryResource, Resource } from './resource.js';
 import { isControlPlane, runsEtcd, runsStaticPods, type HostView } from './view.js';
 
 export const COMPONENTS = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
+/** All that a host may run. Each comes after those that it needs. */
+export const DAEMONS = ['containerd', 'pod-network', 'etcd', ...COMPONENTS, 'kube-api-proxy', 'kubelet', 'kube-proxy'];
 export const LOGS = COMPONENTS.map(logPath);
 
 /** Those that no unit runs. A daemon's link is made with its unit. */

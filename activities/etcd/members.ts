@@ -9,7 +9,7 @@ import { onAnyControlPlane } from '../kube/objects.js';
 import { commit, type Operation } from '../remote/commit.js';
 import { readJournals, type Journal } from '../remote/journal.js';
 import { failureOf } from '../remote/said.js';
-import { runScript, script } from '../remote/script.js';
+import { runScript, script, type Output } from '../remote/script.js';
 import type { Remote } from '../ssh/index.js';
 import { commitTo, tokenOf } from '../store/record.js';
 import { readCopy } from '../store/state.js';
@@ -30,6 +30,14 @@ export interface EtcdMember {
   healthy: boolean;
 }
 
+/** From what `etcdctl member list` prints. */
+export function membersIn(output: Output): (Omit<EtcdMember, 'healthy'> & { clientUrls: string[] })[] {
+  return output.lines('members').map((line) => {
+    const [id = '', , name = '', peerUrl = '', clientUrls = '', learner] = line.split(', ');
+    return { id, name, peerUrl, clientUrls: clientUrls.split(','), learner: learner === 'true' };
+  });
+}
+
 /** The members, and the host that listed them. That is never one of `except`, which are about to come or go. */
 async function listMembers(
   context: Context,
@@ -44,10 +52,8 @@ async function listMembers(
       silent.add(remote.name);
       throw failureOf(`etcd on ${remote.name} does not answer`, output, { transient: true });
     }
-    const members = output.lines('members').map((line): EtcdMember => {
-      const [id = '', , name = '', peerUrl = '', clientUrls = '', learner] = line.split(', ');
-      const healthy = output.values('healthy').some((url) => clientUrls.split(',').includes(url));
-      return { id, name, peerUrl, learner: learner === 'true', healthy };
+    const members = membersIn(output).map(({ clientUrls, ...member }): EtcdMember => {
+      return { ...member, healthy: output.values('healthy').some((url) => clientUrls.includes(url)) };
     });
     return { remote, members };
   };

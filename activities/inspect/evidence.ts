@@ -1,10 +1,11 @@
 // All that a diagnosis is made from, as the hosts and the API server give it. Any of its text may quote a secret.
 import pLimit from 'p-limit';
-import { COMPONENTS } from '../../render/binaries.js';
+import { DAEMONS } from '../../render/binaries.js';
 import type { KubeObject } from '../../render/object.js';
 import { manifestPath } from '../../render/paths.js';
 import { isControlPlane } from '../../render/view.js';
 import type { ClusterSpec, HostSpec } from '../../schemas/cluster/index.js';
+import { WORKLOAD_KINDS } from '../../schemas/cluster/checks.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import { inventory } from '../../schemas/stored/host.js';
 import { parseStored } from '../../schemas/stored/parse.js';
@@ -21,9 +22,6 @@ import { read, script, type Output } from '../remote/script.js';
 import type { Remote } from '../ssh/index.js';
 import { certificatesOn, type ListedCertificate } from './certificates.js';
 
-/** Each comes after those that it needs. */
-const DAEMONS = ['containerd', 'pod-network', 'etcd', ...COMPONENTS, 'kube-api-proxy', 'kubelet', 'kube-proxy'];
-const WORKLOADS = ['Deployment', 'DaemonSet', 'StatefulSet'];
 const READ_EVIDENCE = script('read-evidence');
 const READ_POD_LOGS = script('read-pod-logs');
 const LOG_LINES = 1000;
@@ -220,13 +218,13 @@ async function logsOf(context: Context, remote: Remote, pods: Pod[]): Promise<Ad
 
 /** Add-ons are the workloads that Slipway applied, and all those in kube-system. */
 async function readObjectsOn(context: Context, remote: Remote): Promise<ClusterEvidence> {
-  const paths = WORKLOADS.map((kind) => `${kind.toLowerCase()}s`).flatMap((plural) => [
+  const paths = WORKLOAD_KINDS.map((kind) => `${kind.toLowerCase()}s`).flatMap((plural) => [
     `/apis/apps/v1/namespaces/kube-system/${plural}`,
     `/apis/apps/v1/${plural}?labelSelector=${OWNER_LABEL}&fieldSelector=metadata.namespace!=kube-system`,
   ]);
   const [nodes = [], ...lists] = await list(context, remote, ['/api/v1/nodes', ...paths]);
   const workloads = lists.flatMap((items, index) =>
-    items.map((item) => ({ ...item, apiVersion: 'apps/v1', kind: WORKLOADS[Math.floor(index / 2)] ?? '' })),
+    items.map((item) => ({ ...item, apiVersion: 'apps/v1', kind: WORKLOAD_KINDS[Math.floor(index / 2)] ?? '' })),
   );
   const down = nodes.filter((node) => !isReady(node)).map(({ metadata }) => metadata.name);
   const sights = await lookAt(context, remote, workloads, down);

@@ -10,7 +10,7 @@ const ASK_API = script('api', 'ask-api');
 const DISCOVERY = 'application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList';
 
 export interface Request {
-  method: 'GET' | 'POST' | 'PATCH' | 'DELETE';
+  method: 'GET' | 'POST' | 'PATCH' | 'DELETE' | 'AWAIT';
   path: string;
   header: string;
   body?: unknown;
@@ -28,6 +28,12 @@ export const get = (path: string, accept = 'application/json'): Request => ({
   method: 'GET',
   path,
   header: `Accept: ${accept}`,
+});
+
+/** Holds the requests after it back until a list, whose `path` has a selector, has an item. It gets no response. */
+export const awaiting = (path: string, seconds: number): Request => ({
+  ...get(`${path}&watch&timeoutSeconds=${seconds}`),
+  method: 'AWAIT',
 });
 
 function parsed(status: string, text: string): Response {
@@ -70,7 +76,8 @@ export async function ask(context: Context, remote: Remote, requests: Request[])
     .map((request) => `${request.method}\t${request.path}\t${request.header}\t${bodyOf(request)}\n`)
     .join('');
   const [responses = []] = responsesIn(await read(context, remote, ASK_API, { stdin }));
-  if (responses.length !== requests.length || responses.some(({ status }) => status === 0)) throw silence(remote);
+  const { length } = requests.filter(({ method }) => method !== 'AWAIT');
+  if (responses.length !== length || responses.some(({ status }) => status === 0)) throw silence(remote);
   return responses;
 }
 

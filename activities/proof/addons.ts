@@ -1,12 +1,11 @@
 // That the add-ons which a change did not touch still have pods, and that the APIs which they serve answer.
 import type { KubeObject } from '../../render/object.js';
+import { WORKLOAD_KINDS } from '../../schemas/cluster/checks.js';
 import { get } from '../kube/api.js';
 import { idOf } from '../kube/objects.js';
 import { OWNER_LABEL, stepOf } from '../kube/ownership.js';
 import { itemsOf, selecting, type ProofObjects } from './objects.js';
 import { orSilence, type Doubt, type Trial } from './trial.js';
-
-const KINDS = ['Deployment', 'StatefulSet', 'DaemonSet'];
 
 export function podsOf({ spec, status }: KubeObject): { wanted: number; available: number } {
   const counts = (status ?? {}) as Record<string, number | undefined>;
@@ -23,9 +22,9 @@ export async function proveAddons(trial: Trial, objects: ProofObjects): Promise<
   const look = async (): Promise<Doubt[]> => {
     const [services, ...lists] = await objects.read(
       get('/apis/apiregistration.k8s.io/v1/apiservices'),
-      ...KINDS.map((kind) => get(selecting(`/apis/apps/v1/${kind.toLowerCase()}s`, OWNER_LABEL))),
+      ...WORKLOAD_KINDS.map((kind) => get(selecting(`/apis/apps/v1/${kind.toLowerCase()}s`, OWNER_LABEL))),
     );
-    const workloads = KINDS.flatMap((kind, index) =>
+    const workloads = WORKLOAD_KINDS.flatMap((kind, index) =>
       itemsOf(lists[index]).map((object) => ({ ...object, apiVersion: 'apps/v1', kind })),
     );
     const isDown = ({ status }: KubeObject): boolean =>

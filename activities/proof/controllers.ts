@@ -22,6 +22,7 @@ export async function proveControllers(trial: Trial, objects: ProofObjects): Pro
     const missing = idleWorkloads(objects.batch, objects.image).filter(({ kind }) => !found.get(kind));
     const responses = await objects.send([
       ...missing.map((object) => objects.creating(object)),
+      objects.awaiting('ReplicaSet'),
       ...KINDS.map((kind) => objects.own(kind)),
     ]);
     found = new Map(KINDS.map((kind, index) => [kind, itemsOf(responses[missing.length + index])[0]]));

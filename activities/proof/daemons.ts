@@ -1,18 +1,16 @@
 // That each daemon which a host should run is running, and answers its health check.
 import pLimit from 'p-limit';
-import { COMPONENTS } from '../../render/binaries.js';
+import { DAEMONS } from '../../render/binaries.js';
 import type { Context } from '../context.js';
 import { observe, type Question } from '../host/observe.js';
 import type { Remote } from '../ssh/index.js';
 import { orSilence, type Doubt, type Trial } from './trial.js';
 
-const SERVICES = ['containerd', 'pod-network', 'etcd', ...COMPONENTS, 'kube-api-proxy', 'kubelet', 'kube-proxy'];
-
 export async function unhealthyDaemons(context: Context, remote: Remote): Promise<string[]> {
-  const questions = SERVICES.map((name): Question => `unit\t${name}`);
+  const questions = DAEMONS.map((name): Question => `unit\t${name}`);
   const seen = await observe(context, remote, questions, 'glance');
   const isStopped = (name: string): boolean => seen.inventory.services.includes(name) && !seen.unit(name).active;
-  return SERVICES.filter((name) => isStopped(name) || !seen.healthy(name));
+  return DAEMONS.filter((name) => isStopped(name) || !seen.healthy(name));
 }
 
 export async function proveDaemons(trial: Trial): Promise<void> {

@@ -3,6 +3,7 @@ import { peerUrlOf } from '../../render/etcd.js';
 import { isControlPlane } from '../../render/view.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { Target } from '../../schemas/protocol/scope.js';
+import { membersIn } from '../etcd/members.js';
 import { onAnyControlPlane } from '../kube/objects.js';
 import { saidIn } from '../remote/said.js';
 import { read, script, type Output } from '../remote/script.js';
@@ -22,10 +23,9 @@ export function doubtsOfEtcd(output: Output, hosts: Target[]): Doubt[] {
     Endpoint: string;
     Status: { errors?: string[] };
   }[];
-  const members = output.lines('members').map((line) => {
-    const [id = '', , name, peerUrl, clientUrls = '', learner] = line.split(', ');
-    const answer = (answers ?? []).find(({ Endpoint }) => clientUrls.split(',').includes(Endpoint));
-    return { name: name || id, peerUrl, isLearner: learner === 'true', errors: answer && (answer.Status.errors ?? []) };
+  const members = membersIn(output).map(({ id, name, clientUrls, ...member }) => {
+    const answer = (answers ?? []).find(({ Endpoint }) => clientUrls.includes(Endpoint));
+    return { ...member, name: name || id, errors: answer && (answer.Status.errors ?? []) };
   });
   const said = members.flatMap(({ errors = [] }) => errors).join();
   const about = (host: string, message: string): Doubt => ({ part: 'etcd', host, nature: 'away', message });
@@ -34,10 +34,10 @@ export function doubtsOfEtcd(output: Output, hosts: Target[]): Doubt[] {
       said.includes(subject) ? [{ part: 'etcd', subject, nature: 'refusal', message }] : [],
     ),
     ...hosts
-      .filter((host) => !members.some(({ peerUrl, isLearner }) => peerUrl === peerUrlOf(host) && !isLearner))
+      .filter((host) => !members.some(({ peerUrl, learner }) => peerUrl === peerUrlOf(host) && !learner))
       .map(({ name }): Doubt => ({ ...about(name, 'it is no voting member of etcd'), nature: 'refusal' })),
-    ...members.flatMap(({ name, isLearner, errors }) => {
-      if (isLearner || (errors && !errors.some((error) => error.includes('no leader')))) return [];
+    ...members.flatMap(({ name, learner, errors }) => {
+      if (learner || (errors && !errors.some((error) => error.includes('no leader')))) return [];
       return [about(name, `its etcd member ${errors ? 'has no leader' : 'does not answer the others'}`)];
     }),
   ];

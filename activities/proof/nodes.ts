@@ -13,6 +13,8 @@ import { orSilence, type Ailment, type Doubt, type Trial } from './trial.js';
 const PROVE_HOST = script('prove-host');
 /** For more than these, one list is quicker than a request for each. */
 const FEW_NODES = 20;
+/** Pods start side by side, so by the time that a few have, most have. */
+const WATCHED_PODS = 3;
 /** A node with no room for another pod is in order, unless it has room for hardly any. */
 const FEWEST_PODS = 16;
 
@@ -112,6 +114,10 @@ class Nodes {
     const responses = await this.#read(hosts, [
       ...pods.map((pod) => objects.creating(pod)),
       ...unreached.map(({ name }) => get(`/api/v1/nodes/${name}/proxy/healthz`, '*/*')),
+      ...[...this.#pods.values()]
+        .filter(({ status }) => status.phase === 'Pending')
+        .slice(0, WATCHED_PODS)
+        .map(({ metadata }) => objects.awaiting('Pod', `metadata.name=${metadata.name},status.phase!=Pending`)),
     ]);
     const doubts = hosts.flatMap((host): Doubt[] => {
       const creation = responses[pods.findIndex(({ metadata }) => metadata.name === podName(objects.batch, host.name))];
@@ -145,12 +151,12 @@ class Nodes {
     const paths = hosts.length > FEW_NODES ? [''] : hosts.map(({ name }) => `?fieldSelector=metadata.name%3D${name}`);
     const lists = ['/api/v1/nodes', NODE_LEASES].flatMap((path) => paths.map((query) => get(path + query)));
     const responses = await this.objects.send([...first, this.objects.own('Pod'), ...lists]);
-    const [pods, ...nodes] = responses.slice(first.length);
+    const [pods, ...nodes] = responses.splice(-1 - lists.length);
     const leases = nodes.splice(paths.length).flatMap((list) => itemsOf<Lease>(list));
     this.#renewals = new Map(leases.map(({ metadata, spec }) => [metadata.name, spec.renewTime]));
     this.#pods = new Map(itemsOf<Pod>(pods).map((pod) => [pod.metadata.name, pod]));
     this.#nodes = new Map(nodes.flatMap((list) => itemsOf<Node>(list)).map((node) => [node.metadata.name, node]));
-    return responses.slice(0, first.length);
+    return responses;
   }
 
   #ailmentOfNode(name: string): Ailment | undefined {

@@ -6,7 +6,7 @@ import { pauseImage } from '../../render/runtime.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { Target } from '../../schemas/protocol/scope.js';
 import type { Context } from '../context.js';
-import { ask, get, isSuccess, rootOf, type Request, type Response } from '../kube/api.js';
+import { ask, awaiting, get, isSuccess, rootOf, type Request, type Response } from '../kube/api.js';
 import type { Status } from '../kube/refusal.js';
 import type { Ailment, Trial } from './trial.js';
 
@@ -15,6 +15,7 @@ const LIFE_SECONDS = 60;
 const RENEWAL_MS = 15_000;
 /** Longer than an admission webhook gets by default, so that a dead one is named. */
 const REQUEST_TIMEOUT = '12s';
+const WATCH_SECONDS = 2;
 const SWEEP_MS = 20_000;
 
 /** In the order of their deletion: each before what its controller would make again. */
@@ -106,6 +107,11 @@ export class ProofObjects {
 
   own(kind: ProofKind): Request {
     return get(selecting(collectionOf(kind), `${PROOF_ID_LABEL}=${this.batch.id}`));
+  }
+
+  /** Polling would take a processor from the very daemons that are waited for. */
+  awaiting(kind: ProofKind, fields = ''): Request {
+    return awaiting(`${this.own(kind).path}&fieldSelector=${encodeURIComponent(fields)}`, WATCH_SECONDS);
   }
 
   creating(object: KubeObject): Request {

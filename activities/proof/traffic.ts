@@ -3,7 +3,7 @@ import pLimit from 'p-limit';
 import { hostPort, isIPv6 } from '../../render/addresses.js';
 import type { KubeObject } from '../../render/object.js';
 import { PROOF_PORT, proofName, proofNetwork } from '../../render/proof.js';
-import { get, isSuccess } from '../kube/api.js';
+import { get, isSuccess, type Response } from '../kube/api.js';
 import { script } from '../remote/script.js';
 import type { RunningPod } from './nodes.js';
 import { collectionOf, itemsOf, refusalOf, selecting, type ProofObjects } from './objects.js';
@@ -45,41 +45,73 @@ const readyIn = (slices: Slice[]): string[] =>
       .flatMap(({ addresses }) => addresses.map((address) => hostPort(address, ports?.[0]?.port ?? 0))),
   );
 
+/** The Services that every cluster has, or should. */
+const LANDMARKS = [
+  get(`${collectionOf('Service', 'default')}/kubernetes`),
+  get(selecting(collectionOf('EndpointSlice', 'default'), 'kubernetes.io/service-name=kubernetes')),
+  get(selecting(collectionOf('Service'), DNS_LABEL)),
+  get(selecting(collectionOf('EndpointSlice'), DNS_LABEL)),
+];
+
+interface Sight {
+  apiAddress: string;
+  apiPort: number;
+  apiEndpoints: string[];
+  /** It is `away` while none of its pods is ready. They may be pulling their image on another node. */
+  dns: 'none' | 'away' | 'ready';
+}
+
+function sightOf([api, apiSlices, dns, dnsSlices]: Response[]): Sight {
+  const { clusterIPs, ports } = (api?.body as Service).spec;
+  return {
+    apiAddress: clusterIPs[0] ?? '',
+    apiPort: ports[0]?.port ?? 443,
+    apiEndpoints: readyIn(itemsOf(apiSlices)),
+    dns: itemsOf(dns).length === 0 ? 'none' : readyIn(itemsOf(dnsSlices)).length === 0 ? 'away' : 'ready',
+  };
+}
+
+interface Destinations {
+  service?: Service | undefined;
+  sight?: Sight | undefined;
+}
+
 /** Makes the Service while the pods start, so that kube-proxy and DNS have it by the time that they run. */
-export async function makeService(trial: Trial, objects: ProofObjects): Promise<Service | undefined> {
-  let service: Service | undefined;
+export async function makeService(trial: Trial, objects: ProofObjects): Promise<Destinations> {
+  const found: Destinations = {};
   const look = async (): Promise<Doubt[]> => {
     const creations = proofNetwork(objects.batch).map((object) => objects.creating(object));
-    const [, creation, list] = await objects.send([...creations, objects.own('Service')]);
-    [service] = itemsOf<Service>(list);
-    if (service || !creation || isSuccess(creation)) return [];
+    const [, creation, list, ...landmarks] = await objects.send([...creations, objects.own('Service'), ...LANDMARKS]);
+    [found.service] = itemsOf<Service>(list);
+    if (landmarks.every(isSuccess)) found.sight = sightOf(landmarks);
+    if (found.service || !creation || isSuccess(creation)) return [];
     return [{ part: 'traffic', subject: 'service', ...refusalOf('the API server refuses a new Service', creation) }];
   };
   await trial.settle(() => orSilence({ part: 'traffic' }, look()));
-  return service;
+  return found;
 }
 
 class Traffic {
   readonly #passed = new Set<string>();
-  /** None of its pods is ready. They may be pulling their image on another node. */
-  #dnsIsAway = false;
 
   constructor(
     private readonly trial: Trial,
     private readonly objects: ProofObjects,
     private readonly pods: RunningPod[],
     private readonly service: Service | undefined,
+    private sight: Sight | undefined,
   ) {}
 
   async look(round: number): Promise<Doubt[]> {
-    const [ofCluster] = await Promise.all([this.#triesOfCluster(), round % 10 === 0 && this.#listen()]);
+    if (round > 0 || !this.sight) this.sight = sightOf(await this.objects.read(...LANDMARKS));
+    const ofCluster = this.#triesOfCluster(this.sight);
     const idOf = ({ host, words }: Try): string => [host, ...words].join(' ');
     const due = [...this.#triesBetweenPods(round), ...ofCluster].filter((each) => !this.#passed.has(idOf(each)));
-    // A packet that is sent before a rule is in place is lost, so the first tries are short.
-    const seconds = Math.min(2, 0.25 * (round + 1));
-    const silent = await this.#inEachPod(seconds, (pod) =>
-      due.filter(({ from }) => from === pod).map((each) => [idOf(each), ...each.words]),
-    );
+    const seconds = Math.min(0.8, 0.2 * (round + 1));
+    const silent = await this.#inEachPod(seconds, (pod) => [
+      ...(round % 5 === 0 ? pod.addresses.map((address) => ['-', ...listening(address)]) : []),
+      ...due.filter(({ from }) => from === pod).map((each) => [idOf(each), ...each.words]),
+    ]);
     const failed = due.filter((each) => !this.#passed.has(idOf(each)));
     const doubts = failed.map(({ host, subject, message }): Doubt => {
       return {
@@ -87,7 +119,7 @@ class Traffic {
         host,
         subject,
         message,
-        nature: subject === 'dns' && this.#dnsIsAway ? 'away' : 'pending',
+        nature: subject === 'dns' && this.sight?.dns === 'away' ? 'away' : 'pending',
       };
     });
     return [...silent, ...this.#gathered(doubts)];
@@ -104,10 +136,6 @@ class Traffic {
       if (!first || !second || !isEverywhere) return byHost;
       return [{ ...first, host: undefined, message: `on each node that was tried, ${first.message}` }];
     });
-  }
-
-  #listen(): Promise<Doubt[]> {
-    return this.#inEachPod(0, ({ addresses }) => addresses.map((address) => ['-', ...listening(address)]));
   }
 
   async #inEachPod(seconds: number, linesOf: (pod: RunningPod) => string[][]): Promise<Doubt[]> {
@@ -145,22 +173,11 @@ class Traffic {
     });
   }
 
-  async #triesOfCluster(): Promise<Try[]> {
+  #triesOfCluster({ apiAddress, apiPort, apiEndpoints, dns }: Sight): Try[] {
     const { trial, objects, service } = this;
-    const [api, apiSlices, dns, dnsSlices] = await objects.read(
-      get(`${collectionOf('Service', 'default')}/kubernetes`),
-      get(selecting(collectionOf('EndpointSlice', 'default'), 'kubernetes.io/service-name=kubernetes')),
-      get(selecting(collectionOf('Service'), DNS_LABEL)),
-      get(selecting(collectionOf('EndpointSlice'), DNS_LABEL)),
-    );
-    const {
-      clusterIPs: [apiAddress = ''],
-      ports,
-    } = (api?.body as Service).spec;
-    this.#dnsIsAway = readyIn(itemsOf(dnsSlices)).length === 0;
     const whyNoDns =
-      (itemsOf(dns).length === 0 && 'the cluster has none') ||
-      (trial.request.moment === 'drained' && this.#dnsIsAway && 'its pods have been drained');
+      (dns === 'none' && 'the cluster has none') ||
+      (trial.request.moment === 'drained' && dns === 'away' && 'its pods have been drained');
     if (whyNoDns) trial.skip({ part: 'traffic', subject: 'dns', message: `cluster DNS, since ${whyNoDns}` });
     // A DNS server whose API server has just restarted takes a while to hear of anything new.
     const [name, address = ''] =
@@ -176,8 +193,8 @@ class Traffic {
         ...(service?.spec.clusterIPs ?? []).map((each) =>
           trying('service', 'a new Service does not work from its pods', dialing(each)),
         ),
-        trying('api', 'its pods cannot use the API', ['asks', hostPort(apiAddress, ports[0]?.port ?? 443)]),
-        ...(index === 0 ? readyIn(itemsOf(apiSlices)) : []).map((endpoint) =>
+        trying('api', 'its pods cannot use the API', ['asks', hostPort(apiAddress, apiPort)]),
+        ...(index === 0 ? apiEndpoints : []).map((endpoint) =>
           trying(`api ${endpoint}`, `its pods cannot use the API server at ${endpoint}`, ['asks', endpoint]),
         ),
         ...(whyNoDns ? [] : [trying('dns', 'cluster DNS does not answer its pods', ['resolves', name, address])]),
@@ -197,11 +214,11 @@ export async function proveTraffic(
   trial: Trial,
   objects: ProofObjects,
   pods: RunningPod[],
-  service: Service | undefined,
+  { service, sight }: Destinations,
 ): Promise<void> {
   if (pods.length === 0) return;
   if (pods.length === 1 && trial.request.hosts.length - (trial.request.unrouted?.length ?? 0) > 1)
     trial.hide(['traffic'], 'traffic between nodes, since no other node started a pod');
-  const traffic = new Traffic(trial, objects, pods, service);
+  const traffic = new Traffic(trial, objects, pods, service, sight);
   await trial.settle((round) => orSilence({ part: 'traffic' }, traffic.look(round)));
 }

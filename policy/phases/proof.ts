@@ -34,11 +34,17 @@ export function sampleOf(hosts: Target[], matters: (host: Target) => boolean): T
   return hosts.filter((host) => !isWorker(host) || matters(host) || bystanders.has(host));
 }
 
-/** The run's hosts, and the control planes outside its limit that answer. */
-function hostsOf(run: Run): Target[] {
-  const names = new Set(namesOfHosts(run.findings.hosts));
-  return [...run.scope.controlPlanes.filter(({ name, hostKey }) => hostKey && !names.has(name)), ...run.hosts];
+/** Those of `hosts` that remain, after the control planes outside them that answer. */
+export function withControlPlanes(run: Run, hosts: Target[]): Target[] {
+  const names = new Set(namesOfHosts(hosts));
+  const outside = run.scope.controlPlanes.filter(({ name, hostKey }) => hostKey && !names.has(name));
+  return run.remaining([...outside, ...hosts]);
 }
+
+const hostsOf = (run: Run): Target[] => withControlPlanes(run, run.findings.hosts);
+
+/** Preflight has found all that the run will do. */
+const knowsWork = ({ kind, findings }: Run): boolean => !!kind.surveysObjects && findings.opening.leaving.length === 0;
 
 const standing = (run: Run): Target[] => hostsOf(run).filter(({ name }) => !run.findings.surveys.get(name)?.isNew);
 
@@ -79,10 +85,9 @@ export function* proveBefore(run: Run): Actions {
   if (run.founding) return run.evidence.excuse([{ part: 'checks' }]);
   if (run.kind.fromSavedData)
     return run.evidence.excuse([{ part: 'checks' }, { part: 'addons' }, { part: 'api', subject: 'admission' }]);
-  const knowsWork = run.kind.surveysObjects && run.findings.opening.leaving.length === 0;
   yield* takeBaseline(
     run,
-    sampleOf(standing(run), (host) => !knowsWork || Object.keys(run.pendingOn(host)).length > 0),
+    sampleOf(standing(run), (host) => !knowsWork(run) || Object.keys(run.pendingOn(host)).length > 0),
   );
 }
 
@@ -95,9 +100,11 @@ export function* proveTurn(run: Run, turn: Target[], parts: Part[], moment: Mome
   const all: Part[] = moment === 'turn' && run.spec.run.checks && !run.founding ? [...shown, 'checks'] : shown;
   const isSound = ({ name: host }: Target): boolean =>
     !run.evidence.excused.some((excuse) => excuse.host === host && excuse.part !== 'checks');
+  // No daemon of the control plane lies between two nodes, so for those one pod is enough.
+  const needsWitness = shown.includes('traffic') && !(shown.includes('controllers') && turn.every(isSound));
   const witness = (): Target[] => {
     const others = standing(run).filter((host) => isSound(host) && !turn.some(({ name }) => name === host.name));
-    return [...others.filter(isWorker), ...others].slice(0, shown.includes('traffic') ? 1 : 0);
+    return [...others.filter(isWorker), ...others].slice(0, needsWitness ? 1 : 0);
   };
   if (all.length > 0) yield* prove(run, moment, all, () => [run.remaining(turn), witness()]);
 }
@@ -106,8 +113,7 @@ export function* proveTurn(run: Run, turn: Target[], parts: Part[], moment: Mome
 function hasOnlyProofLeft(run: Run): boolean {
   const { objects } = run.known;
   const steps = [objects?.pending ?? {}, ...run.hosts.map((host) => run.pendingOn(host))].flatMap(Object.keys);
-  const isKnown = !!run.kind.surveysObjects && !!objects && run.findings.opening.leaving.length === 0;
-  return isKnown && steps.length === 0;
+  return knowsWork(run) && !!objects && steps.length === 0;
 }
 
 /**

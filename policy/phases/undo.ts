@@ -1,26 +1,25 @@
 // The way back. It is a change like any other, with turns, drains and gates.
-import { PARTS, type Part } from '../../schemas/protocol/proof.js';
 import type { Fault, RollbackReport } from '../../schemas/protocol/run.js';
 import type { HostUndo, ObjectOutcome, Target, UndoRange } from '../../schemas/protocol/scope.js';
 import {
   askAtGate,
+  attempt,
   call,
   callOnHosts,
   changeObjects,
   CLUSTER,
   namesOfHosts,
   proposing,
-  RunFailure,
   type Actions,
   type Proposal,
 } from '../actions.js';
 import type { Run, Written } from '../run.js';
 import { turns } from '../turns.js';
-import { linesOfFindings } from '../wording.js';
 import { DRAINING } from './drain.js';
 import { isGated, requireApproval } from './gates.js';
-import { lookAtCluster, PODS, PROOF, proves, sampleOf, STORE, takeBaseline } from './proof.js';
+import { proves, sampleOf, takeBaseline, withControlPlanes } from './proof.js';
 import { noteRemoval } from './record.js';
+import { proveUndone, proveUndoneTurn, unblockDaemons } from './undo-proof.js';
 
 const STEP = 'rollback';
 /** For the pods of the objects that a rollback has deleted to end: twice the usual grace period. */
@@ -62,7 +61,7 @@ export class Undo {
     // Before the cluster is founded, its members and objects go with etcd's data.
     if (founded && written.etcdJoins) yield* this.#attempt("etcd's members", call(STEP, 'undoEtcdJoins', range));
     yield* this.#approve();
-    if (asked && founded && proves(this.run)) yield* this.#attempt(undefined, takeBaseline(this.run, this.#stayers()));
+    if (asked && founded && proves(this.run)) yield* attempt(takeBaseline(this.run, this.#stayers()));
 
     const stopping = this.#reachable().filter(({ name }) => this.of.drains && this.#plans.get(name)?.stopsKubelet);
     const leaving = asked ? namesOfHosts(stopping).filter((name) => newcomers.includes(name)) : [];
@@ -73,7 +72,7 @@ export class Undo {
     // Where no answer came, the rest of the rollback may be what mends the API server.
     if (asked && held.some(({ refused }) => refused)) {
       this.#fail(held);
-      if (leaving.length > 0) yield* this.#attempt(undefined, noteRemoval(this.run, { back: leaving }));
+      if (leaving.length > 0) yield* attempt(noteRemoval(this.run, { back: leaving }));
     } else {
       yield* this.#undoHosts(this.#reachable().filter((host) => !isHeld(host)));
       const late = stopping.filter(isHeld);
@@ -99,8 +98,10 @@ export class Undo {
     report.hosts.sort();
     report.left.push(...[...this.#faults.values()].map(({ host, message }) => `${host}: ${message}`));
     report.complete = this.#faults.size === 0;
-    if (founded) yield* this.#proveAll();
-    return report;
+    if (!founded) return report;
+    const { isSound, ...health } = yield* proveUndone(this.run, hosts, this.#stayers());
+    this.#isSound = isSound;
+    return { ...report, ...health };
   }
 
   /** Whether the cluster is no worse off than it was before the run. */
@@ -111,53 +112,8 @@ export class Undo {
   /** The hosts that are proved, of those that remain members. */
   #stayers(): Target[] {
     const { hosts, newcomers, written, asked } = this.of;
-    const known = new Set(namesOfHosts(hosts));
-    const outside = this.run.scope.controlPlanes.filter(({ name, hostKey }) => hostKey && !known.has(name));
-    const members = this.run.remaining([...outside, ...hosts]).filter(({ name }) => !newcomers.includes(name));
+    const members = withControlPlanes(this.run, hosts).filter(({ name }) => !newcomers.includes(name));
     return sampleOf(members, ({ name }) => (asked ? !!this.#plans.get(name)?.lines.length : written.hosts.has(name)));
-  }
-
-  *#proveAll(): Actions {
-    const { run } = this;
-    if (!run.scope.claim?.proves) {
-      const hosts = namesOfHosts(run.remaining(this.of.hosts));
-      this.#isSound = (yield* this.#attempt(undefined, call('health', 'checkHealth', { hosts }))) ?? false;
-      this.#report.healthy = this.#isSound;
-    }
-    if (!proves(run)) return;
-    yield { type: 'boundary', step: PROOF };
-    const proof = yield* this.#attempt(undefined, lookAtCluster(run, 'undone', PARTS, this.#stayers()));
-    const symptoms = proof
-      ? [
-          ...linesOfFindings(proof.failures),
-          ...linesOfFindings(proof.excused).map((line) => `${line}, as before the run`),
-        ]
-      : ['the proof could not be made'];
-    this.#isSound = proof?.failures.length === 0;
-    if (symptoms.length > 0) Object.assign(this.#report, { healthy: false, symptoms });
-    else if (!proof?.waived) this.#report.healthy = true;
-  }
-
-  /** A rollback that a person asks for is a change to a working cluster, so it too stops at the host that it breaks. */
-  *#proveTurn(turn: Target[], later: Target[]): Actions {
-    const stayers = this.#stayers();
-    const hosts = turn.filter((host) => stayers.includes(host) && !this.#faults.has(host.name));
-    const [first] = hosts;
-    if (!first || later.length === 0) return;
-    const witness = first.role === 'worker' ? stayers.filter(({ role }) => role !== 'worker').slice(0, 1) : [];
-    const parts: Part[] = [...(first.role === 'worker' ? PODS : STORE), 'checks'];
-    const proof = yield* this.#attempt(undefined, lookAtCluster(this.run, 'turn', parts, [...hosts, ...witness]));
-    const [why] = linesOfFindings(proof?.failures ?? []);
-    const message = `it was left as it is, since the proof failed after ${first.name} was rolled back (${why})`;
-    if (why) this.#fail(later.map(({ name }) => ({ step: PROOF, host: name, message })));
-  }
-
-  /** Frees what the undone change has left in the way of the daemons that now run. */
-  *#unblock(host: Target): Actions {
-    const { steps = [] } = this.#plans.get(host.name) ?? {};
-    if (steps.includes('etcd')) yield* this.#attempt(undefined, call(STEP, 'clearEtcdAlarm', {}));
-    const lead = { leader: host, daemons: ['kube-controller-manager', 'kube-scheduler'], deposes: false };
-    if (steps.includes('control-plane')) yield* this.#attempt(undefined, call(STEP, 'takeLead', lead));
   }
 
   #reachable(): Target[] {
@@ -169,14 +125,8 @@ export class Undo {
   }
 
   /** What goes wrong in one part is noted under `what`, and does not stop the next. */
-  *#attempt<Result>(what: string | undefined, part: Actions<Result>): Actions<Result | undefined> {
-    try {
-      return yield* part;
-    } catch (error) {
-      if (!(error instanceof RunFailure)) throw error;
-      if (what) this.#fail(error.faults.map((fault) => ({ ...fault, host: what })));
-      return undefined;
-    }
+  #attempt<Result>(what: string, part: Actions<Result>): Actions<Result | undefined> {
+    return attempt(part, (faults) => this.#fail(faults.map((fault) => ({ ...fault, host: what }))));
   }
 
   *#planHosts(): Actions<Proposal> {
@@ -192,7 +142,7 @@ export class Undo {
 
   *#planAll(): Actions<Proposal> {
     const onHosts = yield* this.#planHosts();
-    return [...onHosts, ...((this.of.founded && (yield* this.#attempt(undefined, this.#planObjects()))) || [])];
+    return [...onHosts, ...((this.of.founded && (yield* attempt(this.#planObjects()))) || [])];
   }
 
   /** Every gate that the hosts have comes before the first of them is changed. */
@@ -265,8 +215,10 @@ export class Undo {
       }
       if (!founded || !proves(this.run)) continue;
       const undone = turn.filter(({ name }) => !this.#faults.has(name) && !this.of.newcomers.includes(name));
-      for (const host of undone.filter(({ role }) => role === 'control-plane')) yield* this.#unblock(host);
-      if (this.of.asked && turn.some(isDisruptive)) yield* this.#proveTurn(turn, all.slice(index + 1).flat());
+      for (const host of undone.filter(({ role }) => role === 'control-plane'))
+        yield* unblockDaemons(host, this.#plans.get(host.name)?.steps);
+      if (this.of.asked && turn.some(isDisruptive))
+        this.#fail(yield* proveUndoneTurn(this.run, undone, this.#stayers(), all.slice(index + 1).flat()));
     }
   }
 

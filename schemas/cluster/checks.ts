@@ -6,6 +6,8 @@ import { LIMITS } from './limits.js';
 import { namespaceName, objectName } from './names.js';
 import { secretUrl } from './url.js';
 
+export const WORKLOAD_KINDS = ['Deployment', 'StatefulSet', 'DaemonSet'] as const;
+
 const MOST_CHECKS = 50;
 const MOST_SECONDS = 3600;
 
@@ -15,7 +17,7 @@ const few = <Item extends z.ZodType>(item: Item): z.ZodDefault<z.ZodArray<Item>>
     .default([]);
 
 const workload = section({
-  kind: choice(['Deployment', 'StatefulSet', 'DaemonSet']).default('Deployment').describe('The kind of the workload.'),
+  kind: choice(WORKLOAD_KINDS).default('Deployment').describe('The kind of the workload.'),
   namespace: namespaceName.default('default').describe('Its namespace.'),
   name: objectName.describe('Its name.'),
   minAvailable: whole(1, 100_000).optional().describe('How many of its pods must be available; all of them if unset.'),

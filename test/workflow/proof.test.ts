@@ -27,7 +27,7 @@ describe('the proof is made', () => {
       'prove before all cp1 cp2 cp3 w1',
       'applyHost control-plane cp1',
       'takeLead',
-      'prove turn etcd+api+controllers+nodes+traffic cp1 w1',
+      'prove turn etcd+api+controllers+nodes+traffic cp1',
       'applyHost control-plane cp2',
       'takeLead',
       'prove turn etcd+api cp2',

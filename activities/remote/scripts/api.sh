@@ -6,9 +6,14 @@
 describe_request() {
   count=$((count + 1))
   [ "$count" -eq 1 ] || echo next
-  printf '%s = "%s"\n' request "$1" url "$server$2" header "$3" user-agent slipway noproxy '*' max-time 70 \
-    cacert /etc/kubernetes/ssl/ca-kubernetes-chain.crt cert /etc/kubernetes/ssl/admin.crt key /etc/kubernetes/ssl/admin.key \
-    write-out '\n\t%{http_code}\n'
+  if [ "$1" = AWAIT ]; then
+    # A watch that ends at its first event, since curl gives up when it cannot write that. It has no response.
+    printf '%s\n' no-buffer 'output = "/dev/full"'
+  else
+    printf '%s = "%s"\n' request "$1" write-out '\n\t%{http_code}\n'
+  fi
+  printf '%s = "%s"\n' url "$server$2" header "$3" user-agent slipway noproxy '*' max-time 70 \
+    cacert /etc/kubernetes/ssl/ca-kubernetes-chain.crt cert /etc/kubernetes/ssl/admin.crt key /etc/kubernetes/ssl/admin.key
   printf '%s\n' globoff silent
   [ -n "${4-}" ] || return 0
   printf %b "$4" >"$1.$count" || exit 1

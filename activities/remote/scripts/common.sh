@@ -115,3 +115,9 @@ as_admin() {
   curl --disable --silent --show-error --insecure --noproxy '*' --max-time 20 \
     --cert /etc/kubernetes/ssl/admin.crt --key /etc/kubernetes/ssl/admin.key "$@" </dev/null
 }
+
+metrics_of() {
+  health=$(head -n 1 "/etc/kubernetes/health/$1.curl" | cut -d '"' -f 2)
+  shift
+  as_admin --fail "$@" "${health%/*}/metrics"
+}

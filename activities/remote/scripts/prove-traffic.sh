@@ -12,9 +12,11 @@ listen() {
     </dev/null >/dev/null 2>&1 &
 }
 
-# Sends several packets' worth to socat's address $1, which must come back.
+# Sends several packets' worth to socat's address $1, which must come back. The far end may only now begin to listen,
+# and a packet that is sent before a rule is in place is lost, so it dials several times.
 echoes() {
-  back=$(printf %08000d 0 | nsenter --target "$process" --net socat -T 3 -t 3 - "$1,connect-timeout=$seconds" | wc -c)
+  dialing="$1,connect-timeout=$seconds,retry=4,interval=0.1"
+  back=$(printf %08000d 0 | nsenter --target "$process" --net socat -T 3 -t 3 - "$dialing" | wc -c)
   [ "$back" -eq 8000 ]
 }
 

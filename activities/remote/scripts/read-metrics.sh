@@ -3,6 +3,6 @@
 pattern=$1
 shift
 for name in "$@"; do
-  url=$(head -n 1 "/etc/kubernetes/health/$name.curl" | cut -d '"' -f 2) && metrics=$(as_admin --fail "${url%/*}/metrics") || exit 1
+  metrics=$(metrics_of "$name") || exit 1
   emit_output "$name" echo "$(echo "$metrics" | grep -E "$pattern")"
 done

@@ -18,8 +18,7 @@ emit hostname "$(uname -n | tr '[:upper:]' '[:lower:]')"
 case $verb in
   describe)
     for name; do
-      url=$(head -n 1 "/etc/kubernetes/health/$name.curl" | cut -d '"' -f 2)
-      as_admin --max-time 5 "${url%/*}/metrics" 2>/dev/null | sed -n "s/^leader_election_master_status{.*} /leads$TAB$name$TAB/p"
+      metrics_of "$name" --max-time 5 2>/dev/null | sed -n "s/^leader_election_master_status{.*} /leads$TAB$name$TAB/p"
     done
     ;;
   hold)
