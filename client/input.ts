@@ -43,7 +43,8 @@ const OPTIONS: Partial<Record<RunName, (options: RunOptions) => object>> = {
 
 export function inputFor(workflow: RunName, { spec, path }: ClusterFile, options: RunOptions): RunInput {
   const { by = whoAmI(), yes, takeOver, expect, note, to, encrypt, waive = [] } = options;
-  const run = { ...spec.run, waive: [...new Set([...spec.run.waive, ...waive])] };
+  const once = [...new Set(waive)].filter((check) => !spec.run.waive.includes(check));
+  const run = { ...spec.run, waive: [...spec.run.waive, ...once] };
   const backup = {
     ...spec.backup,
     ...(to && { to: { directory: resolve(to) } }),
@@ -52,7 +53,11 @@ export function inputFor(workflow: RunName, { spec, path }: ClusterFile, options
   // No path of a spec can lie under a directory whose name is refused, so nothing is lost without it.
   const directory = absolutePath.safeParse(dirname(path)).data;
   const common = { spec: { ...spec, run, backup }, by, yes, takeOver, expect, note: note || undefined, directory };
-  const parsed = INPUTS[workflow].safeParse({ ...common, ...OPTIONS[workflow]?.(options) });
+  const parsed = INPUTS[workflow].safeParse({
+    ...common,
+    ...(once.length > 0 && { waivedOnce: once }),
+    ...OPTIONS[workflow]?.(options),
+  });
   if (!parsed.success) throw new InputError(describeIssues(parsed.error));
   return parsed.data;
 }

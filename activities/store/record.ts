@@ -80,10 +80,12 @@ async function claimedRecord(
     return withFile(next, next.spec);
   }
   const hosts = goal.hosts.filter(({ name }) => !goal.deferred?.includes(name));
-  const spec = { ...scope.settings, hosts: [...hosts, ...absentMembers(state, hosts).map(({ host }) => host)] };
+  const waive = scope.settings.run.waive.filter((check) => !file?.waivedOnce?.includes(check));
+  const settings = { ...scope.settings, run: { ...scope.settings.run, waive } };
+  const spec = { ...settings, hosts: [...hosts, ...absentMembers(state, hosts).map(({ host }) => host)] };
   const members = assignMembers(spec.network.podCidr, targetsOf(hosts, { ...goal, hostKeys: {} }), membersOf(state));
   const contents = keys && (await contentsOf(context, spec, keys));
-  const given = atVersions({ ...scope.settings, hosts: goal.hosts }, file?.versions ?? versionsOf(spec));
+  const given = atVersions({ ...settings, hosts: goal.hosts }, file?.versions ?? versionsOf(spec));
   return withFile(withNewRun(record, { ...run, goal: { spec, contents, members } }), given, file?.directory);
 }
 

@@ -47,9 +47,9 @@ export function* claimWith(
   request: Pick<ClaimRequest, 'revision' | 'highestSeen' | 'goal' | 'from'>,
 ): Actions {
   const { workflow, purpose, input } = run;
-  const { by, note, takeOver, directory } = input;
+  const { by, note, takeOver, directory, waivedOnce } = input;
   yield* requireExpectedPlan(run);
-  const file = { versions: versionsOf(input.spec), directory };
+  const file = { versions: versionsOf(input.spec), directory, waivedOnce };
   const asked = { ...request, purpose, run: { workflow, by, note }, takeOver, file };
   const { unfinished, ...claim } = yield* call(STEP, 'claimCluster', asked);
   run.claimed(claim);

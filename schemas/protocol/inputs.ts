@@ -25,6 +25,8 @@ export const runInput = z.strictObject({
   note: z.string().max(500).optional(),
   /** Where the cluster file lies, so that `history --file` can make its paths relative again. */
   directory: absolutePath.optional(),
+  /** Those of `spec.run.waive` that are for this run alone, and so no part of the file that the record keeps. */
+  waivedOnce: z.array(z.string()).optional(),
 });
 
 export type RunInput = z.infer<typeof runInput>;
@@ -66,7 +68,7 @@ export type InputOfWorkflow<Name extends WorkflowName> = z.infer<(typeof INPUTS)
 export type GivenInput<Name extends WorkflowName> = z.input<(typeof INPUTS)[Name]>;
 
 /** The same for two inputs that ask for the same work, whoever asks. */
-export function digestOfInput({ by, yes, takeOver, expect, note, directory, ...work }: RunInput): string {
+export function digestOfInput({ by, yes, takeOver, expect, note, directory, waivedOnce, ...work }: RunInput): string {
   return shortDigest(work);
 }
 

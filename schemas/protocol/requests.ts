@@ -16,7 +16,7 @@ export interface ClaimRequest {
   /** The hosts of a run that converges them. Those in `deferred` are in its file, but do not join yet. */
   goal?: { hosts: ClusterSpec['hosts']; addresses: Record<string, string>; deferred?: string[] } | undefined;
   /** What the scope does not say of the run's cluster file. */
-  file?: { versions: Versions; directory?: string | undefined };
+  file?: { versions: Versions; directory?: string | undefined; waivedOnce?: string[] | undefined };
   /** The record and keys come from this saved data. */
   from?: Source | undefined;
 }

@@ -100,6 +100,9 @@ describe('upgrade', () => {
     expect((await cluster.json('upgrade', '--yes', '--waive', 'removed-apis')).results).toEqual([
       'Now on Kubernetes 1.32.3.',
     ]);
+    const { number } = (await cluster.json('history')).runs.at(-1);
+    const kept = (await cluster.run('history', '--file', `${number}`)).stdout;
+    expect([kept.includes('1.32.3'), kept.includes('removed-apis')]).toEqual([true, false]);
 
     for (const host of ['cp1', 'w1']) expect(await runningVersions(cluster, host)).toEqual(['1.32.3']);
     expect(await cluster.kubectl('get nodes --no-headers')).toMatch(
