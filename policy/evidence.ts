@@ -3,11 +3,17 @@ import type { Proof, Symptom } from '../schemas/protocol/proof.js';
 /** What the proofs of a run have shown so far. */
 export class Evidence {
   #excused: Symptom[] = [];
+  #unsettled: string[] = [];
   #isCurrent = true;
 
   /** What is not held against the run. */
   get excused(): Symptom[] {
     return this.#excused;
+  }
+
+  /** The objects that Kubernetes had not made good when the run began. */
+  get unsettled(): string[] {
+    return this.#unsettled;
   }
 
   /** Nothing has changed since the whole proof was last made, or since the run began. */
@@ -21,7 +27,8 @@ export class Evidence {
   }
 
   /** Takes the proof of `hosts` that was made before any change. What ails the pods of all would ail a new host's too. */
-  begin({ failures, unchecked }: Proof, hosts: string[]): void {
+  begin({ failures, unchecked, unsettled = [] }: Proof, hosts: string[]): void {
+    this.#unsettled = unsettled;
     const found = [...failures, ...unchecked.filter(({ hidden }) => hidden)];
     const hostsWith = new Map<string, Set<string | undefined>>();
     const keyOf = ({ part, subject }: Symptom): string => `${part} ${subject}`;

@@ -1,6 +1,7 @@
 // The order in which a set of changes goes to the API server, with the inventory kept in step.
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeObject } from '../../render/object.js';
+import { SlipwayError } from '../../schemas/failure.js';
 import type { Scope } from '../../schemas/protocol/scope.js';
 import type { Listing } from '../../schemas/stored/objects.js';
 import type { Context } from '../context.js';
@@ -33,6 +34,9 @@ const EARLY = [
 ];
 const LATE = ['APIService', 'MutatingWebhookConfiguration', 'ValidatingWebhookConfiguration'];
 
+/** For what the rest of the run may just have mended. */
+const RECOVERY_SECONDS = 15;
+
 function rank({ kind }: KubeObject): number {
   return EARLY.includes(kind) ? EARLY.indexOf(kind) : EARLY.length + 1 + LATE.indexOf(kind);
 }
@@ -56,6 +60,8 @@ interface Commit {
   guards: Operation[];
   /** Goes before the first change. */
   journal?: Operation[];
+  /** The objects that are only named if they do not settle. */
+  excused?: string[];
 }
 
 const isRemoval = ({ action }: ObjectChange): boolean => action === 'remove';
@@ -102,8 +108,22 @@ class Writer {
   }
 
   async settle(changes: ObjectChange[], seconds?: number): Promise<void> {
+    const wait = (objects: KubeObject[], limit?: number): Promise<string[]> =>
+      awaitSettled(this.context, this.scope, objects, nodesIn(this.of.live.objects), limit);
     const awaited = changes.flatMap((each) => each.awaited ?? []);
-    this.left.push(...(await awaitSettled(this.context, this.scope, awaited, nodesIn(this.of.live.objects), seconds)));
+    const excused = awaited.filter((object) => this.of.excused?.includes(idOf(object)));
+    this.left.push(
+      ...(await wait(
+        awaited.filter((object) => !excused.includes(object)),
+        seconds,
+      )),
+    );
+    const name = (object: KubeObject): Promise<string[]> =>
+      wait([object], seconds ?? RECOVERY_SECONDS).catch((error: unknown) => {
+        if (!(error instanceof SlipwayError) || error.transient) throw error;
+        return [`${idOf(object)} was not working before this run, and still is not. slipway diagnose may say why.`];
+      });
+    this.left.push(...(await Promise.all(excused.map(name))).flat());
   }
 
   /** Last of all, since a pod may need what the other changes bring, such as its network, in order to end. */

@@ -22,7 +22,18 @@ import {
 } from './change.js';
 import { compareNode } from './compare-node.js';
 import { ancestorsOf, copyAt, differAt, ownedFieldsOf, keyOf, removeAt, valueAt, type OwnedField } from './fields.js';
-import { conditionOf, find, idOf, isJob, isReady, isRolledOut, isWorkload, nodesIn, whyHeld } from './objects.js';
+import {
+  conditionOf,
+  find,
+  idOf,
+  isJob,
+  isReady,
+  isRolledOut,
+  isWorkload,
+  nodesIn,
+  whyHeld,
+  type Live,
+} from './objects.js';
 import { keeperOf, keeperWith, originalOf } from './originals.js';
 import { listingOf, type OwnedObjects } from './owned.js';
 import {
@@ -99,7 +110,7 @@ export function requireNotDying(live: KubeObject | undefined): void {
 }
 
 /** Why an object that is as the file says must be waited for all the same. */
-function whyUnsettled(live: KubeObject, { objects }: Seen): string | undefined {
+export function whyUnsettled(live: KubeObject, objects: Live): string | undefined {
   const has = (type: string): boolean => conditionOf(live, type)?.status === 'True';
   if (isJob(live)) return has('Complete') || has('Suspended') ? undefined : has('Failed') ? 'failed' : 'not complete';
   if (live.apiVersion === 'v1' && live.kind === 'Pod')
@@ -148,7 +159,7 @@ function compareObject(object: KubeObject, live: KubeObject | undefined, seen: S
   const listing = listingOf(object, started);
   const awaited = awaitedOf(object);
   const rest: ObjectChange[] = [];
-  const unsettled = live && whyUnsettled(live, seen);
+  const unsettled = live && whyUnsettled(live, seen.objects);
   if (unsettled) rest.push(objectChange('wait for', object, { why: unsettled, awaited }));
   if (live && !isNoted) rest.push(objectChange('note', object, { why: 'it has been started', listing }));
   const isTheirs = !!live && stepOf(live) === undefined;

@@ -1,6 +1,7 @@
 import { SlipwayError } from '../../schemas/failure.js';
 import type { InputOf } from '../../schemas/protocol/activities.js';
 import type { ObjectSurvey } from '../../schemas/protocol/findings.js';
+import type { Excused } from '../../schemas/protocol/proof.js';
 import type { ChangeSummary, ObjectOutcome, ObjectsRequest } from '../../schemas/protocol/scope.js';
 import { OBJECT_STEPS, type ObjectStep } from '../../schemas/steps.js';
 import type { KeyBundle } from '../../schemas/stored/keys.js';
@@ -56,6 +57,16 @@ export async function planObjects(context: Context, request: InputOf<'planObject
   return summariseObjects([...plans.values()].flatMap(changesOf), keys);
 }
 
+/**
+ * What was broken before the run, and is left as it is, must not undo the run's other work. A run that has none fails
+ * for it, so that running a failed one again is no way to make it pass.
+ */
+function excusedIn(changes: ObjectChange[], excused: Excused | undefined): string[] {
+  const written = changes.filter(({ action }) => action !== 'wait for').map(({ subject }) => subject);
+  if (!excused || (excused.isAlone && written.length === 0)) return [];
+  return excused.unsettled.filter((subject) => !written.includes(subject));
+}
+
 /** What a gate refused is skipped. `isEmpty` spares the first attempt a read of a new etcd. */
 export async function applyObjects(context: Context, request: InputOf<'applyObjects'>): Promise<ObjectOutcome> {
   const { scope, step, sequence } = request;
@@ -72,6 +83,7 @@ export async function applyObjects(context: Context, request: InputOf<'applyObje
     if (!answered) return undefined;
     const live = planned.live ?? (await nothingOwned(context, scope));
     const opening = guards(token, claimOf(scope), scope.settings.name, live.remote.name);
+    const excused = excusedIn(changesOf(plan), request.excused);
     const commit = (changes: ObjectChange[]): Promise<string[]> => {
       const more = changes.filter(
         ({ undo, subject }) => undo.length > 0 && !undoable.some((each) => each.subject === subject),
@@ -79,7 +91,7 @@ export async function applyObjects(context: Context, request: InputOf<'applyObje
       // An attempt has one journal, which is written anew as it grows.
       undoable.push(...more);
       const journal = more.length > 0 ? journalled(token, step, undoable) : [];
-      return commitObjects(context, scope, { live, changes, guards: opening, journal });
+      return commitObjects(context, scope, { live, changes, guards: opening, journal, excused });
     };
     const write = `${claimOf(scope).number}.${sequence}`;
     return { context, scope, write, commit, plan, spared: new Set(answered.spared) };

@@ -16,6 +16,7 @@ import { orSilence, type Doubt, type Trial } from './trial.js';
 const RUN_CHECK = script('run-check');
 const SOAK_POLL_MS = 1000;
 const TIMED_OUT = [124, 137];
+const NOT_FOUND = 127;
 const CURL_CAUSES: Record<string, string> = {
   6: 'its name is not found',
   7: 'the connection is refused',
@@ -24,7 +25,7 @@ const CURL_CAUSES: Record<string, string> = {
 };
 
 /** What is wrong, if anything is. */
-type Outcome = Promise<{ what: string; withheld?: string | undefined } | undefined>;
+type Outcome = Promise<{ what: string; withheld?: string | undefined; absent?: boolean } | undefined>;
 
 function onControlPlane({ context, scope }: Trial, options: RunOptions): Promise<Output> {
   return onAnyControlPlane(context, scope, (remote) => read(context, remote, RUN_CHECK, options));
@@ -33,8 +34,8 @@ function onControlPlane({ context, scope }: Trial, options: RunOptions): Promise
 async function tryWorkload({ context, scope }: Trial, workload: Checks['workloads'][number]): Outcome {
   const request = get(`${collectionOf(workload.kind, workload.namespace)}/${workload.name}`);
   const [response] = await onAnyControlPlane(context, scope, (remote) => ask(context, remote, [request]));
-  if (!response || !isSuccess(response))
-    return { what: response?.status === 404 ? 'does not exist' : 'cannot be read' };
+  if (response?.status === 404) return { what: 'does not exist', absent: true };
+  if (!response || !isSuccess(response)) return { what: 'cannot be read' };
   const { wanted, available } = podsOf(response.body as KubeObject);
   const needed = workload.minAvailable ?? Math.max(1, wanted);
   return available >= needed ? undefined : { what: `has ${available} available pods, and needs ${needed}` };
@@ -44,8 +45,9 @@ async function tryCommand({ timeoutSeconds }: Checks['commands'][number], runnin
   const output = await running;
   const code = Number(output.values('exit')[0]);
   if (code === 0) return undefined;
-  const what = TIMED_OUT.includes(code) ? `does not end in ${timeoutSeconds} s` : `exits ${code}`;
-  return { what, withheld: output.text('said') };
+  const withheld = output.text('said');
+  if (code === NOT_FOUND) return { what: `exits ${code}, for a program that does not exist`, withheld, absent: true };
+  return { what: TIMED_OUT.includes(code) ? `does not end in ${timeoutSeconds} s` : `exits ${code}`, withheld };
 }
 
 /** The status of the answer, or why there is none. */
@@ -98,9 +100,11 @@ async function lookAtChecks(trial: Trial, { workloads, commands, http }: Checks)
 
   const doubts = await pLimit(trial.scope.settings.run.concurrency).map(tries, ([subject, host, outcome]) => {
     const about = { part: 'checks', subject, host } as const;
-    const doubt = outcome().then((found): Doubt[] =>
-      found ? [{ ...about, nature: 'amiss', message: `${subject} ${found.what}`, withheld: found.withheld }] : [],
-    );
+    const doubt = outcome().then((found): Doubt[] => {
+      if (!found) return [];
+      const { what, ...rest } = found;
+      return [{ ...about, nature: 'amiss', message: `${subject} ${what}`, ...rest }];
+    });
     return orSilence(about, doubt);
   });
   return doubts.flat();

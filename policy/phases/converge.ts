@@ -144,7 +144,10 @@ export function* convergeObjects(run: Run, step: ObjectStep): Actions {
     return [[CLUSTER, yield* call(step, 'planObjects', request)]];
   }
   yield* gateBefore(run, step, propose);
-  const input = { ...request, isEmpty, planned: binding?.subjects[binding.objects ?? -1] };
+  const { unsettled } = run.evidence;
+  const isAlone = !run.report.changed && Object.keys(objects.pending).length === 1;
+  const excused = unsettled.length > 0 ? { unsettled, isAlone } : undefined;
+  const input = { ...request, isEmpty, excused, planned: binding?.subjects[binding.objects ?? -1] };
   const asks = pending.questions !== undefined || pending.losses.length > 0;
   const { left = [] } = yield* changeObjects(propose, asks, { step, activity: 'applyObjects', input, isStep: true });
   if (left.length > 0) run.tell({ warnings: left, partial: true });

@@ -2,7 +2,7 @@
 import { covers, PARTS, type Moment, type Part, type Proof } from '../../schemas/protocol/proof.js';
 import type { HostWork, Target } from '../../schemas/protocol/scope.js';
 import type { HostStep } from '../../schemas/steps.js';
-import { call, namesOfHosts, runStep, type Actions } from '../actions.js';
+import { call, namesOfHosts, RunFailure, runStep, type Actions } from '../actions.js';
 import type { Run } from '../run.js';
 import { linesOfFindings } from '../wording.js';
 
@@ -71,12 +71,30 @@ function* prove(run: Run, moment: Moment, parts: readonly Part[], hosts: () => T
 }
 
 /** Finds what does not work before anything is changed, which is then reported and not held against the run. */
-export function* takeBaseline(run: Run, hosts: Target[]): Actions {
+export function* takeBaseline(run: Run, hosts: Target[]): Actions<Proof> {
   yield { type: 'boundary', step: PROOF };
   const proof = yield* lookAtCluster(run, 'before', PARTS, hosts);
   run.evidence.begin(proof, namesOfHosts(hosts));
   const warnings = linesOfFindings(proof.failures).map((line) => `Broken before this run: ${line}`);
   run.tell({ warnings });
+  return proof;
+}
+
+/**
+ * A check of something that does not exist would be excused, and so guard nothing. It is taken for a slip unless the
+ * cluster is broken, or this run may bring that thing. A run that a schedule can start goes on, with nobody to correct it.
+ */
+function refuseIdleChecks(run: Run, { failures }: Proof): void {
+  const mayBring =
+    Object.keys(run.known.objects?.pending ?? {}).some((step) => step !== 'nodes') ||
+    run.hosts.some((host) => run.pendingOn(host).files ?? run.pendingOn(host).packages);
+  const isBroken = failures.some(({ part }) => part !== 'checks');
+  if (mayBring || isBroken || (run.kind.goal !== 'file' && run.workflow !== 'maintain')) return;
+  const faults = linesOfFindings(failures.filter(({ absent }) => absent)).map((line) => ({
+    step: PROOF,
+    message: `${line}, so its check would guard nothing. Correct run.checks, or leave that entry out for now.`,
+  }));
+  if (faults.length > 0) throw new RunFailure(faults);
 }
 
 export function* proveBefore(run: Run): Actions {
@@ -85,10 +103,8 @@ export function* proveBefore(run: Run): Actions {
   if (run.founding) return run.evidence.excuse([{ part: 'checks' }]);
   if (run.kind.fromSavedData)
     return run.evidence.excuse([{ part: 'checks' }, { part: 'addons' }, { part: 'api', subject: 'admission' }]);
-  yield* takeBaseline(
-    run,
-    sampleOf(standing(run), (host) => !knowsWork(run) || Object.keys(run.pendingOn(host)).length > 0),
-  );
+  const hosts = sampleOf(standing(run), (host) => !knowsWork(run) || Object.keys(run.pendingOn(host)).length > 0);
+  refuseIdleChecks(run, yield* takeBaseline(run, hosts));
 }
 
 /** Proves `parts` on the hosts that have just had their turn, and makes the operator's checks. */

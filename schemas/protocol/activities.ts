@@ -15,7 +15,7 @@ import type {
 } from './findings.js';
 import type { RunInput, RunName, Source } from './inputs.js';
 import type { Delivery } from './notice.js';
-import type { Proof, ProofRequest } from './proof.js';
+import type { Excused, Proof, ProofRequest } from './proof.js';
 import type { ClaimRequest, CommitPoint, Ending, Removal, Standing } from './requests.js';
 import type { Failure, RunSummary } from './run.js';
 import type {
@@ -124,7 +124,8 @@ export const ACTIVITIES = {
   }),
   planObjects: read<ObjectsRequest & { step: ObjectStep }, ChangeSummary>(PROPOSAL),
   applyObjects: write<
-    ObjectsRequest & Answers & { step: ObjectStep; isEmpty?: boolean; planned?: string[] | undefined },
+    ObjectsRequest &
+      Answers & { step: ObjectStep; isEmpty?: boolean; excused?: Excused | undefined; planned?: string[] | undefined },
     ObjectOutcome
   >({ result: 'changes', prose: ['lines', 'left'], touches: 'objects' }),
   awaitReady: read<{ hosts: Target[] }, Omit<Failure, 'step'>[]>({ result: 'failures', prose: ['message'] }),

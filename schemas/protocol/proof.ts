@@ -14,6 +14,8 @@ export interface Symptom {
 
 export interface Finding extends Symptom {
   message: string;
+  /** It is of a check whose workload or program does not exist. */
+  absent?: boolean | undefined;
 }
 
 /**
@@ -41,10 +43,18 @@ export interface Proof {
   excused: Finding[];
   /** One that is `hidden` lies behind something that does not work. The others do not apply to this cluster. */
   unchecked: (Finding & { hidden?: boolean })[];
+  /** Before a run: those of Slipway's workloads, Pods and Jobs that are not as far as they should be. */
+  unsettled?: string[];
   /** `run.waive` has left only the operator's own checks. */
   waived?: boolean;
 }
 
 export function covers(excuse: Symptom, { part, host, subject }: Symptom): boolean {
   return excuse.part === part && (excuse.host ?? host) === host && (excuse.subject ?? subject) === subject;
+}
+
+/** The objects that were unsettled before the run. A step `isAlone` if the run has no other. */
+export interface Excused {
+  unsettled: string[];
+  isAlone: boolean;
 }

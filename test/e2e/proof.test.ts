@@ -3,6 +3,8 @@ import { createServer } from 'node:http';
 import { once } from 'node:events';
 import { afterAll, beforeAll, describe, expect, jest, test } from '@jest/globals';
 import { eventually, inLongRuns, LONG, TestCluster } from '../support/cluster.js';
+import { workloadOf } from '../support/exercise.js';
+import { addon } from '../support/proof-matrix.js';
 import { deployWeb } from '../support/workload.js';
 
 jest.setTimeout(LONG);
@@ -133,6 +135,16 @@ describe('run.checks', () => {
     expect(await cluster.pids(['w1'])).toEqual(before);
   });
 
+  test('that name nothing which exists stop the run before it changes anything', async () => {
+    const before = await cluster.pids(['cp1', 'w1']);
+    const checks = { workloads: [{ name: 'wbe' }], commands: [{ run: 'kubctl get nodes' }] };
+    const back = cluster.edit({ ...harmless(), run: { checks } });
+    const { code, output } = await cluster.run('apply', '--yes').finally(back);
+    expect(output).toContain('Deployment default/wbe does not exist, so its check would guard nothing.');
+    expect(output).toContain('run.checks.commands[0] exits 127, for a program that does not exist, so its check');
+    expect({ code, pids: await cluster.pids(['cp1', 'w1']) }).toEqual({ code: 1, pids: before });
+  });
+
   inLongRuns(() => {
     test('catch, in the soak, a probe that fails only after a while', async () => {
       let asked = 0;
@@ -172,6 +184,34 @@ describe('what was broken before', () => {
     expect(warnings).toContainEqual(expect.stringMatching(/^Broken before this run: etcd is full/));
     expect(await cluster.etcdctl('alarm list')).toBe('');
     await rollsOut();
+  });
+
+  test('fails a run that has only that to wait for, and undoes no other work, if it is an add-on', async () => {
+    const pod = { tolerations: [{ key: 'example.com/reserved' }], terminationGracePeriodSeconds: 0 };
+    const objects = [
+      workloadOf('Deployment', 'brief', { script: 'exit 1', pod }),
+      workloadOf('Job', 'once', {
+        script: 'exit 1',
+        pod: { ...pod, restartPolicy: 'Never' },
+        spec: { backoffLimit: 0 },
+      }),
+    ];
+    const back = cluster.edit({ ...addon('default', ...objects).edit(cluster), run: { onFailure: 'keep' } });
+    expect(await cluster.run('apply', '--yes')).toMatchObject({ code: 1 });
+    expect(await cluster.run('apply', '--yes')).toMatchObject({
+      code: 1,
+      output: expect.stringContaining('once failed'),
+    });
+
+    cluster.edit({ namespaces: { beside: 'present' }, run: { onFailure: 'rollback' } });
+    const { warnings } = await cluster.apply();
+    for (const id of ['Deployment default/brief', 'Job default/once'])
+      expect(warnings).toContainEqual(
+        expect.stringContaining(`${id} was not working before this run, and still is not.`),
+      );
+    expect(await cluster.kubectl('get namespace beside -o name')).toBe('namespace/beside');
+    back();
+    await cluster.apply();
   });
 
   inLongRuns(() => {

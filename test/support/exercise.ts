@@ -30,7 +30,7 @@ export function workloadOf(kind: string, name: string, { script = SERVE, contain
     spec: { terminationGracePeriodSeconds: 1, tolerations: [{ operator: 'Exists' }], containers, ...pod },
   };
   return kind === 'Job'
-    ? { apiVersion: 'batch/v1', kind, metadata: { name }, spec: { template } }
+    ? { apiVersion: 'batch/v1', kind, metadata: { name }, spec: { template, ...spec } }
     : {
         apiVersion: 'apps/v1',
         kind,

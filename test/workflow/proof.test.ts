@@ -160,6 +160,21 @@ describe('what was broken before', () => {
     expect(run.inputs('prove')[1].excused).toEqual([{ part: 'nodes', host: 'w1', subject: 'pod' }]);
   });
 
+  test.concurrent('stops the run if it is a check of nothing, unless the run may bring what it names', async () => {
+    const prove = failingAt('before', {
+      part: 'checks',
+      message: 'Deployment default/wbe does not exist',
+      absent: true,
+    });
+    const world = { pending: { w1: restarts('kubelet') }, on: { prove } };
+    const [slip, bringing] = await Promise.all([start(world), start({ ...world, objects: { addons: change() } })]);
+    expect((await slip.end()).error).toContain(
+      'Deployment default/wbe does not exist, so its check would guard nothing.',
+    );
+    expect(slip.log('applyHost')).toEqual([]);
+    expect((await bringing.end()).state).toBe('succeeded');
+  });
+
   test.concurrent('has its alarm cleared, if it is a full etcd, once every member has had its turn', async () => {
     const run = await start({
       spec: { hosts: hostsOf(3, 0) },
