@@ -82,7 +82,8 @@ export function overwrites(runs: RunEntry[], recorded: Fields, wanted: Fields, b
   return runs.flatMap((run) => {
     const fields = namesOf(undone.filter((step) => step.run === run).map(({ edit }) => edit));
     const { number, workflow, startedAt } = run;
-    return fields.length > 0 && run.by !== by ? [{ number, workflow, by: run.by, startedAt, fields }] : [];
+    const stands = run.outcome !== 'rolled-back' || run.kept;
+    return fields.length > 0 && stands && run.by !== by ? [{ number, workflow, by: run.by, startedAt, fields }] : [];
   });
 }
 

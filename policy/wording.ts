@@ -13,7 +13,7 @@ export function describeRemoval({ name, role, alive }: Leaver): string {
   const member = role === 'control-plane' ? 'its etcd member and ' : '';
   return alive
     ? `remove ${name}: drain it, delete ${member}its Node, and clean it`
-    : `remove ${name}, which does not answer: delete ${member}its Node, and leave the host as it is`;
+    : `remove ${name}, which does not answer as a member: delete ${member}its Node, and leave the host as it is`;
 }
 
 export const describeRejoin = (name: string): string => `replace the etcd member ${name}, whose data is gone`;

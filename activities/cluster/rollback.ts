@@ -36,6 +36,7 @@ export async function findRollback(context: Context, { spec, by }: InputOf<'find
     founded: record.founded,
     newcomers: hosts.map(({ name }) => name).filter((name) => !earlier.has(name)),
     cordons: record.founded && run.outcome !== 'succeeded',
+    partlyUndone: run.partlyUndone,
     overwrites: fields.length > 0 && (by ?? run.by) !== run.by ? [describeOverwrite({ ...run, fields })] : [],
   };
 }

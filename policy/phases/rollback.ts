@@ -27,10 +27,14 @@ export function* abandonRun(run: Run): Actions {
 export function* undoLatestRun(run: Run): Actions {
   const { spec, by } = run.input;
   yield { type: 'boundary', step: 'claim' };
-  const { hosts, founded, newcomers, cordons, title, ...target } = yield* call('rollback', 'findRollback', {
-    spec,
-    by,
-  });
+  const { hosts, founded, newcomers, cordons, partlyUndone, title, ...target } = yield* call(
+    'rollback',
+    'findRollback',
+    {
+      spec,
+      by,
+    },
+  );
   const controlPlanes = hosts.filter(({ role }) => role === 'control-plane');
   yield* refuseIfHeld(run, target.holder);
   if (title) yield { type: 'announce', step: 'rollback', sentence: `undo ${title}` };
@@ -41,7 +45,7 @@ export function* undoLatestRun(run: Run): Actions {
   const etcdJoins = controlPlanes.length > 1 && !spec.etcd.external;
   const written = { hosts: new Set(namesOfHosts(hosts)), objects: true, etcdJoins, cordons };
   const range = { run: target.run, after: target.after };
-  const undoing = { range, hosts, written, founded, newcomers, asked: true, drains: founded };
+  const undoing = { range, hosts, written, founded, newcomers, asked: true, drains: founded, partlyUndone };
   const undo = new Undo(run, undoing);
   yield { type: 'roll-back', actions: undoAndFinish(run, undoing, undo) };
   const { complete } = run.report.rollback ?? {};

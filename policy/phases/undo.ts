@@ -36,7 +36,11 @@ export interface Undoing {
   asked: boolean;
   /** False where the run brought up the cluster's first nodes, so that they have no pod to spare. */
   drains: boolean;
+  /** An earlier rollback of the same run stopped partway. */
+  partlyUndone?: boolean | undefined;
 }
+
+const stayingCordoned = (fault: Fault): Fault => ({ ...fault, message: `${fault.message}\n  It stays cordoned.` });
 
 /** Puts back all that can be put back, whatever fails on the way. */
 export class Undo {
@@ -71,7 +75,8 @@ export class Undo {
     let stranded: Fault[] = [];
     // Where no answer came, the rest of the rollback may be what mends the API server.
     if (asked && held.some(({ refused }) => refused)) {
-      this.#fail(held);
+      stranded = this.of.partlyUndone ? held.map(stayingCordoned) : [];
+      this.#fail([...held, ...stranded]);
       if (leaving.length > 0) yield* attempt(noteRemoval(this.run, { back: leaving }));
     } else {
       yield* this.#undoHosts(this.#reachable().filter((host) => !isHeld(host)));
@@ -79,7 +84,7 @@ export class Undo {
       if (founded && written.objects) yield* this.#attempt("the cluster's objects", this.#undoObjects(late));
       // What held the drain may have been one of the run's own objects.
       stranded = yield* this.#drain(late, PODS_END_SECONDS);
-      this.#fail(stranded.map((fault) => ({ ...fault, message: `${fault.message}\n  It stays cordoned.` })));
+      this.#fail(stranded.map(stayingCordoned));
       yield* this.#undoHosts(this.#reachable().filter(isHeld));
       const names = namesOfHosts(this.#reachable().filter((host) => stopping.includes(host))).filter((name) =>
         newcomers.includes(name),

@@ -114,6 +114,8 @@ export interface RollbackTarget extends UndoRange {
   title?: string;
   /** The run may have left a node cordoned. */
   cordons: boolean;
+  /** Its own rollback stopped partway, so the other hosts may have no route to its newcomers' pods. */
+  partlyUndone?: boolean | undefined;
   /** A line for the run, if it is another person's and changed the file. */
   overwrites?: string[];
 }

@@ -96,6 +96,12 @@ describe('an older copy', () => {
     expect(list.undoneWith(file(mirrors('new', 'a', 'b', 'mine')))).toEqual([]);
   });
 
+  test('undoes nothing of a run that was rolled back', () => {
+    const team = new Team(file()).apply('ana', file(flags({ v: 1 }))).apply('cy', file(flags({ v: 2 })));
+    team.runs.at(-1)!.outcome = 'rolled-back';
+    expect(team.apply('ben', file(flags({ v: 1 }))).undoneWith(file())).toEqual(['2 ana: kubeProxy.extraArgs.v']);
+  });
+
   test('is described by run, person, time and fields', () => {
     expect(describeOverwrite({ ...runOf(4, 'ana'), fields: ['hosts[w2]', 'etcd.version'] })).toBe(
       'undo what run 4 (apply) by ana did at 2030-01-02 03:04:05 UTC to hosts[w2], etcd.version',

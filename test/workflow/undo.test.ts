@@ -11,7 +11,7 @@ const planHostUndo = ({ host }) =>
 const WRITES = ['drainNode', 'undoHost', 'undoObjects', 'deleteNodes', 'uncordonNodes', 'releaseHost'] as const;
 
 describe('a rollback of a run that added worker nodes', () => {
-  const rollback = ({ on, spec, ...more }: Scenario = {}) =>
+  const rollback = ({ on, spec, ...more }: Scenario = {}, partlyUndone = false) =>
     start({
       workflow: 'rollback',
       spec: { hosts: hostsOf(1, 3), ...spec },
@@ -20,6 +20,7 @@ describe('a rollback of a run that added worker nodes', () => {
         findRollback: async (input) => ({
           ...(await fakeActivities(input.spec, {}).findRollback!(input)),
           newcomers: NEW,
+          partlyUndone,
           title: 'run 6 (apply) by cy',
         }),
         planHostUndo,
@@ -66,6 +67,15 @@ describe('a rollback of a run that added worker nodes', () => {
     });
     expect(run.log(...WRITES)).toEqual(['drainNode w2', 'uncordonNodes']);
   });
+
+  test.concurrent(
+    'leaves cordoned a node that an earlier rollback cut off, if its drain is refused again',
+    async () => {
+      const run = await rollback({ input: { yes: true }, on: { drainNode: () => fail('a budget') } }, true);
+      expect((await run.end()).rollback?.left[0]).toBe('w2: a budget\n  It stays cordoned.');
+      expect(run.inputs('uncordonNodes')).toMatchObject([{ names: ['cp1', 'w1'] }]);
+    },
+  );
 
   test.concurrent.each(['kubelet', 'drain'])(
     'waits in spite of yes, where %s has a gate on the way forward',
