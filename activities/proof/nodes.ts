@@ -111,11 +111,11 @@ class Nodes {
 
     const pods = trial.request.moment === 'glance' ? [] : hosts.flatMap((host) => this.#podFor(host) ?? []);
     const unreached = hosts.filter(({ name }) => !this.#reached.has(name) && !this.#ailmentOfNode(name));
+    const starting = [...pods, ...[...this.#pods.values()].filter(({ status }) => status.phase === 'Pending')];
     const responses = await this.#read(hosts, [
       ...pods.map((pod) => objects.creating(pod)),
       ...unreached.map(({ name }) => get(`/api/v1/nodes/${name}/proxy/healthz`, '*/*')),
-      ...[...this.#pods.values()]
-        .filter(({ status }) => status.phase === 'Pending')
+      ...starting
         .slice(0, WATCHED_PODS)
         .map(({ metadata }) => objects.awaiting('Pod', `metadata.name=${metadata.name},status.phase!=Pending`)),
     ]);
