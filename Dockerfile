@@ -10,7 +10,9 @@ RUN npm run build && npm prune --omit=dev --ignore-scripts --no-audit --no-fund
 
 FROM base
 # The Temporal SDK checks a server's certificate against the system's roots, which this image lacks.
-RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates && rm -rf /var/lib/apt/lists/*
+# ssh is for the hosts that need a ProxyCommand, a certificate or a hardware key.
+RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates openssh-client \
+  && rm -rf /var/lib/apt/lists/*
 # The owner of the keys that are mounted. usermod refuses 0, which root has.
 ARG SLIPWAY_UID=1000
 RUN usermod --uid "$SLIPWAY_UID" node

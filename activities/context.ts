@@ -13,7 +13,7 @@ const MEMO_MS = 60_000;
 /** What a process shares between its activities. Nothing in it needs to outlive the process. */
 export class Tools {
   readonly redactor = new Redactor();
-  private readonly pool = new SshPool();
+  private readonly pool = new SshPool({ requireAllowed: (path) => this.allowed(path) });
   private readonly memos = new Map<string, Promise<unknown>>();
 
   constructor(private readonly allow: AllowList) {}

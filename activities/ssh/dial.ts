@@ -6,17 +6,18 @@ import type { Connection } from './connection.js';
 import type { Endpoint } from './endpoint.js';
 import { codeOf, finalError, messageOf, transientError } from './errors.js';
 
-export const CONNECT_TIMEOUT_MS = 10_000;
-const NO_ANSWER = `no answer in ${CONNECT_TIMEOUT_MS / 1000} s`;
 const ADMINISTRATIVELY_PROHIBITED = 1;
+
+const noAnswer = ({ timeoutSeconds }: Endpoint): string => `no answer in ${timeoutSeconds} s`;
 
 /** A byte stream to the endpoint's sshd. */
 export function dial(endpoint: Endpoint, bastion: Connection | undefined): Promise<Duplex> {
-  const deadline = AbortSignal.timeout(CONNECT_TIMEOUT_MS);
+  const deadline = AbortSignal.timeout(endpoint.timeoutSeconds * 1000);
   return bastion ? dialThrough(bastion, endpoint, deadline) : dialDirectly(endpoint, deadline);
 }
 
-async function dialDirectly({ label, host, port }: Endpoint, deadline: AbortSignal): Promise<Duplex> {
+async function dialDirectly(endpoint: Endpoint, deadline: AbortSignal): Promise<Duplex> {
+  const { label, host, port } = endpoint;
   // Nagle's algorithm would add 40 ms to every command.
   const socket = connect({ host, port, noDelay: true });
   try {
@@ -26,7 +27,7 @@ async function dialDirectly({ label, host, port }: Endpoint, deadline: AbortSign
     socket.destroy();
     const code = codeOf(cause);
     if (code === 'ENOTFOUND') throw finalError(label, `the name ${host} does not resolve. Check the address.`, cause);
-    const reason = deadline.aborted ? NO_ANSWER : code === 'ECONNREFUSED' ? 'connection refused' : code;
+    const reason = deadline.aborted ? noAnswer(endpoint) : code === 'ECONNREFUSED' ? 'connection refused' : code;
     const fix = `Check that the host is up, that sshd listens on port ${port}, and that no firewall is in the way.`;
     throw transientError(label, `cannot connect (${reason ?? messageOf(cause)}). ${fix}`, cause);
   }
@@ -46,7 +47,7 @@ async function dialThrough(bastion: Connection, endpoint: Endpoint, deadline: Ab
       const fix = 'Allow it in the sshd_config there (AllowTcpForwarding, PermitOpen, DisableForwarding).';
       throw finalError(label, `${bastion.label} refuses to forward the connection. ${fix}`, cause);
     }
-    const reason = deadline.aborted ? NO_ANSWER : messageOf(cause).replace('(SSH) Channel open failure: ', '');
+    const reason = deadline.aborted ? noAnswer(endpoint) : messageOf(cause).replace('(SSH) Channel open failure: ', '');
     const fix = `Check that the host is up and that the bastion can reach its port ${port}.`;
     throw transientError(label, `cannot connect through ${bastion.label} (${reason}). ${fix}`, cause);
   }

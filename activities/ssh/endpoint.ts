@@ -3,17 +3,37 @@ import { isIPv6 } from 'node:net';
 import { join } from 'node:path';
 import ipaddr from 'ipaddr.js';
 import { finalError, messageOf } from './errors.js';
+import { TIMEOUT_SECONDS } from './patience.js';
 import type { SshTarget } from './remote.js';
-import { expandHome, expandTokens, hostNameOf, readHostOptions, type HostOptions } from './ssh-config.js';
+import { expandHome, expandTokens, hostNameOf, readHostOptions, UNJUDGED, type HostOptions } from './ssh-config.js';
 
 const USUAL_KEY_FILES = ['id_ed25519', 'id_ecdsa', 'id_rsa'];
 const MAX_JUMPS = 8;
+/** These decide how a host is reached or trusted, and ssh2 has nothing like them. */
+const FOREIGN_OPTIONS = [
+  'CanonicalizeHostname',
+  'KnownHostsCommand',
+  'RevokedHostKeys',
+  'BindAddress',
+  'BindInterface',
+];
 
 /** What OpenSSH would take from the account that runs it. */
 export interface LocalAccount {
   user: string;
   home: string;
   agentSocket: string | undefined;
+  /** The machine's own ssh_config and `ssh`, where it has them. */
+  systemConfig?: string | undefined;
+  openSsh?: string | undefined;
+}
+
+/** What the cluster file itself says of a login. */
+interface Stated extends Pick<Settings, 'user' | 'port' | 'config' | 'knownHosts' | 'hostKeyPolicy'> {
+  alias: string;
+  hasKey: boolean;
+  /** No proxy of ssh_config's applies. */
+  isDirect: boolean;
 }
 
 export type KeySource =
@@ -37,6 +57,11 @@ export interface Endpoint {
   knownHostsFiles: string[];
   strict: boolean;
   via: Endpoint | undefined;
+  certificate: string | undefined;
+  timeoutSeconds: number;
+  stated: Stated;
+  /** An option of ssh_config that only OpenSSH can follow. */
+  foreignOption: string | undefined;
 }
 
 type Settings = SshTarget['settings'];
@@ -48,25 +73,18 @@ export function resolveEndpoint({ name, address, settings }: SshTarget, local: L
   const configFile = settings.config ?? (existsSync(usualConfig) ? usualConfig : undefined);
 
   function optionsFor(hop: Hop): HostOptions {
-    if (configFile === undefined) return new Map();
     try {
       const query = { alias: hop.address, user: hop.user, localUser: local.user, home: local.home };
-      return readHostOptions(configFile, query);
+      return readHostOptions({ user: configFile, system: settings.config ? undefined : local.systemConfig }, query);
     } catch (cause) {
       throw finalError(name, `cannot read ssh_config: ${messageOf(cause)}. Fix it, or set ssh.config.`, cause);
     }
   }
 
   function configuredJumps(hop: Hop, options: HostOptions, tokens: Record<string, string>): Hop[] {
-    if ((options.get('proxycommand')?.[0] ?? 'none') !== 'none') {
-      throw finalError(
-        name,
-        `${configFile} reaches ${hop.address} with ProxyCommand, which Slipway does not run. ` +
-          'Use ProxyJump or ssh.bastion, or set ssh.bastion to null to connect directly.',
-      );
-    }
     const jumps = options.get('proxyjump')?.[0] ?? 'none';
-    if (jumps === 'none') return [];
+    // The block that was not judged may name another way, so ssh is left to find it.
+    if (jumps === 'none' || options.has(UNJUDGED)) return [];
     // `Host *` with a ProxyJump also matches the jump host, which is meant to be reached directly.
     const hops = expandTokens(jumps, tokens).split(',').map(parseJump);
     const self = hops.findIndex((jump) => jump.address === hop.address && (jump.port ?? hop.port) === hop.port);
@@ -75,14 +93,14 @@ export function resolveEndpoint({ name, address, settings }: SshTarget, local: L
 
   /** `jumps` are the hops before this one; when undefined, ssh_config decides. */
   function resolveHop(hop: Hop, jumps: Hop[] | undefined, depth: number): Endpoint {
-    if (depth > MAX_JUMPS) throw finalError(name, `the ProxyJump entries in ${configFile} form a loop. Remove one.`);
+    if (depth > MAX_JUMPS) throw finalError(name, `the ProxyJump entries in ssh_config form a loop. Remove one.`);
     const isBastion = depth > 0;
     const options = optionsFor(hop);
     const option = (keyword: string): string | undefined => options.get(keyword)?.[0];
     const host = canonicalHost(hostNameOf(options, hop.address));
     const port = hop.port ?? Number(option('port') ?? 22);
     if (!Number.isInteger(port) || port < 1 || port > 65535) {
-      throw finalError(name, `${configFile} gives ${hop.address} a port that is not from 1 to 65535. Correct it.`);
+      throw finalError(name, `ssh_config gives ${hop.address} a port that is not from 1 to 65535. Correct it.`);
     }
     const user = hop.user ?? option('user') ?? settings.user ?? local.user;
     const tokens = { h: host, n: hop.address, p: String(port), r: user, u: local.user, d: local.home };
@@ -108,12 +126,29 @@ export function resolveEndpoint({ name, address, settings }: SshTarget, local: L
       knownHostsFiles: settings.knownHosts === undefined ? knownHostsFiles(options).map(path) : [settings.knownHosts],
       strict: settings.hostKeyPolicy ? settings.hostKeyPolicy === 'strict' : isYes(option('stricthostkeychecking')),
       via: previous && resolveHop(previous, before.length > 1 ? before.slice(0, -1) : undefined, depth + 1),
+      certificate: hop.certificate ?? (hop.privateKey === undefined ? settings.certificate : undefined),
+      timeoutSeconds: settings.timeoutSeconds ?? Math.max(TIMEOUT_SECONDS, Number(option('connecttimeout')) || 0),
+      stated: {
+        ...{ config: settings.config, knownHosts: settings.knownHosts, hostKeyPolicy: settings.hostKeyPolicy },
+        alias: hop.address,
+        user: hop.user ?? (option('user') ? undefined : settings.user),
+        port: hop.port,
+        hasKey: hop.privateKey !== undefined,
+        isDirect: jumps !== undefined || (!!option('proxyjump') && !options.has(UNJUDGED)),
+      },
+      foreignOption: foreignOptionIn(options, jumps === undefined),
     };
   }
 
-  const { user, port, privateKey, bastion } = settings;
+  const { user, port, privateKey, certificate, bastion } = settings;
   const jumps = bastion === undefined ? undefined : bastion === null ? [] : [bastion];
-  return resolveHop({ address, user, port, privateKey }, jumps, 0);
+  return resolveHop({ address, user, port, privateKey, certificate }, jumps, 0);
+}
+
+function foreignOptionIn(options: HostOptions, mayProxy: boolean): string | undefined {
+  const isOn = (name: string): boolean => !/^(none|no|false)$/i.test(options.get(name.toLowerCase())?.[0] ?? 'no');
+  if (options.has(UNJUDGED)) return `Match ${options.get(UNJUDGED)?.[0]}`;
+  return [...(mayProxy ? ['ProxyCommand'] : []), ...FOREIGN_OPTIONS].find(isOn);
 }
 
 /** Named keys come before the agent's, because sshd hangs up after six. A bastion may borrow the host's key. */

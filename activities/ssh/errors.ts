@@ -16,6 +16,24 @@ export class StuckLogin extends SlipwayError {
   }
 }
 
+/** The host took the connection, and then too long. */
+export class SlowHost extends SlipwayError {
+  constructor(label: string, problem: string, cause?: unknown) {
+    super(`${label}: ${problem} If the host is only slow, raise ssh.timeoutSeconds.`, {
+      check: 'ssh',
+      transient: true,
+      cause,
+    });
+  }
+}
+
+/** ssh2 has no key or algorithm that the host takes. OpenSSH has more of both. */
+export class NoWayIn extends SlipwayError {
+  constructor(label: string, problem: string, cause?: unknown) {
+    super(`${label}: ${problem}`, { check: 'ssh', cause });
+  }
+}
+
 export function messageOf(error: unknown): string {
   return (error as Partial<Error> | undefined)?.message ?? String(error);
 }

@@ -1,10 +1,9 @@
 import { readFileSync } from 'node:fs';
 import type { Readable } from 'node:stream';
 import { finished } from 'node:stream/promises';
-import type { ClientChannel } from 'ssh2';
 import { abortable } from './abortable.js';
 import { buildCommand, type Command } from './command.js';
-import type { Connection } from './connection.js';
+import type { Channel, Connection } from './connection.js';
 import { StuckLogin, transientError } from './errors.js';
 import { FramedOutput, type Login } from './framed-output.js';
 import { explainNoStart, quoteEnd, sudoPasswordRefused, type Account } from './login-failure.js';
@@ -12,7 +11,8 @@ import type { RunOptions, RunResult } from './remote.js';
 
 const STOP = readFileSync(new URL('./stop.sh', import.meta.url), 'utf8');
 const STOP_TIMEOUT_MS = 3_000;
-const START_TIMEOUT_MS = 30_000;
+/** A login shell and sudo get this many times as long as a silence. */
+const START_FACTOR = 3;
 
 /**
  * One script on one channel. Nothing is written until the far end asks: the password when sudo prompts, and the script
@@ -25,7 +25,7 @@ export class Execution {
   private readonly stdout: FramedOutput;
   private readonly stderr: FramedOutput;
   private readonly failure = new AbortController();
-  private channel: ClientChannel | undefined;
+  private channel: Channel | undefined;
   private source: Readable | undefined;
   private passwordSent = false;
   private closed = false;
@@ -64,12 +64,13 @@ export class Execution {
     const { label, user } = this.account;
     const { timeoutMs } = this.options;
     const fail = (problem: string): void => this.failure.abort(transientError(label, problem));
+    const startSeconds = this.connection.patienceSeconds * START_FACTOR;
     const start = setTimeout(() => {
       if (this.sent) return;
       const fix = `Check that no login script of ${user} waits for input, and that sudo answers.`;
-      const waited = `waited ${START_TIMEOUT_MS / 1000} s${quoteEnd(this.noise)}`;
+      const waited = `waited ${startSeconds} s${quoteEnd(this.noise)}`;
       this.failure.abort(new StuckLogin(label, `the login did not start our command (${waited}). ${fix}`));
-    }, START_TIMEOUT_MS);
+    }, startSeconds * 1000);
     if (timeoutMs === undefined) return [start];
     const problem = `a command did not finish in ${timeoutMs / 1000} s. Check the host's load and disks.`;
     return [start, setTimeout(fail, timeoutMs, problem)];
@@ -94,50 +95,46 @@ export class Execution {
           resolve({ code: status, stdout: text, stderr: this.stderr.text });
         }
       };
-      channel.setEncoding('utf8').on('data', receive(this.stdout));
+      channel.stdout.setEncoding('utf8').on('data', receive(this.stdout));
       channel.stderr.setEncoding('utf8').on('data', receive(this.stderr));
-      channel.on('error', (cause: Error) => reject(this.cutShort(cause)));
-      const stderrEnded = new Promise((ended) => channel.stderr.once('end', ended));
-      channel.on('close', (status: number | null | undefined) => {
+      const onClose = (status: number | undefined): void => {
         this.closed = true;
-        const neverStarted = !this.sent && typeof status === 'number';
-        void stderrEnded.then(() => {
-          reject(neverStarted ? this.noStart(status) : this.cutShort());
-        });
-      });
+        reject(!this.sent && status !== undefined ? this.noStart(status) : this.cutShort());
+      };
+      channel.closed.then(onClose, (cause: Error) => reject(this.cutShort(cause)));
     });
   }
 
-  private respond(channel: ClientChannel): void {
+  private respond(channel: Channel): void {
     if (this.sent) return;
     if (this.stdout.processGroup !== undefined) return this.send(channel);
     const { privilege } = this.account;
     if (privilege.as === 'root' || privilege.password === undefined) return;
     const prompts = this.stderr.noise.split(this.command.prompt).length - 1;
     if (prompts > 1) {
-      channel.end();
+      channel.stdin.end();
       throw sudoPasswordRefused(this.account);
     }
     if (prompts === 1 && !this.passwordSent) {
       this.passwordSent = true;
       // One line only: sudo would take a second for another attempt, or leave it to the script.
-      channel.write(`${privilege.password.split(/\r?\n/)[0]}\n`);
+      channel.stdin.write(`${privilege.password.split(/\r?\n/)[0]}\n`);
     }
   }
 
-  private send(channel: ClientChannel): void {
+  private send(channel: Channel): void {
     const { stdin = '' } = this.options;
     this.source = typeof stdin === 'function' ? stdin() : undefined;
     this.sent = true;
     this.onStart?.(this.stdout.login);
-    channel.write(this.command.payload);
+    channel.stdin.write(this.command.payload);
     if (!this.source) {
-      channel.end(stdin);
+      channel.stdin.end(stdin);
       return;
     }
     // Not pipeline(): it would end the channel when the source fails, and the script would see a whole stdin.
     finished(this.source, { writable: false }).catch((error: unknown) => this.failure.abort(error));
-    this.source.pipe(channel);
+    this.source.pipe(channel.stdin);
   }
 
   /** Closing the channel does not end a silent script, and sshd does not pass signals to root's. */

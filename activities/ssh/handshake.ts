@@ -2,12 +2,14 @@ import type { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import ssh2, { type ClientErrorExtensions } from 'ssh2';
 import type { SlipwayError } from '../../schemas/failure.js';
-import { Connection, KEEPALIVE } from './connection.js';
-import { CONNECT_TIMEOUT_MS, dial } from './dial.js';
+import type { Connection } from './connection.js';
+import { dial } from './dial.js';
 import type { Endpoint } from './endpoint.js';
-import { codeOf, finalError, transientError } from './errors.js';
+import { codeOf, NoWayIn, SlowHost, transientError } from './errors.js';
 import { describeKey, HostKeyCheck } from './host-key.js';
 import type { Identities } from './keyring.js';
+import { LOGIN_FACTOR } from './patience.js';
+import { KEEPALIVE, Ssh2Connection } from './ssh2-connection.js';
 
 const ATTEMPTS = 4;
 
@@ -18,6 +20,8 @@ export interface Handshake {
   identities: Identities;
   pinnedKey: string | undefined;
   bastion: Connection | undefined;
+  /** How long the host may be silent once it has taken the connection. */
+  patienceSeconds: number;
 }
 
 /** Connects, verifies the host's key and logs in. */
@@ -42,11 +46,15 @@ function wasTurnedAway(cause: unknown): boolean {
 }
 
 async function logIn(socket: Duplex, handshake: Handshake, check: HostKeyCheck): Promise<Connection> {
-  const { endpoint, identities, bastion } = handshake;
+  const { identities, bastion, patienceSeconds } = handshake;
+  const endpoint = { ...handshake.endpoint, timeoutSeconds: patienceSeconds };
   const client = new ssh2.Client();
   let key: Buffer = Buffer.alloc(0);
   const connection = await new Promise<Connection>((resolve, reject) => {
-    client.on('ready', () => resolve(new Connection(endpoint.label, describeKey(key), client, socket, bastion)));
+    client.on('ready', () => resolve(new Ssh2Connection(endpoint, describeKey(key), client, socket, bastion)));
+    const mute = (): void => reject(new SlowHost(endpoint.label, `sshd sent no greeting in ${patienceSeconds} s.`));
+    const greeting = setTimeout(mute, patienceSeconds * 1000);
+    socket.once('close', () => clearTimeout(greeting));
     client.on('close', () => reject(explain(new Error('the host closed the connection'), handshake)));
     client.on('error', (error: ClientError) => {
       // When the agent will not sign, ssh2 reports it and goes on to the next key.
@@ -58,7 +66,7 @@ async function logIn(socket: Duplex, handshake: Handshake, check: HostKeyCheck):
       username: endpoint.user,
       authHandler: identities.usable.map(({ method }) => method),
       algorithms: { serverHostKey: check.algorithms },
-      readyTimeout: CONNECT_TIMEOUT_MS,
+      readyTimeout: patienceSeconds * LOGIN_FACTOR * 1000,
       ...KEEPALIVE,
       // Not async: ssh2 takes a promise for a yes.
       hostVerifier: (shown: Buffer): boolean => {
@@ -73,6 +81,7 @@ async function logIn(socket: Duplex, handshake: Handshake, check: HostKeyCheck):
         }
       },
     });
+    socket.once('data', () => clearTimeout(greeting));
   });
   await check.remember(key).catch((error: unknown) => {
     connection.close();
@@ -85,17 +94,21 @@ function explain(error: ClientError, { endpoint, identities }: Handshake): Slipw
   const { label, user, setting, port } = endpoint;
   if (/too many authentication failures/i.test(error.message)) {
     const fix = `Name the right one in ${setting}.privateKey, or with IdentityFile in ssh_config.`;
-    return finalError(label, `sshd hung up after refusing too many keys for ${user}. ${fix}`, error);
+    return new NoWayIn(label, `sshd hung up after refusing too many keys for ${user}. ${fix}`, error);
   }
   if (error.level === 'client-authentication') {
     const tried = identities.usable.map(({ name }) => name).join(', ');
     const fix = `Check ${setting}.user and ${setting}.privateKey, and that the key is in that user's authorized_keys.`;
-    return finalError(label, [`login as ${user} was refused (tried ${tried}).`, ...identities.problems, fix].join(' '));
+    return new NoWayIn(
+      label,
+      [`login as ${user} was refused (tried ${tried}).`, ...identities.problems, fix].join(' '),
+    );
   }
   if (/no matching/.test(error.message)) {
     const fix = 'Allow one that Slipway has in sshd_config, such as curve25519-sha256, aes128-ctr or ssh-ed25519.';
-    return finalError(label, `sshd shares no algorithm with Slipway (${error.message}). ${fix}`, error);
+    return new NoWayIn(label, `sshd shares no algorithm with Slipway (${error.message}). ${fix}`, error);
   }
+  if (error.level === 'client-timeout') return new SlowHost(label, 'the SSH handshake took too long.', error);
   const fix = `Check that it is sshd that listens on port ${port}, and see its log.`;
   return transientError(label, `the SSH handshake did not finish (${error.message}). ${fix}`, error);
 }

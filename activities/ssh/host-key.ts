@@ -23,6 +23,15 @@ export function describeKey(key: Buffer): string {
   return `${keyType(key)} SHA256:${createHash('sha256').update(key).digest('base64').replace(/=+$/, '')}`;
 }
 
+export function pinMismatch(label: string, shown: string, pinnedKey = shown): PinError | undefined {
+  if (shown === pinnedKey) return undefined;
+  return new PinError(
+    `${label}: the host key is now ${shown}, but was ${pinnedKey} when this run began. ` +
+      'Find out what answers at this address. If the host was rebuilt on purpose, start a new run.',
+    { check: 'ssh' },
+  );
+}
+
 /** Decides whether to trust a host's key. It reads known_hosts beforehand, since ssh2 needs a synchronous answer. */
 export class HostKeyCheck {
   private readonly trusted: KnownKey[];
@@ -58,13 +67,8 @@ export class HostKeyCheck {
   verify(key: Buffer): void {
     const { label, strict } = this.endpoint;
     const shown = describeKey(key);
-    if (this.pinnedKey !== undefined && shown !== this.pinnedKey) {
-      throw new PinError(
-        `${label}: the host key is now ${shown}, but was ${this.pinnedKey} when this run began. ` +
-          'Find out what answers at this address. If the host was rebuilt on purpose, start a new run.',
-        { check: 'ssh' },
-      );
-    }
+    const mismatch = pinMismatch(label, shown, this.pinnedKey);
+    if (mismatch) throw mismatch;
     const revoked = this.entries.find((entry) => entry.marker === '@revoked' && entry.key.equals(key));
     if (revoked) {
       throw finalError(label, `the host key ${shown} is revoked at ${place(revoked)}. Give the host a new key.`);
@@ -101,10 +105,8 @@ export class HostKeyCheck {
 
   private unknownKey(shown: string): string {
     const { host, port, knownAs, knownHostsFiles } = this.endpoint;
-    const hasAuthority = this.entries.some(({ marker }) => marker === '@cert-authority');
     return (
       `${knownHostsFiles[0]} has no key for ${knownAs}, and the host key policy is strict. ` +
-      (hasAuthority ? 'Slipway cannot check host certificates, so @cert-authority does not count. ' : '') +
       `The host shows ${shown}. If that is right, add its line from \`ssh-keyscan -p ${port} ${host}\`, ` +
       'or set ssh.hostKeyPolicy to accept-new.'
     );

@@ -2,7 +2,7 @@ import { readFile } from 'node:fs/promises';
 import type { AnyAuthMethod, ParsedKey } from 'ssh2';
 import { agentKeys, SingleKeyAgent } from './agent.js';
 import type { Endpoint, KeySource } from './endpoint.js';
-import { codeOf, finalError, messageOf } from './errors.js';
+import { codeOf, messageOf, NoWayIn } from './errors.js';
 import { publicHalf, readPrivateKey, type KeyReading } from './private-key.js';
 
 const MAX_REMEMBERED_KEYS = 64;
@@ -42,9 +42,9 @@ export class Keyring {
       .filter(({ publicKey }, index, all) => all.findIndex((other) => other.publicKey.equals(publicKey)) === index);
     if (usable.length > 0) return { usable, problems };
 
-    const advice = `Set ${login.setting}.privateKey, or load a key into ssh-agent (not a certificate or an sk- key).`;
+    const advice = `Set ${login.setting}.privateKey, or load a key into ssh-agent.`;
     const sentences = login.keys.length === 1 && problems.length === 1 ? problems : [...problems, advice];
-    throw finalError(login.label, `there is no key to log in with. ${sentences.join(' ')}`);
+    throw new NoWayIn(login.label, `there is no key to log in with. ${sentences.join(' ')}`);
   }
 
   private async fromKey(

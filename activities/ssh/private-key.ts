@@ -2,7 +2,6 @@ import ssh2, { type ParsedKey } from 'ssh2';
 import { fieldAt, keyType } from './wire.js';
 
 const OPENSSH_MAGIC = 'openssh-key-v1\0';
-const USE_ANOTHER = 'Use a plain key instead (ssh-keygen -t ed25519)';
 
 /** A usable key; or why it is not, with its public half if that can be read, since an agent may hold the rest. */
 export type KeyReading = { key: ParsedKey } | { problem: string; publicKey: Buffer | undefined };
@@ -43,8 +42,8 @@ function diagnose(
 ): string {
   const type = publicKey ? keyType(publicKey) : '';
   const header = openSshHeader(text);
-  if (type.includes('-cert-')) return `is an SSH certificate, which Slipway cannot log in with. ${USE_ANOTHER}`;
-  if (type.startsWith('sk-')) return `is on a hardware token (${type}), which Slipway cannot use. ${USE_ANOTHER}`;
+  if (type.includes('-cert-')) return 'is an SSH certificate. Give its key as privateKey, and this as certificate';
+  if (type.startsWith('sk-')) return `is on a hardware token (${type}), which only the system's ssh can use`;
   if (publicKey && !header) return 'is a public key. Give the private key, the file without .pub';
   if (/BEGIN (ENCRYPTED )?PRIVATE KEY/.test(text)) {
     return 'is in PKCS8 format, which Slipway cannot read. Convert a copy to OpenSSH format: ssh-keygen -p -f COPY';

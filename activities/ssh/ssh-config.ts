@@ -1,5 +1,5 @@
 import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { LineType, parse, type Directive, type Line } from 'ssh-config';
 import { messageOf } from './errors.js';
 import { matchesList, matchesPattern } from './patterns.js';
@@ -19,18 +19,30 @@ export type HostOptions = Map<string, string[]>;
 
 interface Walk extends ConfigQuery {
   options: HostOptions;
+  /** Where a relative `Include` is looked for. */
+  directory: string;
   /** `Match final` asks for a second pass, in which it matches. */
   pass: 'first' | 'first of two' | 'final';
 }
 
+/** Under this key, the options have the criterion of a `Match` block that may apply and that only OpenSSH can judge. */
+export const UNJUDGED = 'match';
+
 /**
- * What an ssh_config file says about one host. The library only parses: its own evaluation skips `Include` and
+ * What the user's ssh_config, and then the system's, say about one host. The library only parses: its own evaluation skips `Include` and
  * starts processes.
  */
-export function readHostOptions(file: string, query: ConfigQuery): HostOptions {
-  const walk: Walk = { ...query, options: new Map(), pass: 'first' };
-  applyFile(file, walk, 0);
-  if (walk.pass === 'first of two') applyFile(file, { ...walk, pass: 'final' }, 0);
+export function readHostOptions(files: { user?: string; system?: string }, query: ConfigQuery): HostOptions {
+  const walk: Walk = { ...query, options: new Map(), directory: '', pass: 'first' };
+  const applyAll = (): void => {
+    if (files.user) applyFile(files.user, Object.assign(walk, { directory: join(query.home, '.ssh') }), 0);
+    if (files.system) applyFile(files.system, Object.assign(walk, { directory: dirname(files.system) }), 0);
+  };
+  applyAll();
+  if (walk.pass === 'first of two') {
+    walk.pass = 'final';
+    applyAll();
+  }
   return walk.options;
 }
 
@@ -66,7 +78,7 @@ function applyLines(lines: Line[], walk: Walk, depth: number): void {
       const applies = keyword === 'host' ? matchesList(words, walk.alias) : matchesCriteria(words, walk);
       if (applies) applyLines(line.config, walk, depth);
     } else if (keyword === 'include') {
-      for (const file of words.flatMap((word) => includedFiles(word, walk.home))) applyFile(file, walk, depth + 1);
+      for (const file of words.flatMap((word) => includedFiles(word, walk))) applyFile(file, walk, depth + 1);
     } else {
       setOption(walk.options, keyword, words);
     }
@@ -84,7 +96,7 @@ function setOption(options: HostOptions, keyword: string, words: string[]): void
   else if (!rivals.some((rival) => options.has(rival))) options.set(keyword, words);
 }
 
-/** A block with a criterion that is not evaluated here, `exec` above all, never applies, negated or not. */
+/** A block with a criterion that is not evaluated here, `exec` above all, is noted unless another rules it out. */
 function matchesCriteria(words: string[], walk: Walk): boolean {
   const subjects = new Map([
     ['host', hostNameOf(walk.options, walk.alias)],
@@ -92,7 +104,8 @@ function matchesCriteria(words: string[], walk: Walk): boolean {
     ['user', walk.user ?? walk.options.get('user')?.[0] ?? walk.localUser],
     ['localuser', walk.localUser],
   ]);
-  const rest = words.flatMap((word) => word.split('='));
+  const rest = words.flatMap((word) => word.split(/(?<=^!?\w+)=/));
+  let unjudged: string | undefined;
   for (let word = rest.shift(); word !== undefined; word = rest.shift()) {
     const criterion = word.replace(/^!/, '').toLowerCase();
     const subject = subjects.get(criterion);
@@ -102,15 +115,20 @@ function matchesCriteria(words: string[], walk: Walk): boolean {
     else if (criterion === 'final') {
       holds = walk.pass === 'final';
       if (!holds) walk.pass = 'first of two';
-    } else return false;
+    } else {
+      unjudged = criterion;
+      if (criterion !== 'canonical') rest.shift();
+      continue;
+    }
     if (holds === word.startsWith('!')) return false;
   }
-  return true;
+  if (unjudged) walk.options.set(UNJUDGED, [unjudged]);
+  return !unjudged;
 }
 
-function includedFiles(pattern: string, home: string): string[] {
+function includedFiles(pattern: string, { home, directory }: Walk): string[] {
   let paths = ['/'];
-  for (const segment of resolve(home, '.ssh', expandHome(pattern, home)).split('/')) {
+  for (const segment of resolve(directory, expandHome(pattern, home)).split('/')) {
     paths = paths.flatMap((parent) => matchingNames(parent, segment).map((name) => join(parent, name)));
   }
   return paths.filter((path) => existsSync(path) && statSync(path).isFile());

@@ -1,6 +1,6 @@
 // The cluster file's hosts: how to reach them, and what each node looks like.
 import { firstNodeAddress, mirrorUrl, nodeAddress, sshAddress } from './addresses.js';
-import { absolutePath, choice, listOf, mapOf, port, section } from './fields.js';
+import { absolutePath, choice, listOf, mapOf, port, section, whole } from './fields.js';
 import { groupName, labelKey, labelValue, loginName, mirroredRegistry, nodeName } from './names.js';
 import { extraArgs, freeForm } from './passthrough.js';
 import { reference } from './reference.js';
@@ -10,6 +10,7 @@ const login = {
   port: port.optional().describe('The port that sshd listens on.'),
   privateKey: reference.optional().describe('The key to log in with, in place of ssh-agent and the usual key files.'),
   passphrase: reference.optional().describe('The passphrase of an encrypted private key.'),
+  certificate: reference.optional().describe("The user certificate that goes with the key. It needs the system's ssh."),
 };
 
 /** Nothing here has a default: what is unset comes from the host's ssh_config entry, then from OpenSSH's defaults. */
@@ -21,6 +22,9 @@ export const ssh = section({
   hostKeyPolicy: choice(['accept-new', 'strict'])
     .optional()
     .describe('Whether an unknown host key is accepted or refused; a changed key is always refused.'),
+  timeoutSeconds: whole(1, 3600)
+    .optional()
+    .describe('How long a host may take to accept a connection, or be silent on one; 10 if unset.'),
   bastion: section({ address: sshAddress.describe("The jump host's IP address, DNS name or ssh alias."), ...login })
     .nullable()
     .optional()

@@ -109,12 +109,35 @@ test.each<[string, SshTarget['settings'], string[]]>([
 });
 
 test.each([
-  ['Host node\n ProxyCommand nc %h %p\n', /cp1: .*ProxyCommand.*Use ProxyJump or ssh.bastion/],
   ['Host node\n ProxyJump a\nHost a\n ProxyJump node\n', /form a loop/],
   ['Include config\n', /includes itself/],
   ['Port ssh\n', /port that is not from 1 to 65535/],
 ])('refuses %j', (config, message) => {
   expect(() => resolve(config)).toThrow(message);
+});
+
+test.each<[string, SshTarget['settings'], string | undefined]>([
+  ['Host node\n ProxyCommand nc %h %p\n', {}, 'ProxyCommand'],
+  ['Host node\n ProxyCommand nc %h %p\n', { bastion: null }, undefined],
+  ['Host node\n ProxyCommand none\nHost *\n ProxyCommand nc %h %p\n', {}, undefined],
+  ['Host other\n ProxyCommand nc %h %p\n', {}, undefined],
+  ['Match exec "test a=b" host node\n User u\n', {}, 'Match exec'],
+  ['Match exec "test a=b" host other\n User u\n', {}, undefined],
+  ['CanonicalizeHostname yes\n', {}, 'CanonicalizeHostname'],
+  ['CanonicalizeHostname no\n', {}, undefined],
+])("what is left to the system's ssh: %j with %j", (config, settings, option) => {
+  expect(resolve(config, settings).foreignOption).toBe(option);
+});
+
+test("the system's ssh_config comes after the user's, and not at all after a named one", () => {
+  home.write('etc/ssh_config.d/site.conf', 'User site\nPort 2200\nConnectTimeout 40\n');
+  const local = { ...home.account, systemConfig: home.write('etc/ssh_config', 'Include ssh_config.d/*.conf\n') };
+  const config = home.write('.ssh/config', 'User mine\n');
+  const resolved = (settings: SshTarget['settings']) =>
+    resolveEndpoint({ name: 'cp1', address: 'node', settings }, local);
+  expect(resolved({})).toMatchObject({ user: 'mine', port: 2200, timeoutSeconds: 40 });
+  expect(resolved({ timeoutSeconds: 5 })).toMatchObject({ timeoutSeconds: 5 });
+  expect(resolved({ config })).toMatchObject({ user: 'mine', port: 22, timeoutSeconds: 10 });
 });
 
 test('a named ssh_config must exist', () => {

@@ -44,7 +44,7 @@ describe('a key in the cluster file', () => {
     ['a wrong passphrase', locked.text, 'wrong', /passphrase is wrong/],
     ['a wrong passphrase for PEM', lockedPem.text, 'wrong', /passphrase is wrong/],
     ['PKCS8', pkcs8.text, undefined, /PKCS8.*ssh-keygen -p/],
-    ['a token', tokenKey(), undefined, /hardware token.*ssh-keygen -t ed25519/],
+    ['a token', tokenKey(), undefined, /hardware token.*the system's ssh/],
     ['a certificate', readFileSync(`${plain.path}-cert.pub`, 'utf8'), undefined, /is an SSH certificate/],
     ['a public key', plain.line, undefined, /is a public key/],
     ['lost line breaks', plain.text.replaceAll('\n', ' '), undefined, /with its line breaks/],

@@ -93,7 +93,7 @@ describe('trust', () => {
 
   test('under strict, an authority is not a key', async () => {
     const trust = await check(`@cert-authority * ${key.line}\n`, { strict: true });
-    expect(() => trust.verify(key.blob)).toThrow(/no key for a.*@cert-authority does not count/);
+    expect(() => trust.verify(key.blob)).toThrow(/no key for a/);
   });
 });
 
