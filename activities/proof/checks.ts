@@ -89,7 +89,7 @@ async function lookAtChecks(trial: Trial, { workloads, commands, http }: Checks)
   for (const each of workloads)
     tries.push([`${each.kind} ${each.namespace}/${each.name}`, undefined, () => tryWorkload(trial, each)]);
   for (const [index, each] of commands.entries()) {
-    const options = { args: ['command', String(each.timeoutSeconds), names], stdin: each.run };
+    const options = { args: ['command', String(each.timeoutSeconds), names], stdin: each.run, timeoutMs: undefined };
     for (const host of each.where === 'changed-hosts' ? proved : [undefined]) {
       const run = (): Promise<Output> => (host ? trial.read(host, RUN_CHECK, options) : onControlPlane(trial, options));
       tries.push([`run.checks.commands[${index}]`, host?.name, () => tryCommand(each, run())]);

@@ -38,6 +38,8 @@ const REFUSAL_SECONDS = 15;
 const AT_REST_SECONDS = { pending: 20, other: 2 };
 /** At the end, what was broken before may only now be coming back. */
 const RECOVERY_SECONDS = 15;
+/** Patience is judged between looks, so no look may last for ever. */
+const READ_MS = 60_000;
 const QUIET_MS = 8000;
 const MOST_FINDINGS = 20;
 
@@ -75,7 +77,8 @@ export class Trial {
   }
 
   async read(host: Target, program: string, options?: RunOptions): Promise<Output> {
-    return read(this.context, await this.context.tools.connect(this.scope.settings, host), program, options);
+    const remote = await this.context.tools.connect(this.scope.settings, host);
+    return read(this.context, remote, program, { timeoutMs: READ_MS, ...options });
   }
 
   /** Notes what does not apply to this cluster, or at this moment. */

@@ -22,7 +22,7 @@ export interface RunOptions {
   /** Stops the script on the host; `run` then throws the signal's reason. */
   signal?: AbortSignal;
   /** Stops the script on the host. Time spent waiting for a free channel does not count. */
-  timeoutMs?: number;
+  timeoutMs?: number | undefined;
 }
 
 export interface RunResult {

@@ -106,7 +106,11 @@ export class Undo {
     if (!founded) return report;
     const { isSound, ...health } = yield* proveUndone(this.run, hosts, this.#stayers());
     this.#isSound = isSound;
-    return { ...report, ...health };
+    const halfway = hosts
+      .filter((host) => this.#isHalfJoined(host))
+      .map(({ name }) => `${name}: it is a member, and its control plane has yet to be started`);
+    if (halfway.length === 0) return { ...report, ...health };
+    return { ...report, healthy: false, symptoms: [...halfway, ...(health.symptoms ?? [])] };
   }
 
   /** Whether the cluster is no worse off than it was before the run. */
@@ -117,8 +121,19 @@ export class Undo {
   /** The hosts that are proved, of those that remain members. */
   #stayers(): Target[] {
     const { hosts, newcomers, written, asked } = this.of;
-    const members = withControlPlanes(this.run, hosts).filter(({ name }) => !newcomers.includes(name));
+    const members = withControlPlanes(this.run, hosts).filter(
+      (host) => !newcomers.includes(host.name) && !this.#isHalfJoined(host),
+    );
     return sampleOf(members, ({ name }) => (asked ? !!this.#plans.get(name)?.lines.length : written.hosts.has(name)));
+  }
+
+  /** It had joined etcd at the commit point, and had no API server yet, so none is waited for. */
+  #isHalfJoined(host: Target): boolean {
+    const { run, of } = this;
+    if (of.asked || !proves(run) || of.newcomers.includes(host.name)) return false;
+    const isUnstarted =
+      run.pendingOn(host)['control-plane'] ?? this.#plans.get(host.name)?.steps?.includes('control-plane');
+    return run.findings.opening.newcomers.includes(host.name) && !!isUnstarted;
   }
 
   #reachable(): Target[] {
@@ -220,7 +235,7 @@ export class Undo {
       }
       if (!founded || !proves(this.run)) continue;
       const undone = turn.filter(({ name }) => !this.#faults.has(name) && !this.of.newcomers.includes(name));
-      for (const host of undone.filter(({ role }) => role === 'control-plane'))
+      for (const host of undone.filter((each) => each.role === 'control-plane' && !this.#isHalfJoined(each)))
         yield* unblockDaemons(host, this.#plans.get(host.name)?.steps);
       if (this.of.asked && turn.some(isDisruptive))
         this.#fail(yield* proveUndoneTurn(this.run, undone, this.#stayers(), all.slice(index + 1).flat()));

@@ -70,6 +70,15 @@ describe('status', () => {
     expect(await jobWrites()).toBe(before);
   });
 
+  inLongRuns(() => {
+    test('--prove ends, and names the member, when etcd is down', async () => {
+      await cluster.sh('cp1', 'systemctl stop etcd');
+      const { code, findings } = await status('--prove').finally(() => cluster.sh('cp1', 'systemctl start etcd'));
+      expect([code, JSON.stringify(findings)]).toEqual([3, expect.stringContaining('its etcd member takes no write')]);
+      await eventually('health', async () => (await status('--prove')).healthy);
+    });
+  });
+
   test('--prove checks all, with no image but those that were there, and leaves nothing', async () => {
     const images = () => cluster.sh('w1', 'ctr -n k8s.io images ls -q');
     const before = await images();

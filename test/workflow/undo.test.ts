@@ -130,3 +130,22 @@ describe("a failing run's own rollback", () => {
     expect(run.log('deleteNodes', 'releaseHost')).toEqual([]);
   });
 });
+
+test.concurrent('waits for no API server on a control plane that got no further than etcd, and says so', async () => {
+  const run = await start({
+    spec: { hosts: hostsOf(2, 0) },
+    pending: { cp2: { etcd: change(), 'control-plane': change() } },
+    opening: { etcdJoiners: ['cp2'], newcomers: ['cp2'] },
+    on: {
+      applyHost: ({ step }) => (step === 'control-plane' ? fail('it broke') : undefined),
+      planHostUndo: () => ({ ...change(), steps: ['control-plane'] }),
+    },
+  });
+  expect((await run.end()).rollback).toMatchObject({
+    kept: true,
+    healthy: false,
+    symptoms: ['cp2: it is a member, and its control plane has yet to be started'],
+  });
+  expect(run.log('prove', 'takeLead').at(-1)).toBe('prove undone all cp1');
+  expect(run.inputs('takeLead')).toEqual([]);
+});

@@ -105,9 +105,11 @@ kube() {
   GOGC=400 kubectl --kubeconfig /etc/kubernetes/admin.kubeconfig --cache-dir "$RUN/kubectl" "$@"
 }
 
+ETCDCTL='etcdctl --endpoints 127.0.0.1:2379 --cacert /etc/kubernetes/ssl/ca-etcd.crt
+  --cert /etc/kubernetes/ssl/apiserver-etcd-client.crt --key /etc/kubernetes/ssl/apiserver-etcd-client.key'
+
 etcd_control() {
-  etcdctl --endpoints 127.0.0.1:2379 --cacert /etc/kubernetes/ssl/ca-etcd.crt \
-    --cert /etc/kubernetes/ssl/apiserver-etcd-client.crt --key /etc/kubernetes/ssl/apiserver-etcd-client.key "$@"
+  $ETCDCTL "$@"
 }
 
 # Asks one of this host's own daemons, with the admin's certificate.
