@@ -3,12 +3,12 @@ import { isIPv6 } from 'node:net';
 import { join } from 'node:path';
 import ipaddr from 'ipaddr.js';
 import { finalError, messageOf } from './errors.js';
-import { TIMEOUT_SECONDS } from './patience.js';
 import type { SshTarget } from './remote.js';
 import { expandHome, expandTokens, hostNameOf, readHostOptions, UNJUDGED, type HostOptions } from './ssh-config.js';
 
 const USUAL_KEY_FILES = ['id_ed25519', 'id_ecdsa', 'id_rsa'];
 const MAX_JUMPS = 8;
+const TIMEOUT_SECONDS = 10;
 /** These decide how a host is reached or trusted, and ssh2 has nothing like them. */
 const FOREIGN_OPTIONS = [
   'CanonicalizeHostname',

@@ -1,6 +1,5 @@
 import type { Endpoint } from './endpoint.js';
 
-export const TIMEOUT_SECONDS = 10;
 /** A host that has greeted us is alive, so its login gets this many times as long. */
 export const LOGIN_FACTOR = 6;
 const MOST_FACTOR = 8;
