@@ -87,7 +87,9 @@ async function lookAt(trial: Trial, objects: ProofObjects, server: Target): Prom
     },
     ...accessTests(server.name),
     admissionTest(objects, server.name),
-    ...(issuer && trial.wants('api') && moment !== 'glance' && moment !== 'drained' ? await tokenTests(objects, issuer) : []),
+    ...(issuer && trial.wants('api') && moment !== 'glance' && moment !== 'drained'
+      ? await tokenTests(objects, issuer)
+      : []),
   ];
   const responses = await objects.send(
     tests.map(({ request }) => request),

@@ -53,6 +53,15 @@ op_stop_control_plane() {
   op_stop etcd
 }
 
+# Prints how far the revision of snapshot $1 must jump to pass any that a client has seen. A fixed jump would not do: a
+# second restore would count through the first one's revisions again, and watchers would miss those changes. So it
+# jumps to where the clock has got, which counts faster than a cluster writes.
+revision_jump() {
+  saved=$(etcdutl snapshot status "$1" --write-out json 2>/dev/null | sed -n 's/.*"revision":\([0-9]*\).*/\1/p')
+  jump=$(($(date +%s) * 10000 - ${saved:-0}))
+  if [ "$jump" -gt 0 ]; then echo "$jump"; else echo 1000000000; fi
+}
+
 # Makes the data of a cluster of one, $2 (NAME=URL), from snapshot $1, or with $1 `own`, from the member's own data.
 # Revisions jump ahead and are compacted, so that every watcher has to list again.
 op_unpack() {
@@ -61,7 +70,8 @@ op_unpack() {
   chmod 700 "$ETCD_DATA"
   if [ "$1" = own ]; then cp "$ETCD_DATA/member/snap/db" "$UNPACKED.db"; else gzip -dc "$1" >"$UNPACKED.db"; fi
   answer=$(etcdutl snapshot restore "$UNPACKED.db" --data-dir "$UNPACKED" --name "${2%%=*}" --initial-cluster "$2" \
-    --initial-advertise-peer-urls "${2#*=}" --initial-cluster-token "$3" --bump-revision 1000000000 --mark-compacted \
+    --initial-advertise-peer-urls "${2#*=}" --initial-cluster-token "$3" --mark-compacted \
+    --bump-revision "$(revision_jump "$UNPACKED.db")" \
     --skip-hash-check="$([ "$1" = own ] && echo true || echo false)" 2>&1) || {
     emit log "$(echo "$answer" | tail -n 1)"
     fail 'cannot unpack the snapshot'
