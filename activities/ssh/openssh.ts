@@ -71,10 +71,12 @@ function optionsOf({ endpoint, bastion }: OpenSshLogin, directory: string): stri
 }
 
 /** Nobody is there to be asked, and a changed key is never accepted. */
-async function policyOf({ program, endpoint: { stated } }: OpenSshLogin, args: string[]): Promise<string> {
+async function policyOf({ program, endpoint }: OpenSshLogin, args: string[]): Promise<string> {
+  const { stated, timeoutSeconds } = endpoint;
   if (stated.hostKeyPolicy) return stated.hostKeyPolicy === 'strict' ? 'yes' : 'accept-new';
   // If this fails, so does the login, which says why.
-  const { stdout } = await promisify(execFile)(program, ['-G', ...args]).catch(() => ({ stdout: '' }));
+  const asking = promisify(execFile)(program, ['-G', ...args], { timeout: timeoutSeconds * 1000 });
+  const { stdout } = await asking.catch(() => ({ stdout: '' }));
   return /^stricthostkeychecking (ask|false|accept-new)$/m.test(stdout) ? 'accept-new' : 'yes';
 }
 

@@ -73,12 +73,16 @@ async function passGates(cluster: TestCluster, apply: Command): Promise<string[]
   return snapshot;
 }
 
+/** The undo must do without room. A new pod cannot, so room is made if the proof after it is held up. */
 async function fillDiskAt({ cluster, traps }: Rig, { host, point }: Strike<LastingFault>, apply: Command) {
   await traps.sprung(host, point, apply);
   // Letting go must not free a block, or the writes would get through.
   await cluster.sh(host, `: >/traps/${point}.held`);
   await fillDisk(cluster, host);
+  const { length } = apply.output;
   traps.clear(host, point);
+  while (apply.running && !apply.output.includes('the proof is waiting', length)) await sleep(100);
+  await freeDisk(cluster, host);
 }
 
 /** The run must fail, and leave everything as at its last commit point. */
@@ -96,11 +100,10 @@ export async function surviveLasting(rig: Rig, strike: Strike<LastingFault>): Pr
   const [atLastGate] = await Promise.all([passGates(cluster, apply), fills && fillDiskAt(rig, strike, apply)]);
   const { failures, rollback }: RunSummary = JSON.parse((await apply.ended).stdout);
   traps.clear(host, point);
-  if (fills) await freeDisk(cluster, host);
   back();
 
   expect(failures[0]?.message).toMatch(fills ? /No space left on device/ : /Input\/output error/);
   expect(rollback).toMatchObject({ complete: true, left: [] });
-  expect(rollback?.healthy).not.toBe(false);
+  expect({ symptoms: rollback?.symptoms, healthy: rollback?.healthy ?? true }).toEqual({ healthy: true });
   expect(await snapshotOf(cluster)).toEqual(atLastGate ?? before);
 }
