@@ -33,6 +33,11 @@ export interface Doubt extends Finding {
 export type Ailment = Omit<Doubt, keyof Symptom>;
 
 const PROOF_SECONDS = 60;
+/**
+ * After a few restarts of the API server, a controller, kube-proxy or a kubelet waits up to a minute before it watches
+ * again, and as long again if it then has to list.
+ */
+const PENDING_SECONDS = 150;
 const REFUSAL_SECONDS = 15;
 /** Nothing has just restarted, so what is amiss is no reason to wait. */
 const AT_REST_SECONDS = { pending: 20, other: 2 };
@@ -161,7 +166,8 @@ export class Trial {
   }
 
   #patienceWith(doubt: Doubt): number {
-    const { proofTimeoutSeconds = PROOF_SECONDS, readyTimeoutSeconds } = this.scope.settings.run;
+    const usual = doubt.nature === 'pending' && !this.isExcused(doubt) ? PENDING_SECONDS : PROOF_SECONDS;
+    const { proofTimeoutSeconds = usual, readyTimeoutSeconds } = this.scope.settings.run;
     const atRest = Math.min(proofTimeoutSeconds, AT_REST_SECONDS[doubt.nature === 'pending' ? 'pending' : 'other']);
     if (this.request.moment === 'glance') return 0;
     if (this.isAtRest) return atRest;
