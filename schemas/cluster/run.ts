@@ -43,7 +43,9 @@ export const run = section({
   readyTimeoutSeconds: seconds.default(180).describe('How long to wait for a node to be Ready.'),
   proofTimeoutSeconds: seconds
     .optional()
-    .describe('How long the proof waits for something that makes no progress; 60 if unset.'),
+    .describe(
+      'How long the proof waits for something that makes no progress; if unset, 150 for new work and 60 for the rest.',
+    ),
   checks: checks.optional().describe('Your own checks, which must pass after each turn of hosts and at the end.'),
   rebootTimeoutSeconds: seconds.default(900).describe('How long maintain waits for a host to come back from a reboot.'),
   drain: drain.prefault({}).describe('How nodes are drained.'),
