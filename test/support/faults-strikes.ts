@@ -59,6 +59,8 @@ export async function survivePassing(rig: Rig, strikes: Strike<PassingFault>[]):
 /** The step that follows each commit point of a run that starts a cluster's first kubelets. No other run has any. */
 const AFTER_COMMIT_POINTS = ['nodes', 'namespaces', 'addon-files'];
 
+const hasKubelet = (snapshot: string[]): boolean => snapshot.some((line) => line.includes(': kubelet active'));
+
 /** Approves each gate, once it has noted how things stand there. Gives the last such snapshot. */
 async function passGates(cluster: TestCluster, apply: Command): Promise<string[] | undefined> {
   const seen = new Set<string>();
@@ -91,7 +93,7 @@ export async function surviveLasting(rig: Rig, strike: Strike<LastingFault>): Pr
   const { host, point, depth } = strike;
   const fills = strike.fault === 'a full disk';
   const before = await snapshotOf(cluster);
-  const founding = rig.stage !== 'built' && !before.some((line) => line.includes(': kubelet active'));
+  const founding = rig.stage !== 'built' && !hasKubelet(before);
   const back = cluster.edit({ run: { approveBefore: founding ? AFTER_COMMIT_POINTS : [] } });
   if (fills) traps.arm(host, point, depth);
   else traps.break(host, point, depth);
@@ -104,6 +106,9 @@ export async function surviveLasting(rig: Rig, strike: Strike<LastingFault>): Pr
 
   expect(failures[0]?.message).toMatch(fills ? /No space left on device/ : /Input\/output error/);
   expect(rollback).toMatchObject({ complete: true, left: [] });
-  expect({ symptoms: rollback?.symptoms, healthy: rollback?.healthy ?? true }).toEqual({ healthy: true });
-  expect(await snapshotOf(cluster)).toEqual(atLastGate ?? before);
+  const committed = atLastGate ?? before;
+  expect(await snapshotOf(cluster)).toEqual(committed);
+  // A first build that has gone back to before its kubelets is not a healthy cluster.
+  if (hasKubelet(committed)) expect([rollback?.healthy, rollback?.symptoms]).toEqual([true, undefined]);
+  else expect(rollback?.healthy).not.toBe(true);
 }
