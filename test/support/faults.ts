@@ -62,6 +62,7 @@ export class Traps {
   }
 }
 
+const CNI_CACHE = '/var/lib/cni/results';
 const DISK_SIZE = '3g';
 /** What the host may still write between the measuring of its disk and the shrinking. */
 const SLACK_BYTES = 32 << 20;
@@ -97,6 +98,8 @@ const resizeDisk = (lab: Lab, host: string, size: string | number): Promise<unkn
 
 /** Leaves no free block on a small disk. It is shrunk first, which spares writing gigabytes. */
 export async function fillDisk(cluster: TestCluster, host: string): Promise<void> {
+  // containerd keeps this outside its data directory, and a file that it leaves empty here wedges that pod for good.
+  await cluster.sh(host, `mkdir -p ${CNI_CACHE}; mountpoint -q ${CNI_CACHE} || mount -t tmpfs tmpfs ${CNI_CACHE}`);
   // Using up an upload must not free a block, or the writes would get through.
   await cluster.sh(host, '[ ! -d /var/lib/slipway/stage ] || cp -al /var/lib/slipway/stage /filler-uploads');
   // Uploads that go on meanwhile can outgrow the slack, and the kernel then refuses.
