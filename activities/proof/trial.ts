@@ -39,8 +39,8 @@ const PROOF_SECONDS = 60;
  */
 const PENDING_SECONDS = 150;
 const REFUSAL_SECONDS = 15;
-/** Nothing has just restarted, so what is amiss is no reason to wait. */
-const AT_REST_SECONDS = { pending: 20, other: 2 };
+/** Nothing has just restarted, so what is amiss is no reason to wait. A watcher may still be in one of its pauses. */
+const AT_REST_SECONDS = { pending: 65, other: 2 };
 /** At the end, what was broken before may only now be coming back. */
 const RECOVERY_SECONDS = 15;
 /** Patience is judged between looks, so no look may last for ever. */

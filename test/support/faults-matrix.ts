@@ -101,8 +101,10 @@ export class Matrix {
     for (const strike of this.strikes('reconfiguration', points, faults)) {
       this.cases.define(`a reconfiguration is undone after ${strike.point} meets ${strike.fault}`, 1, async (rig) => {
         await rig.build(true);
-        // Undoing the control plane is slow, and the cases up to its own step have shown it.
-        const back = await rig.reconfigure([...BEFORE_FOUNDING, 'nodes'].includes(strike.point));
+        // Undoing the control plane is slow, and the cases up to its own step have shown it. Those never get to the API
+        // proxy, each of whose restarts makes the kubelet wait longer before it watches again.
+        const isEarly = [...BEFORE_FOUNDING, 'nodes'].includes(strike.point);
+        const back = await rig.reconfigure(isEarly, !isEarly);
         await surviveLasting(rig, strike);
         back();
         await healthy(rig.cluster);

@@ -61,17 +61,17 @@ export class Rig {
   }
 
   /**
-   * Gives every step work to do, or every step but the control plane's. What the file cannot reach is edited on the
-   * hosts. Gives a function that puts the file back.
+   * Gives every step work to do, or every step but the control plane's or the API proxy's. What the file cannot reach is
+   * edited on the hosts. Gives a function that puts the file back.
    */
-  async reconfigure(withControlPlane = true): Promise<() => void> {
+  async reconfigure(withControlPlane = true, withProxy = true): Promise<() => void> {
     const back = this.editFile(withControlPlane);
     const edited = (file: string, unit: string): string =>
       `echo '# ${this.generation}' >>/etc/kubernetes/${file}; systemctl restart ${unit}`;
     const routes = edited('pod-network.routes', 'pod-network');
     await Promise.all([
       this.cluster.sh('cp1', `rm -f /opt/slipway/*/etcdutl; ${routes}`),
-      this.cluster.sh('w1', `${routes}; ${edited('api-proxy.cfg', 'kube-api-proxy')}`),
+      this.cluster.sh('w1', withProxy ? `${routes}; ${edited('api-proxy.cfg', 'kube-api-proxy')}` : routes),
     ]);
     return back;
   }
