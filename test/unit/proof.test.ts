@@ -1,5 +1,5 @@
 // What the proof makes of what it sees, and what a run holds against itself.
-import { describe, expect, test } from '@jest/globals';
+import { describe, expect, jest, test } from '@jest/globals';
 import { doubtsOfEtcd } from '../../activities/proof/etcd.js';
 import { ailmentOfNode } from '../../activities/proof/nodes.js';
 import { refusalOf } from '../../activities/proof/objects.js';
@@ -38,8 +38,8 @@ describe('an excuse', () => {
 
 describe('a trial', () => {
   const doubt = (host) => ({ part: 'nodes', host, nature: 'refusal', message: 'no', withheld: 'foreign words' });
-  const trialAt = (moment, excused = []) => {
-    const { hosts, ...settings } = specOf({ run: { proofTimeoutSeconds: 1 } });
+  const trialAt = (moment, excused = [], run: object = { proofTimeoutSeconds: 1 }) => {
+    const { hosts, ...settings } = specOf({ run });
     const context = { note: () => undefined, withheld: [] };
     return new Trial(context, { settings, controlPlanes: [] }, { moment, parts: ['nodes'], hosts: [], excused });
   };
@@ -48,6 +48,20 @@ describe('a trial', () => {
     const trial = trialAt('turn');
     await trial.settle(async (round) => (round < 2 ? [doubt('w1')] : []));
     expect(trial.proof).toEqual({ failures: [], excused: [], unchecked: [] });
+  });
+
+  test.each([
+    ['turn', 120],
+    ['before', 60],
+  ])("outwaits a watcher's longest pause: at %s, %d s", async (moment, seconds) => {
+    const trial = trialAt(moment, [], {});
+    const clock = jest.spyOn(Date, 'now');
+    const look = async (round) => {
+      clock.mockReturnValue(round * seconds * 1000);
+      return round < 2 ? [{ ...doubt('w1'), nature: 'pending' }] : [];
+    };
+    await trial.settle(look).finally(() => clock.mockRestore());
+    expect(trial.proof.failures).toEqual([]);
   });
 
   test('fails on one that stays, with the foreign text withheld, and tells the other parts to stop', async () => {
