@@ -64,6 +64,9 @@ export interface Endpoint {
   foreignOption: string | undefined;
 }
 
+/** Equal for all logins to one sshd. */
+export const sshdOf = ({ host, port }: Endpoint): string => `${host} ${port}`;
+
 type Settings = SshTarget['settings'];
 type Hop = NonNullable<Settings['bastion']>;
 

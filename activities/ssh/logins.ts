@@ -1,7 +1,7 @@
 import pLimit, { type LimitFunction } from 'p-limit';
 import { PinError, SlipwayError } from '../../schemas/failure.js';
 import type { Connection } from './connection.js';
-import type { Endpoint, LocalAccount } from './endpoint.js';
+import { sshdOf, type Endpoint, type LocalAccount } from './endpoint.js';
 import { finalError, NoWayIn, SlowHost, transientError } from './errors.js';
 import { shakeHands } from './handshake.js';
 import { Keyring } from './keyring.js';
@@ -117,8 +117,8 @@ export class Logins {
     return connection;
   }
 
-  private whenSshdHasRoom({ host, port }: Endpoint, handshake: () => Promise<Connection>): Promise<Connection> {
-    const sshd = `${host} ${port}`;
+  private whenSshdHasRoom(endpoint: Endpoint, handshake: () => Promise<Connection>): Promise<Connection> {
+    const sshd = sshdOf(endpoint);
     const limit = this.handshakesBySshd.get(sshd) ?? pLimit(MAX_HANDSHAKES_PER_SSHD);
     this.handshakesBySshd.set(sshd, limit);
     return limit(() => this.handshakes(handshake));

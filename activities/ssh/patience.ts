@@ -1,10 +1,8 @@
-import type { Endpoint } from './endpoint.js';
+import { sshdOf, type Endpoint } from './endpoint.js';
 
 /** A host that has greeted us is alive, so its login gets this many times as long. */
 export const LOGIN_FACTOR = 6;
 const MOST_FACTOR = 8;
-
-const sshdOf = ({ host, port }: Endpoint): string => `${host} ${port}`;
 
 /**
  * Tells a slow host from a dead one. Both fall silent, but the slow one's kernel still takes the next connection. So each
