@@ -1,7 +1,7 @@
 // Fresh lab hosts that already have the packages, programs and images, the same for Slipway and its peers.
 import { chmod, copyFile, mkdir, readFile, symlink } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { ETCD_PROGRAMS, ETCD_VERSION, glibc, KUBERNETES_PROGRAMS } from '../lab/artifacts.js';
+import { ETCD_PROGRAMS, glibc, KUBERNETES_PROGRAMS } from '../lab/artifacts.js';
 import { cached, removeTree } from '../lab/cache.js';
 import { ensureHostImage, unpackedPackages } from '../lab/debian.js';
 import { writeImage } from '../lab/image.js';
@@ -14,7 +14,7 @@ import { COMPONENTS } from '../render/binaries.js';
 import { binaryPath } from '../render/paths.js';
 import { SlipwayError } from '../schemas/failure.js';
 
-export const [OLD, NEW, ETCD] = ['1.33.4', '1.34.3', ETCD_VERSION];
+export const [OLD, NEW, ETCD] = ['1.33.4', '1.34.3', '3.5.16'];
 const SETUP = new URL('./host-layer.sh', import.meta.url);
 const PYTHON: [string, ...string[]] = ['python3.11-minimal', 'libpython3.11-minimal', 'libpython3.11-stdlib'];
 

@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { quote } from 'shell-quote';
 import { InputError } from '../schemas/failure.js';
+import { either } from '../schemas/issues.js';
 
 interface CommonOptions {
   name: string;
@@ -11,6 +12,9 @@ interface UpOptions extends CommonOptions {
   hosts: string;
   controlPlanes: string;
   kubernetes?: string;
+  os: string;
+  network: string;
+  vm?: boolean;
 }
 
 /** Loaded on demand, so that other commands do not pay for it. */
@@ -21,18 +25,27 @@ function count(flag: string, value: string): number {
   return Number(value);
 }
 
+function oneOf<Choice extends string>(flag: string, value: string, choices: readonly Choice[]): Choice {
+  const found = choices.find((choice) => choice === value);
+  if (!found) throw new InputError(`${flag} takes ${either([...choices])}, not "${value}".`);
+  return found;
+}
+
 function report({ json }: CommonOptions, result: object, message: string): void {
   if (json) console.error(message);
   console.log(json ? JSON.stringify(result, null, 2) : message);
 }
 
 async function up(options: UpOptions): Promise<void> {
-  const { labUp } = await loadLab();
+  const { labUp, NETWORKS, SYSTEM_NAMES } = await loadLab();
   const { name, directory, clusterFile, privateKey, artifacts, hosts } = await labUp({
     name: options.name,
     hosts: count('--hosts', options.hosts),
     controlPlanes: count('--control-planes', options.controlPlanes),
     kubernetes: options.kubernetes,
+    os: oneOf('--os', options.os, SYSTEM_NAMES),
+    network: oneOf('--network', options.network, NETWORKS),
+    vm: options.vm,
     upgrades: true,
     log: console.error,
   });
@@ -62,6 +75,21 @@ async function reboot(host: string, options: CommonOptions): Promise<void> {
   report(options, { name: lab.name, host: lab.host(host) }, `${host} is up again.`);
 }
 
+async function add(name: string, options: CommonOptions): Promise<void> {
+  const { openLab } = await loadLab();
+  const lab = await openLab(options.name);
+  const host = await lab.addHost(name);
+  const entry = `  - { name: ${name}, address: ${host.address}, role: ${host.role} }`;
+  report(options, { name: lab.name, host }, `${name} is up. To make it a node, add this to the file's hosts:\n${entry}`);
+}
+
+async function wipe(host: string, options: CommonOptions): Promise<void> {
+  const { openLab } = await loadLab();
+  const lab = await openLab(options.name);
+  await lab.wipe(host);
+  report(options, { name: lab.name, host: lab.host(host) }, `${host} is up again, with a fresh disk.`);
+}
+
 async function down(options: CommonOptions): Promise<void> {
   const { labDown } = await loadLab();
   const { name } = options;
@@ -86,6 +114,9 @@ export function addLabCommands(program: Command): void {
     .requiredOption('--hosts <count>', 'how many hosts, control planes included')
     .option('--control-planes <count>', 'how many of them are control planes', '1')
     .option('--kubernetes <version>', 'the version for the cluster file (default: the newest tested)')
+    .option('--os <system>', 'debian-12, debian-13, or forky for containerd 2, uutils and sudo-rs', 'debian-12')
+    .option('--network <kind>', 'flat, routed (workers behind a router), or filtered (as in a cloud)', 'flat')
+    .option('--vm', 'run virtual machines in place of containers')
     .action(up);
   subcommand(
     'ssh <host> [command...]',
@@ -93,5 +124,7 @@ export function addLabCommands(program: Command): void {
     'ssh cp1 -- journalctl -u kubelet',
   ).action(ssh);
   subcommand('reboot <host>', "cut a host's power and boot it again from its disk", 'reboot w1').action(reboot);
+  subcommand('add <host>', 'start one more bare host; cp and a number names a control plane', 'add w3').action(add);
+  subcommand('wipe <host>', "erase a host's disk and boot it bare, at the same address", 'wipe w1').action(wipe);
   subcommand('down', 'remove the hosts, their disks and their network', 'down').action(down);
 }

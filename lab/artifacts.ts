@@ -1,9 +1,9 @@
 import { copyFile, readdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { compareVersions } from '../schemas/cluster/versions.js';
-import { InputError, SlipwayError } from '../schemas/failure.js';
+import { InputError } from '../schemas/failure.js';
 import { buildOnce, CACHE, type Recipe, removeTree, sha256OfFile } from './cache.js';
-import { unpackedPackages } from './debian.js';
+import { releaseIn, unpackedPackages } from './debian.js';
 import { writeImage } from './image.js';
 import { architecture, prepareMachine } from './machine.js';
 import { fetchCoreDns, fetchKubernetes } from './programs.js';
@@ -12,7 +12,6 @@ import { type Log, run, settleAll } from './run.js';
 const ARTIFACTS = join(CACHE, 'artifacts');
 export const DEFAULT_KUBERNETES = '1.34.3';
 const TESTED_KUBERNETES = ['1.31.4', '1.32.3', '1.33.4', DEFAULT_KUBERNETES];
-export const ETCD_VERSION = '3.5.16';
 const COREDNS_VERSION = '1.8.4';
 
 export const PROBE_IMAGE = 'slipway.test/probe:1';
@@ -83,15 +82,50 @@ function ensureKubernetes(version: string, log: Log): Promise<void> {
   });
 }
 
-function ensureEtcd(log: Log): Promise<void> {
-  return ensureFolder(`etcd/v${ETCD_VERSION}`, ETCD_PROGRAMS, async (folder) => {
-    log(`Fetching etcd ${ETCD_VERSION}`);
-    const bin = join(await unpackedPackages(['etcd-server', 'etcd-client'], 'trixie'), 'usr/bin');
-    const version = /\d+\.\d+\.\d+/.exec(await run(join(bin, 'etcd'), ['--version']))?.[0];
-    if (version !== ETCD_VERSION) {
-      throw new SlipwayError(`Debian trixie now has etcd ${version}, and the lab expects ${ETCD_VERSION}.`);
-    }
-    for (const name of ETCD_PROGRAMS) await copyFile(join(bin, name), join(folder, name));
+interface Packaged {
+  project: string;
+  suite: string;
+  packages: [string, ...string[]];
+  /** Where the packages have the programs. */
+  directory: string;
+  programs: string[];
+}
+
+const ETCD: Omit<Packaged, 'suite'> = {
+  project: 'etcd',
+  packages: ['etcd-server', 'etcd-client'],
+  directory: 'usr/bin',
+  programs: ETCD_PROGRAMS,
+};
+
+/** Debian's builds stand in for the makers'. Each must run on Debian 12, which forky's runc does not. */
+const PACKAGED: Packaged[] = [
+  { ...ETCD, suite: 'forky' },
+  // An older one, to upgrade from.
+  { ...ETCD, suite: 'trixie' },
+  {
+    project: 'containerd',
+    suite: 'forky',
+    packages: ['containerd'],
+    directory: 'usr/bin',
+    programs: ['containerd', 'containerd-shim-runc-v2', 'ctr'],
+  },
+  { project: 'runc', suite: 'bookworm', packages: ['runc'], directory: 'usr/sbin', programs: ['runc'] },
+  {
+    project: 'cni',
+    suite: 'forky',
+    packages: ['containernetworking-plugins'],
+    directory: 'usr/lib/cni',
+    programs: ['bridge', 'host-local', 'loopback', 'portmap'],
+  },
+];
+
+async function ensurePackaged({ project, suite, packages, directory, programs }: Packaged, log: Log): Promise<void> {
+  const unpacked = await unpackedPackages(packages, suite);
+  const release = await releaseIn(unpacked, packages[0]);
+  await ensureFolder(`${project}/v${release}`, programs, async (folder) => {
+    log(`Fetching ${project} ${release}`);
+    for (const name of programs) await copyFile(join(unpacked, directory, name), join(folder, name));
   });
 }
 
@@ -126,7 +160,7 @@ function ensureImages(log: Log): Promise<void> {
   });
 }
 
-/** Makes the shared artifacts directory hold these Kubernetes versions, etcd and the images. Returns its path. */
+/** Makes the shared artifacts directory hold these Kubernetes versions, etcd, the runtime and the images. Returns its path. */
 export async function ensureArtifacts(versions: string[], log: Log = () => undefined): Promise<string> {
   versions.forEach(checkVersion);
   await prepareMachine(log);
@@ -135,6 +169,6 @@ export async function ensureArtifacts(versions: string[], log: Log = () => undef
     await ensureImages(log);
     for (const version of versions) await ensureKubernetes(version, log);
   };
-  await settleAll([ensureEtcd(log), downloads()]);
+  await settleAll([...PACKAGED.map((each) => ensurePackaged(each, log)), downloads()]);
   return ARTIFACTS;
 }

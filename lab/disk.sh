@@ -12,7 +12,7 @@ cd "$directory"
 [ -e keys/ssh_host_ecdsa_key ] || ssh-keygen -q -N '' -C "$name" -t ecdsa -f keys/ssh_host_ecdsa_key
 [ -e keys/ssh_host_rsa_key ] || ssh-keygen -q -N '' -C "$name" -t rsa -b 2048 -f keys/ssh_host_rsa_key
 
-mkdir -p rootfs disk/upper disk/work disk/containerd disk/kubelet disk/etcd
+mkdir -p rootfs disk/upper disk/work
 # volatile skips syncs. Nothing is lost by it, since the overlay stays mounted while its host reboots.
 layers="lowerdir=$base,upperdir=$directory/disk/upper,workdir=$directory/disk/work"
 mount -t overlay overlay -o "$layers,volatile" rootfs 2>/dev/null || mount -t overlay overlay -o "$layers" rootfs
@@ -36,22 +36,4 @@ echo 'deb [trusted=yes] file:/srv/apt ./' >etc/apt/sources.list
 cat >etc/apt/apt.conf.d/lab <<'END'
 Acquire::Languages "none";
 Dpkg::Use-Pty "false";
-END
-
-# These would change or read the kernel that hosts share with the machine, or wake up to no purpose.
-for unit in systemd-sysctl.service systemd-binfmt.service systemd-modules-load.service systemd-remount-fs.service \
-  systemd-random-seed.service systemd-pstore.service systemd-journald-audit.socket modprobe@.service \
-  sys-kernel-config.mount sys-kernel-debug.mount sys-kernel-tracing.mount sys-fs-fuse-connections.mount \
-  dev-hugepages.mount proc-sys-fs-binfmt_misc.mount proc-sys-fs-binfmt_misc.automount \
-  getty.target console-getty.service apt-daily.timer apt-daily-upgrade.timer fstrim.timer \
-  e2scrub_all.timer e2scrub_reap.service; do
-  ln -sf /dev/null "etc/systemd/system/$unit"
-done
-mkdir -p etc/systemd/journald.conf.d
-printf '[Journal]\nReadKMsg=no\nAudit=no\n' >etc/systemd/journald.conf.d/lab.conf
-
-# A container cannot reboot itself. It leaves word, and power.sh boots it again.
-install -D -m 755 /dev/stdin usr/lib/systemd/system-shutdown/lab <<'END'
-#!/bin/sh
-[ "$1" != reboot ] || : >/.rebooting
 END

@@ -3,13 +3,14 @@ import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { removeTree } from './cache.js';
+import { containers } from './container.js';
 import { removeDisk } from './disk.js';
-import { removeContainer } from './host.js';
 import { withLock } from './lock.js';
 import { LABS, requireLinuxRoot } from './machine.js';
 import { removeNamespace, removeNetwork } from './network.js';
 import { attempt, run, settleAll } from './run.js';
 import { checkName, labDirectory, qualifiedName } from './state.js';
+import { virtualMachines } from './vm.js';
 
 /** runc removes a host's cgroups, unless it was killed before it had recorded them. */
 async function removeCgroups(lab: string): Promise<void> {
@@ -32,7 +33,7 @@ export async function labDown(name = 'lab'): Promise<boolean> {
     const hosts = existsSync(hostsDirectory) ? await readdir(hostsDirectory) : [];
     const limit = pLimit(8);
     const removeHost = async (host: string): Promise<void> => {
-      await removeContainer(name, host);
+      for (const driver of [containers, virtualMachines]) await driver.stop(name, host);
       await removeNamespace(qualifiedName(name, host));
       await removeDisk(name, host);
     };

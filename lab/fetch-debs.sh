@@ -1,7 +1,7 @@
 #!/bin/sh
 # Downloads Debian packages with an apt state of its own, so that the machine's sources and lists stay as they are.
 # Usage: fetch-debs.sh unpack DIRECTORY SUITE MIRROR PACKAGE...
-#          unpacks just those packages into DIRECTORY
+#          unpacks just those packages into DIRECTORY, and notes the version of each in .PACKAGE.version
 #        fetch-debs.sh repository DIRECTORY SUITE MIRROR STATUS PACKAGE...
 #          makes DIRECTORY an apt repository of all that a system with the dpkg STATUS file lacks to install them
 set -eu
@@ -18,7 +18,8 @@ private_apt() {
   apt-get -q -y -o Dir::Etc::SourceList="$work/sources.list" -o Dir::Etc::SourceParts="$work/empty" \
     -o Dir::Etc::PreferencesParts="$work/empty" -o Dir::State::Lists="$work/lists" \
     -o Dir::State::Status="$work/status" -o Dir::State::extended_states="$work/extended_states" \
-    -o Dir::Cache="$work" -o APT::Sandbox::User=root -o Acquire::Languages=none -o Acquire::Retries=3 "$@"
+    -o Dir::Cache="$work" -o APT::Sandbox::User=root -o Acquire::Languages=none -o Acquire::Retries=3 \
+    -o Acquire::Check-Valid-Until=false "$@"
 }
 
 private_apt update --error-on=any
@@ -27,7 +28,10 @@ cd "$work/archives"
 case $action in
 unpack)
   private_apt download "$@"
-  for deb in *.deb; do dpkg-deb --extract "$deb" "$directory"; done
+  for deb in *.deb; do
+    dpkg-deb --extract "$deb" "$directory"
+    dpkg-deb --field "$deb" Version >"$directory/.${deb%%_*}.version"
+  done
   ;;
 repository)
   cp "$1" "$work/status"

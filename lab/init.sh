@@ -27,4 +27,5 @@ cover /proc/sys/kernel/random/boot_id "$(cat /proc/sys/kernel/random/uuid)"
 # The kubelet needs it to exist.
 ln -s /dev/null /dev/kmsg
 mount --make-rshared /
-exec /sbin/init
+# From release 256, systemd runs on cgroup v1 only when it is told to.
+exec /sbin/init SYSTEMD_CGROUP_ENABLE_LEGACY_FORCE=1

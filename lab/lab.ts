@@ -3,7 +3,7 @@ import { InputError } from '../schemas/failure.js';
 import { hostAt } from './addresses.js';
 import { createDisk, removeDisk } from './disk.js';
 import { labDown } from './down.js';
-import { attach, type ExecOptions, execute, isRunning, powerOn, removeContainer } from './host.js';
+import { attach, driverOf, type ExecOptions, execute, powerOn } from './host.js';
 import { withLock } from './lock.js';
 import { requireLinuxRoot } from './machine.js';
 import { unplug } from './network.js';
@@ -46,25 +46,25 @@ export class Lab {
     throw new InputError(`Lab "${this.name}" has no host "${name}". Its hosts are ${names}.`);
   }
 
-  /** Runs a bash script as root. It does not go through SSH, so it works whatever sshd or login scripts do. */
+  /** Runs a bash script as root. A container is entered directly, so that works whatever sshd or login scripts do. */
   async exec(host: string, script: string, options: ExecOptions = {}): Promise<ExecResult> {
-    return execute(this.name, this.host(host).name, script, options);
+    return execute(this.state, this.host(host), script, options);
   }
 
   /** As `exec`, but on this process's standard streams; with no script, a login shell. Returns the exit status. */
   async attach(host: string, script?: string): Promise<number> {
-    return attach(this.name, this.host(host).name, script);
+    return attach(this.state, this.host(host), script);
   }
 
   /** Cuts the power: nothing shuts down, and only the disk remains. */
   async stop(host: string): Promise<void> {
-    await removeContainer(this.name, this.host(host).name);
+    await driverOf(this.state).stop(this.name, this.host(host).name);
     await unplug(this.name, this.host(host));
   }
 
   /** Boots a host unless it is running. */
   async start(host: string): Promise<void> {
-    if (!(await isRunning(this.name, this.host(host).name))) await this.reboot(host);
+    if (!(await driverOf(this.state).isRunning(this.name, this.host(host).name))) await this.reboot(host);
   }
 
   /** A hard reboot: the disk remains; processes, mounts, routes and firewall rules do not. */
@@ -77,7 +77,7 @@ export class Lab {
   async wipe(host: string): Promise<void> {
     await this.stop(host);
     await removeDisk(this.name, host);
-    await createDisk(this.state, host);
+    await createDisk(this.state, this.host(host));
     await powerOn(this.state, this.host(host));
   }
 
@@ -89,12 +89,12 @@ export class Lab {
       if (state.hosts.some((host) => host.name === name)) {
         throw new InputError(`Lab "${this.name}" already has a host "${name}".`);
       }
-      const host = hostAt(state.subnet, state.hosts.length, name);
+      const host = hostAt(state, state.hosts.length, name);
       this.state = { ...state, hosts: [...state.hosts, host] };
       await writeState(this.state);
       return host;
     });
-    await createDisk(this.state, name);
+    await createDisk(this.state, added);
     await powerOn(this.state, added);
     return added;
   }

@@ -8,8 +8,10 @@ import { type Log, machineEnvironment, run } from './run.js';
 /** One place for the whole machine, whoever runs the lab, because namespaces and subnets are machine-wide too. */
 export const LABS = '/var/lib/slipway-lab';
 
-/** The Debian package for each program or file that the lab needs on the machine. */
-const PACKAGES = {
+/** The Debian package for each program or file that is needed on the machine. */
+export type Needs = Record<string, string>;
+
+const PACKAGES: Needs = {
   debootstrap: 'debootstrap',
   runc: 'runc',
   ip: 'iproute2',
@@ -39,19 +41,19 @@ export function isInstalled(programOrFile: string): boolean {
   return which.sync(programOrFile, { path: machineEnvironment().PATH, nothrow: true }) !== null;
 }
 
-function missingPackages(): string[] {
-  return Object.entries(PACKAGES).flatMap(([needed, name]) => (isInstalled(needed) ? [] : [name]));
+function missingPackages(more: Needs): string[] {
+  return Object.entries({ ...PACKAGES, ...more }).flatMap(([needed, name]) => (isInstalled(needed) ? [] : [name]));
 }
 
 /** Installs what the machine lacks, and nothing else. */
-export async function prepareMachine(log: Log): Promise<void> {
+export async function prepareMachine(log: Log, more: Needs = {}): Promise<void> {
   requireLinuxRoot();
-  if (missingPackages().length === 0) return;
+  if (missingPackages(more).length === 0) return;
   if (!isInstalled('apt-get')) {
-    throw new SlipwayError(`The lab needs a machine with apt, and these packages: ${missingPackages().join(', ')}.`);
+    throw new SlipwayError(`The lab needs a machine with apt, and these packages: ${missingPackages(more).join(', ')}.`);
   }
   await withLock(join(LABS, '.packages'), async () => {
-    const missing = missingPackages();
+    const missing = missingPackages(more);
     if (missing.length === 0) return;
     log(`Installing ${missing.join(', ')} on this machine`);
     await updatePackageLists();

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
-import { addressesOf, GATEWAY, MACHINE } from './addresses.js';
+import { type Addresses, addressesOf, FAR_SIDE, GATEWAY, gatewayOf, isFar, MACHINE, positionOf, withPrefixes } from './addresses.js';
 import { attempt, run } from './run.js';
 import { type LabHost, type LabState, qualifiedName } from './state.js';
 
@@ -18,60 +18,95 @@ async function addNamespace(name: string): Promise<void> {
   await ip(name, ['link set lo up']);
 }
 
-function bringUp(device: string, { address, address6 }: Pick<LabHost, 'address' | 'address6'>): string[] {
-  return [
-    `address add ${address}/24 dev ${device}`,
-    `address add ${address6}/64 dev ${device} nodad`,
-    `link set ${device} up`,
-  ];
+function bringUp(state: LabState, device: string, addresses: Addresses): string[] {
+  const [v4, v6] = withPrefixes(state, addresses);
+  return [`address add ${v4} dev ${device}`, `address add ${v6} dev ${device} nodad`, `link set ${device} up`];
 }
 
 /** Fixed, so that neighbours' caches stay right when a host reboots or a bridge port goes. */
-function macOf(address: string): string {
+export function macOf(address: string): string {
   return ['02', '00', ...address.split('.').map((octet) => Number(octet).toString(16).padStart(2, '0'))].join(':');
 }
 
-function portOf(host: LabHost): string {
-  return `port${host.address.split('.')[3]}`;
-}
+export const portOf = (host: LabHost): string => `port${positionOf(host)}`;
+
+const bridgeOf = (state: LabState, host: LabHost): string => (isFar(state, positionOf(host)) ? 'far' : 'lan');
 
 export async function machineRoutes(): Promise<string[]> {
   const routes = z.array(z.object({ dst: z.string() })).parse(JSON.parse(await run('ip', ['-json', '-4', 'route'])));
   return routes.map((route) => route.dst);
 }
 
+function addBridge(state: LabState, name: string, position: number): string[] {
+  const gateway = addressesOf(state, position);
+  return [
+    `link add ${name} address ${macOf(gateway.address)} type bridge mcast_snooping 0`,
+    ...bringUp(state, name, gateway),
+  ];
+}
+
+/** The gateway forwards between the two subnets, and has no route to anywhere else. */
+async function addFarSide(state: LabState, link: string): Promise<void> {
+  const namespace = qualifiedName(state.name);
+  const switches = ['ipv4/ip_forward', 'ipv6/conf/all/forwarding'].map((name) => `/proc/sys/net/${name}`);
+  await ip(namespace, addBridge(state, 'far', FAR_SIDE + GATEWAY));
+  await run('ip', ['netns', 'exec', namespace, 'tee', ...switches], '1');
+  const [far] = withPrefixes(state, addressesOf(state, FAR_SIDE));
+  await ip(undefined, [`route add ${far} via ${addressesOf(state, GATEWAY).address} dev ${link}`]);
+}
+
+async function dropForeignSources(state: LabState): Promise<void> {
+  const [v4, v6] = withPrefixes(state, addressesOf(state, 0));
+  const rules = `table bridge lab { chain forward {
+    type filter hook forward priority 0
+    ip saddr != ${v4} drop
+    ip6 saddr != { ${v6}, fe80::/10, :: } drop
+  }; }`;
+  await run('ip', ['netns', 'exec', qualifiedName(state.name), 'nft', '--file', '-'], `${rules}\n`);
+}
+
 /** A bridge in a namespace of its own, which holds the gateway's addresses, and one link to it from the machine. */
-export async function createNetwork({ name, subnet }: LabState): Promise<void> {
-  const namespace = qualifiedName(name);
-  const link = `slipway${subnet}`;
-  const gateway = addressesOf(subnet, GATEWAY);
-  const machine = addressesOf(subnet, MACHINE);
+export async function createNetwork(state: LabState): Promise<void> {
+  const namespace = qualifiedName(state.name);
+  const link = `slipway${state.subnet}`;
+  const machine = addressesOf(state, MACHINE);
   await addNamespace(namespace);
   await ip(undefined, [
     `link add ${link} address ${macOf(machine.address)} type veth peer name machine netns ${namespace}`,
-    ...bringUp(link, machine),
+    ...bringUp(state, link, machine),
   ]);
   await ip(namespace, [
-    `link add lan address ${macOf(gateway.address)} type bridge mcast_snooping 0`,
-    ...bringUp('lan', gateway),
+    ...addBridge(state, 'lan', GATEWAY),
     'link set machine master lan up',
     // What listens on the gateway answers hosts only.
-    `route add blackhole ${machine.address}`,
+    `rule add iif lo to ${machine.address} blackhole`,
+  ]);
+  if (state.network === 'routed') await addFarSide(state, link);
+  if (state.network === 'filtered') await dropForeignSources(state);
+}
+
+/** Gives a container a network namespace of its own, with its addresses and routes. */
+export async function plugIn(state: LabState, host: LabHost): Promise<void> {
+  const namespace = qualifiedName(state.name, host.name);
+  const gateway = gatewayOf(state, host);
+  await addNamespace(namespace);
+  await ip(qualifiedName(state.name), [
+    `link add ${portOf(host)} type veth peer name eth0 address ${macOf(host.address)} netns ${namespace}`,
+    `link set ${portOf(host)} master ${bridgeOf(state, host)} up`,
+  ]);
+  await ip(namespace, [
+    ...bringUp(state, 'eth0', host),
+    `route add default via ${gateway.address}`,
+    `route add default via ${gateway.address6}`,
   ]);
 }
 
-export async function plugIn({ name, subnet }: LabState, host: LabHost): Promise<void> {
-  const namespace = qualifiedName(name, host.name);
-  const gateway = addressesOf(subnet, GATEWAY);
-  await addNamespace(namespace);
-  await ip(qualifiedName(name), [
-    `link add ${portOf(host)} type veth peer name eth0 address ${macOf(host.address)} netns ${namespace}`,
-    `link set ${portOf(host)} master lan up`,
-  ]);
-  await ip(namespace, [
-    ...bringUp('eth0', host),
-    `route add default via ${gateway.address}`,
-    `route add default via ${gateway.address6}`,
+/** A port for a virtual machine, which sets its addresses itself. */
+export function addTap(state: LabState, host: LabHost): Promise<void> {
+  const port = portOf(host);
+  return ip(qualifiedName(state.name), [
+    `tuntap add ${port} mode tap`,
+    `link set ${port} master ${bridgeOf(state, host)} up`,
   ]);
 }
 

@@ -75,13 +75,14 @@ async function claimPort(lab: string): Promise<{ port: number; directory: string
 }
 
 /** Runs a private registry on the lab's gateway, until the lab goes down. */
-export async function startRegistry({ name, subnet }: LabState, { user, password }: Credentials): Promise<Registry> {
+export async function startRegistry(state: LabState, { user, password }: Credentials): Promise<Registry> {
+  const { name } = state;
   if (!/^[^\s:]+$/.test(user) || password === '') {
     throw new InputError('A registry needs a password, and a user name without spaces or colons.');
   }
   const program = join(await unpackedPackages(['docker-registry']), 'usr/bin/docker-registry');
   const { port, directory } = await claimPort(name);
-  const address = `${addressesOf(subnet, GATEWAY).address}:${port}`;
+  const address = `${addressesOf(state, GATEWAY).address}:${port}`;
   const config = {
     version: '0.1',
     storage: { filesystem: { rootdirectory: join(directory, 'storage') } },

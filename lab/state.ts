@@ -12,10 +12,16 @@ const labHost = z.object({
   address6: z.string(),
 });
 
+/** `routed` has the worker nodes behind a router. `filtered` drops foreign source addresses, as clouds do. */
+export const NETWORKS = ['flat', 'routed', 'filtered'] as const;
+
 const labState = z.object({
   name: z.string(),
   /** The third octet of the lab's /24. */
   subnet: z.int(),
+  network: z.enum(NETWORKS).default('flat'),
+  /** Its hosts are virtual machines, and not containers. */
+  vm: z.boolean().default(false),
   artifacts: z.string(),
   image: z.object({ rootfs: z.string(), repository: z.string() }),
   hosts: z.array(labHost),

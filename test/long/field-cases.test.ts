@@ -62,7 +62,7 @@ beforeAll(async () => {
   await Promise.all(HOSTS.map((host) => makeFieldHost(lab, host)));
   await installContainerdWithoutCri(lab, 'w1');
   await cluster.sh('cp1', 'mountpoint /var/lib/etcd && mkdir -m 700 /var/lib/etcd/lost+found');
-  resolver = addressesOf(Number(lab.host('w1').address.split('.')[2]), GATEWAY).address6;
+  resolver = addressesOf({ subnet: Number(lab.host('w1').address.split('.')[2]), network: 'flat' }, GATEWAY).address6;
   await cluster.sh('w1', 'install -D -m 644 /dev/stdin /run/systemd/resolve/resolv.conf', `nameserver ${resolver}\n`);
   await cluster.sh('w1', 'install -D /dev/null /etc/kubernetes/kubelet.conf');
 

@@ -78,7 +78,7 @@ export async function wipeOntoSmallDisks({ lab }: TestCluster): Promise<void> {
       for (const data of ['containerd', 'kubelet', 'etcd']) mkdirSync(join(disk, data), { recursive: true });
       await run('mount', ['-t', 'tmpfs', '-o', `size=${DISK_SIZE}`, 'tmpfs', disk]);
       try {
-        await createDisk(state, name);
+        await createDisk(state, lab.host(name));
         mkdirSync(join(disk, 'handle'));
         await run('mount', ['--bind', join(disk, 'handle'), diskHandle(lab, name)]);
       } finally {

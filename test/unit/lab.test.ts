@@ -31,7 +31,7 @@ test('newer versions are found by number, not by text', () => {
 });
 
 test('the cluster file is valid', () => {
-  const hosts = hostNames(2, 1).map((name, index) => hostAt(7, index, name));
+  const hosts = hostNames(2, 1).map((name, index) => hostAt({ subnet: 7, network: 'flat' }, index, name));
   const state = { name: 'lab', subnet: 7, artifacts: '/artifacts', image: { rootfs: '', repository: '' }, hosts };
   expect(clusterSpec.parse(parse(renderClusterFile(state, '1.33.4'))).hosts).toMatchObject([
     { name: 'cp1', role: 'control-plane', address: '198.18.7.11' },
