@@ -2,7 +2,7 @@
 import type { KubeObject } from '../../render/object.js';
 import { idleWorkloads } from '../../render/proof.js';
 import { get, isSuccess, type Response } from '../kube/api.js';
-import { ELECTED, leasePath } from './lead.js';
+import { ELECTED, leasePath, mayMoveLease } from './lead.js';
 import { itemsOf, refusalOf, type ProofKind, type ProofObjects } from './objects.js';
 import { orSilence, type Doubt, type Trial } from './trial.js';
 import { script } from '../remote/script.js';
@@ -41,10 +41,8 @@ export async function proveControllers(trial: Trial, objects: ProofObjects): Pro
 }
 
 export async function glanceAtLeaders(trial: Trial, objects: ProofObjects): Promise<void> {
-  const { scheduler, controllerManager } = trial.scope.settings.controlPlane;
   const names = ELECTED.filter((name) => {
-    const flags = Object.keys((name === 'kube-scheduler' ? scheduler : controllerManager).extraArgs);
-    const isUsual = !flags.some((flag) => /^(config|leader-elect(-resource-name(space)?)?)$/.test(flag));
+    const isUsual = !mayMoveLease(trial.scope.settings, name);
     if (!isUsual)
       trial.skip({
         part: 'controllers',
