@@ -1,6 +1,7 @@
 import { Context as Activity } from '@temporalio/activity';
 import { WorkflowNotFoundError } from '@temporalio/client';
 import { ApplicationFailure } from '@temporalio/common';
+import type { ClusterSpec } from '../schemas/cluster/index.js';
 import {
   traitsOf,
   type Activities,
@@ -8,6 +9,7 @@ import {
   type InputOf,
   type ResultOf,
 } from '../schemas/protocol/activities.js';
+import { withDefaults } from '../schemas/stored/record.js';
 import { settingsOf, type Scope, type Target } from '../schemas/protocol/scope.js';
 import { swapEtcdData, unpackSnapshot } from './backup/restore.js';
 import { takeBackup } from './backup/take.js';
@@ -135,6 +137,15 @@ async function isOpen(workflowId: string, runId?: string): Promise<boolean | und
   }
 }
 
+function migrated(input: never): never {
+  const { scope, spec } = input as { scope?: Scope; spec?: ClusterSpec };
+  return {
+    ...(input as object),
+    ...(spec && { spec: withDefaults(spec) }),
+    ...(scope && { scope: { ...scope, settings: withDefaults(scope.settings) } }),
+  } as never;
+}
+
 /** The one door between the work and Temporal. The prose that leaves through it is redacted, and has no foreign text. */
 function asActivity(tools: Tools, name: ActivityName): (input: never) => Promise<unknown> {
   return async (input) => {
@@ -154,7 +165,7 @@ function asActivity(tools: Tools, name: ActivityName): (input: never) => Promise
     };
     const kept = <T>(result: T): Promise<T> => withTextKept(context, input, activity.info.activityId, result);
     try {
-      return tools.redactor.prose(await kept(await WORK[name](context, input)), traitsOf(name).prose);
+      return tools.redactor.prose(await kept(await WORK[name](context, migrated(input))), traitsOf(name).prose);
     } catch (thrown) {
       activity.cancellationSignal.throwIfAborted();
       const error = asSlipwayError(thrown);

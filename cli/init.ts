@@ -21,7 +21,7 @@ export function addInitCommand(program: Command): void {
     .option('--out <file>', 'the cluster file to write, which must not exist', 'cluster.yaml')
     .option('--name <name>', "the cluster's name (default: the file's, or its directory's for cluster.yaml)")
     .option('--control-planes <count>', 'how many hosts are control planes (default: 1, or 3 from 5 hosts)', count)
-    .option('--kubernetes <version>', 'the release to install (default: the newest tested)')
+    .option('--kubernetes <version>', 'the release to install (default: the newest supported)')
     .option('--json', 'print the result as JSON, and all else on stderr')
     .addHelpText('after', '\nExample:\n  slipway init ops@192.0.2.11 ops@192.0.2.21 --name prod')
     .action(init);

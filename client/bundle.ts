@@ -5,14 +5,13 @@ import type { ClusterSpec } from '../schemas/cluster/index.js';
 import { imageName } from '../schemas/cluster/names.js';
 import { kubernetesVersion } from '../schemas/cluster/versions.js';
 import { InputError } from '../schemas/failure.js';
+import { PROGRAMS, type Project } from '../schemas/programs.js';
 
-export interface BundleOptions {
+export interface BundleOptions extends Partial<Record<`${Project}Url`, string>> {
   out?: string;
   arch?: BundleRequest['architectures'];
   via?: string[];
   image?: string[];
-  kubernetesUrl?: string;
-  etcdUrl?: string;
 }
 
 type Bundle = Pick<BundleRequest, 'directory' | 'architectures'> & Awaited<ReturnType<typeof makeBundle>>;
@@ -24,7 +23,7 @@ export async function writeBundle(
 ): Promise<Bundle> {
   const directory = options.out === undefined ? spec.kubernetes.artifacts?.directory : resolve(options.out);
   if (!directory) throw new InputError('Say where the bundle goes: pass --out, or set kubernetes.artifacts.directory.');
-  const { arch: architectures = ['amd64'], image: images = [], kubernetesUrl: kubernetes, etcdUrl: etcd } = options;
+  const { arch: architectures = ['amd64'], image: images = [] } = options;
   const misnamed = images.find((image) => !imageName.safeParse(image).success);
   if (misnamed !== undefined) throw new InputError(`--image takes [registry/]name[:tag][@digest], not "${misnamed}".`);
   const via = (options.via ?? []).map((release) => {
@@ -32,7 +31,8 @@ export async function writeBundle(
     if (!data) throw new InputError(`--via takes releases such as 1.33.4, not "${release}".`);
     return data;
   });
-  const urls = { ...(kubernetes && { kubernetes }), ...(etcd && { etcd }) };
+  const mirrored = (Object.keys(PROGRAMS) as Project[]).filter((project) => options[`${project}Url`]);
+  const urls = Object.fromEntries(mirrored.map((project) => [project, options[`${project}Url`]]));
   const request = { spec, directory, architectures, via, images, urls, onFile };
   return { directory, architectures, ...(await directly((context) => makeBundle(context, request))) };
 }

@@ -2,7 +2,7 @@ import { dirname, resolve } from 'node:path';
 import { refusedKeys } from '../schemas/cluster/daemon-config.js';
 import { clusterSpec, type ClusterSpec } from '../schemas/cluster/index.js';
 import { schedule } from '../schemas/cluster/upkeep.js';
-import { clusterWarnings } from '../schemas/cluster/warnings.js';
+import { clusterWarnings, endOfLifeWarnings } from '../schemas/cluster/warnings.js';
 import { fault, problemsOf, type FieldPath, type Problem } from '../schemas/issues.js';
 import { interpret } from './interpret.js';
 import { ClusterFileError, formatProblem, placeOf, problemAt, refusal, START, type FileProblem } from './problem.js';
@@ -50,7 +50,7 @@ export async function loadClusterFile(file: string): Promise<ClusterFile> {
   return {
     path,
     spec,
-    warnings: clusterWarnings(spec).map(place).map(formatProblem),
+    warnings: [...clusterWarnings(spec), ...endOfLifeWarnings(spec)].map(place).map(formatProblem),
     locate(field) {
       const entry = entryAt(tree, field);
       return entry && placeOf(entry);

@@ -3,8 +3,8 @@ import { Document, isScalar, visit, type YAMLMap } from 'yaml';
 import { clusterSpec } from '../schemas/cluster/index.js';
 import { contains, parseCidr, parseIp, splitHostPort } from '../schemas/cluster/ip.js';
 import { nodeName } from '../schemas/cluster/names.js';
-import { DEFAULT_VERSION } from '../schemas/cluster/versions.js';
-import { clusterWarnings } from '../schemas/cluster/warnings.js';
+import { DEFAULT_VERSION, etcdFor, PINNED_RUNTIME } from '../schemas/cluster/versions.js';
+import { clusterWarnings, endOfLifeWarnings } from '../schemas/cluster/warnings.js';
 import { InputError } from '../schemas/failure.js';
 import { describeProblem, problemsOf, type Problem } from '../schemas/issues.js';
 
@@ -38,6 +38,8 @@ const HOSTS_IN_DEFAULT_RANGE = 256;
 const COMMENTS: Record<string, string> = {
   name: ' Also the ID of its runs in Temporal, so no two clusters may share it.',
   kubernetes: ' To upgrade, change the version and run slipway upgrade.',
+  containerd: ' For the hosts that have no containerd yet. One that is there already is used and kept.',
+  addons: ' Without this, nothing would enforce a NetworkPolicy, and the API server would refuse each one.',
   ssh: [
     ' The user must be root or have sudo. What is unset comes from ~/.ssh/config and ssh-agent.',
     ' A secret is named, never written, as in privateKey: { file: ~/.ssh/id_ed25519 }',
@@ -111,7 +113,8 @@ function fieldsOf({ hosts: words, name, kubernetes = DEFAULT_VERSION, ...options
     };
   });
   const head = { apiVersion: 'slipway/v1', kind: 'Cluster', name, kubernetes: { version: kubernetes } };
-  return { ...head, ssh, hosts, network: rangesFor(logins) };
+  const pinned = { etcd: { version: etcdFor(kubernetes) }, containerd: PINNED_RUNTIME };
+  return { ...head, ...pinned, ssh, hosts, network: rangesFor(logins), addons: { networkPolicies: { enabled: true } } };
 }
 
 /** In terms of the command line, since there is no file yet. */
@@ -149,6 +152,6 @@ export function starterFile(options: StarterOptions): Starter {
   return {
     text: write({ ...fields, kubernetes: { version: spec.kubernetes.version } }, options.schema),
     hosts: spec.hosts.map(({ name, address, role }) => ({ name, address, role })),
-    warnings: lines(clusterWarnings(spec)),
+    warnings: lines([...clusterWarnings(spec), ...endOfLifeWarnings(spec)]),
   };
 }

@@ -2,6 +2,7 @@ import { copyFile, readdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { compareVersions } from '../schemas/cluster/versions.js';
 import { InputError } from '../schemas/failure.js';
+import { PROGRAMS } from '../schemas/programs.js';
 import { buildOnce, CACHE, type Recipe, removeTree, sha256OfFile } from './cache.js';
 import { releaseIn, unpackedPackages } from './debian.js';
 import { writeImage } from './image.js';
@@ -19,8 +20,7 @@ export const COREDNS_IMAGE = `registry.k8s.io/coredns/coredns:v${COREDNS_VERSION
 const PAUSE_IMAGES = ['registry.k8s.io/pause:3.10', 'registry.k8s.io/pause:3.10.1'];
 
 const CONTROL_PLANE = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
-export const KUBERNETES_PROGRAMS = [...CONTROL_PLANE, 'kubelet', 'kube-proxy', 'kubectl'];
-export const ETCD_PROGRAMS = ['etcd', 'etcdctl', 'etcdutl'];
+export const { kubernetes: KUBERNETES_PROGRAMS, etcd: ETCD_PROGRAMS } = PROGRAMS;
 
 /** Raise it when the code changes what an artifact holds, so that caches are rebuilt. */
 const REVISION = '1';
@@ -108,7 +108,7 @@ const PACKAGED: Packaged[] = [
     suite: 'forky',
     packages: ['containerd'],
     directory: 'usr/bin',
-    programs: ['containerd', 'containerd-shim-runc-v2', 'ctr'],
+    programs: PROGRAMS.containerd,
   },
   { project: 'runc', suite: 'bookworm', packages: ['runc'], directory: 'usr/sbin', programs: ['runc'] },
   {
@@ -116,7 +116,7 @@ const PACKAGED: Packaged[] = [
     suite: 'forky',
     packages: ['containernetworking-plugins'],
     directory: 'usr/lib/cni',
-    programs: ['bridge', 'host-local', 'loopback', 'portmap'],
+    programs: PROGRAMS.cni,
   },
 ];
 

@@ -50,7 +50,9 @@ export async function prepareMachine(log: Log, more: Needs = {}): Promise<void> 
   requireLinuxRoot();
   if (missingPackages(more).length === 0) return;
   if (!isInstalled('apt-get')) {
-    throw new SlipwayError(`The lab needs a machine with apt, and these packages: ${missingPackages(more).join(', ')}.`);
+    throw new SlipwayError(
+      `The lab needs a machine with apt, and these packages: ${missingPackages(more).join(', ')}.`,
+    );
   }
   await withLock(join(LABS, '.packages'), async () => {
     const missing = missingPackages(more);

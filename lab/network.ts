@@ -1,7 +1,17 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
-import { type Addresses, addressesOf, FAR_SIDE, GATEWAY, gatewayOf, isFar, MACHINE, positionOf, withPrefixes } from './addresses.js';
+import {
+  type Addresses,
+  addressesOf,
+  FAR_SIDE,
+  GATEWAY,
+  gatewayOf,
+  isFar,
+  MACHINE,
+  positionOf,
+  withPrefixes,
+} from './addresses.js';
 import { attempt, run } from './run.js';
 import { type LabHost, type LabState, qualifiedName } from './state.js';
 

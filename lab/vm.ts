@@ -78,7 +78,12 @@ export const virtualMachines: Driver = {
   isRunning: async (lab, host) => (await pidOf(lab, host)) !== undefined,
   enter(lab, { address }, command, terminal) {
     // The lab made the host's key itself, and its network has nobody else on it.
-    const options = ['StrictHostKeyChecking=no', 'UserKnownHostsFile=/dev/null', 'IdentitiesOnly=yes', 'LogLevel=ERROR'];
+    const options = [
+      'StrictHostKeyChecking=no',
+      'UserKnownHostsFile=/dev/null',
+      'IdentitiesOnly=yes',
+      'LogLevel=ERROR',
+    ];
     const flags = ['-F', '/dev/null', '-i', privateKeyFile(lab), ...options.map((option) => `-o${option}`)];
     return ['ssh', [...flags, terminal ? '-t' : '-T', `root@${address}`, quote(command)]];
   },

@@ -69,8 +69,8 @@ export function wanting(before: Goals, goal: Goal): Goals {
 
 /** A new cluster is kept once its nodes and its DNS work, so it may come to rest without its other add-ons. */
 export function firstGoals(goal: Goal): Goals {
-  const { coredns, kubeDns, imagePullSecrets } = goal.spec.addons;
-  const spec = { ...goal.spec, hosts: [], addons: { coredns, kubeDns, imagePullSecrets } };
+  const { coredns, kubeDns, networkPolicies, imagePullSecrets } = goal.spec.addons;
+  const spec = { ...goal.spec, hosts: [], addons: { coredns, kubeDns, networkPolicies, imagePullSecrets } };
   return pruned(goal, [{ spec, digests: {}, objects: true }]);
 }
 

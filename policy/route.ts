@@ -2,22 +2,27 @@
 import type { ClusterSpec } from '../schemas/cluster/spec.js';
 import { compareVersions, minorNumber, minorOf } from '../schemas/cluster/versions.js';
 import type { Route } from '../schemas/protocol/findings.js';
-import { versionsOf, type ClusterRecord, type Versions } from '../schemas/stored/record.js';
+import { versionsAsked, versionsOf, type ClusterRecord, type Versions } from '../schemas/stored/record.js';
 import { kindOf } from './kinds.js';
 
-/** etcd's guide names this release: members promoted on some earlier ones break on 3.6. */
-const LAST_STOP_BEFORE_ETCD_36 = '3.5.26';
+/** The release of each minor from which etcd's guides go on to the next. Members on some earlier ones break. */
+const LAST_STOPS_OF_ETCD: Record<string, string> = { '3.5': '3.5.26', '3.6': '3.6.11' };
 
 export function versionProblems(now: Versions, to: Versions, external: boolean): string[] {
   const problems: string[] = [];
+  const lastStop = LAST_STOPS_OF_ETCD[minorOf(now.etcd)] ?? now.etcd;
   if (minorNumber(to.kubernetes) < minorNumber(now.kubernetes))
     problems.push(`Kubernetes cannot go back from ${now.kubernetes} to an earlier minor. Restore a backup instead.`);
   if (external && now.etcd !== to.etcd) problems.push('etcd.version has no effect on an external etcd. Put it back.');
   else if (minorNumber(to.etcd) < minorNumber(now.etcd))
     problems.push(`etcd cannot go back from ${now.etcd} to an earlier minor. Restore a backup instead.`);
-  else if (minorOf(to.etcd) !== minorOf(now.etcd) && compareVersions(now.etcd, LAST_STOP_BEFORE_ETCD_36) < 0)
+  else if (minorOf(to.etcd) !== minorOf(now.etcd) && compareVersions(now.etcd, lastStop) < 0)
     problems.push(
-      `etcd ${now.etcd} cannot go straight to ${to.etcd}. Upgrade to ${LAST_STOP_BEFORE_ETCD_36} or a later 3.5 first.`,
+      `etcd ${now.etcd} cannot go straight to ${to.etcd}. Upgrade to ${lastStop} or a later ${minorOf(now.etcd)} first.`,
+    );
+  else if (minorNumber(to.etcd) > minorNumber(now.etcd) + 1)
+    problems.push(
+      `etcd cannot skip a minor, as from ${now.etcd} to ${to.etcd}. Upgrade to a 3.${minorNumber(now.etcd) + 1} release first.`,
     );
   return problems;
 }
@@ -36,6 +41,10 @@ function hasStepsLeft({ runs = [], removing }: Partial<ClusterRecord>): boolean 
   return removing?.workflow === 'upgrade' || (last?.workflow === 'upgrade' && last.outcome !== 'succeeded');
 }
 
+function movesRuntime({ containerd: now }: ClusterSpec, { containerd: to }: ClusterSpec): boolean {
+  return (['version', 'runcVersion', 'cniVersion'] as const).some((key) => (to[key] ?? now[key]) !== now[key]);
+}
+
 /** `between` has a release of each minor on the way. */
 export function routeTo(
   record: Pick<ClusterRecord, 'spec'> & Partial<ClusterRecord>,
@@ -43,7 +52,8 @@ export function routeTo(
   { between, via, limit }: { between: string[]; via: string[]; limit?: string[] | undefined },
 ): Route {
   const { spec: before, unfinished } = record;
-  const [recorded, target] = [versionsOf(before), versionsOf(spec)];
+  const recorded = versionsOf(before);
+  const target = versionsAsked(spec, recorded);
   const begun = unfinished?.workflow === 'upgrade' ? unfinished.from : undefined;
   const refusals = versionProblems(recorded, target, !!spec.etcd.external);
   const stray = via.filter((release) => !between.includes(release));
@@ -60,6 +70,7 @@ export function routeTo(
     recorded,
     from: begun ?? recorded,
     resumed: begun !== undefined || (stops.length === 0 && hasStepsLeft(record)),
+    ...(movesRuntime(before, spec) && { movesRuntime: true }),
     stops: refusals.length > 0 ? [] : stops,
     problems: refusals.map((message) => ({ check: 'safeguards', message })),
   };

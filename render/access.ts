@@ -1,5 +1,6 @@
 // The objects that the control plane's users and its cloud controller manager need.
 import type { ClusterView } from './addons/addon.js';
+import { policyGuard } from './addons/network-policies.js';
 import { KUBELET_CLIENT_USER } from './certificates.js';
 import { clusterRoleBinding, present, type KubeObject, type ObjectResource, type Subject } from './object.js';
 import type { Cluster } from './view.js';
@@ -34,5 +35,6 @@ export function access({ cluster }: ClusterView): ObjectResource[] {
     clusterRoleBinding('slipway:kubelet-api', 'system:kubelet-api-admin', { kind: 'User', name: KUBELET_CLIENT_USER }),
     ...userBindings(cluster),
     ...cloudConfig(cluster),
+    ...policyGuard(cluster),
   ].map(present);
 }

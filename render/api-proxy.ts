@@ -1,5 +1,5 @@
-import { hostPort } from './addresses.js';
-import { localApiUrl } from './files.js';
+import { hostPort, httpsUrl } from './addresses.js';
+import { unconfined } from './os.js';
 import { KUBERNETES, PORTS } from './paths.js';
 import { file, lines, type Resource } from './resource.js';
 import { healthCheck, KEEP_RUNNING, unit } from './unit.js';
@@ -34,18 +34,33 @@ function haproxyConfig(view: HostView): string {
   );
 }
 
+/** What takes kube-proxy's place needs one address for the API that works on every host. */
+export function runsApiProxy({
+  cluster,
+  host,
+}: {
+  cluster: { kubeProxy: { enabled: boolean } };
+  host: { role: string };
+}): boolean {
+  return !isControlPlane(host) || !cluster.kubeProxy.enabled;
+}
+
 /** A worker's way to whichever API servers are ready, so that no outside load balancer is needed. */
 export function apiProxy(view: HostView): Resource[] {
-  if (isControlPlane(view.host)) return [];
+  if (!runsApiProxy(view)) return [];
   return [
     file(CONFIG, haproxyConfig(view)),
-    healthCheck(NAME, `${localApiUrl(view)}/readyz`),
+    healthCheck(NAME, `${httpsUrl('127.0.0.1', PORTS.apiProxy)}/readyz`),
     ...unit({
       name: NAME,
       description: 'Loopback proxy to the Kubernetes API servers',
       inputs: [CONFIG],
       unit: ['Before=kubelet.service kube-proxy.service'],
-      service: [`ExecStart=haproxy -db -f ${CONFIG}`, 'SuccessExitStatus=143', ...KEEP_RUNNING],
+      service: [
+        `ExecStart=${unconfined(view.facts)}haproxy -db -f ${CONFIG}`,
+        'SuccessExitStatus=143',
+        ...KEEP_RUNNING,
+      ],
     }),
   ];
 }

@@ -11,12 +11,13 @@ const LOOPBACK = ['localhost', '127.0.0.1'];
 
 /** Every name by which the cluster's own parts, and its users, reach this host's API server. */
 function apiServerNames({ cluster, host }: HostView): string[] {
-  const { endpoint, apiServer } = cluster.controlPlane;
+  const { endpoint, virtualIp, apiServer } = cluster.controlPlane;
   const service = ['kubernetes', 'kubernetes.default', 'kubernetes.default.svc'];
   return [
     ...[host.name, ...nodeAddressesOf(host), ...LOOPBACK, apiServiceAddress(cluster.network.serviceCidr)],
     ...[...service, `kubernetes.default.svc.${cluster.network.dnsDomain}`],
     ...(endpoint ? [new URL(`https://${endpoint}`).hostname.replace(/[[\]]/g, '')] : []),
+    ...(virtualIp ? [virtualIp] : []),
     ...apiServer.extraSANs,
   ];
 }
@@ -25,6 +26,7 @@ function apiServerNames({ cluster, host }: HostView): string[] {
 export function servesUserCertificateAlone(view: HostView): boolean {
   const { serving, host, cluster } = view;
   const needed = [host.nodeAddress, '127.0.0.1', apiServiceAddress(cluster.network.serviceCidr)];
+  if (cluster.controlPlane.virtualIp) needed.push(cluster.controlPlane.virtualIp);
   return serving !== undefined && serving.signedByCluster && needed.every((name) => serving.names.includes(name));
 }
 

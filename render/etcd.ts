@@ -1,5 +1,6 @@
 import { minorOf } from '../schemas/cluster/versions.js';
 import type { FirstStart, Target } from '../schemas/protocol/scope.js';
+import { versionsOf } from '../schemas/stored/record.js';
 import { httpsUrl } from './addresses.js';
 import { pairOf } from './certificates.js';
 import { toArguments, type Flags } from './flags.js';
@@ -34,6 +35,7 @@ function versionFlags(version: string): Flags {
 export function etcd(view: HostView): Resource[] {
   if (!runsEtcd(view)) return [];
   const { cluster, host } = view;
+  const version = versionsOf(cluster).etcd;
   const [server, peer, client] = [pairOf('etcd-server'), pairOf('etcd-peer'), pairOf('apiserver-etcd-client')];
   const [clientUrl, peerUrl] = [httpsUrl(host.nodeAddress, PORTS.etcdClient), peerUrlOf(host)];
   const healthUrl = `http://127.0.0.1:${PORTS.etcdHealth}`;
@@ -58,7 +60,7 @@ export function etcd(view: HostView): Resource[] {
   const daemon = {
     name: 'etcd',
     description: 'etcd, the store of Kubernetes',
-    args: toArguments(flags, versionFlags(cluster.etcd.version), cluster.etcd.extraArgs),
+    args: toArguments(flags, versionFlags(version), cluster.etcd.extraArgs),
     inputs: [caPath('etcd'), ...server, ...peer],
     healthUrl: `${healthUrl}/health`,
     // It reports health before it serves clients, even when it is about to fail at that.
@@ -72,7 +74,7 @@ export function etcd(view: HostView): Resource[] {
   return [
     { kind: 'directory', path: ETCD_DATA, mode: 0o700 },
     { kind: 'data', path: ETCD_DATA },
-    ...daemonUnit(daemon, binaryPath('etcd', cluster.etcd.version, 'etcd'), {
+    ...daemonUnit(daemon, binaryPath('etcd', version, 'etcd'), {
       unit: [`RequiresMountsFor=${ETCD_DATA}`],
       service: ['Environment=ETCD_INITIAL_CLUSTER_STATE=existing', `EnvironmentFile=-${FIRST_START}`],
     }),

@@ -12,6 +12,7 @@ import { network } from './network.js';
 import { packages } from './packages.js';
 import { SECRET_MODE, type Resource } from './resource.js';
 import { runtime } from './runtime.js';
+import { virtualIp } from './virtual-ip.js';
 import type { Cluster, HostView } from './view.js';
 
 const STEPS: Record<HostStep, (view: HostView) => Resource[]> = {
@@ -23,7 +24,7 @@ const STEPS: Record<HostStep, (view: HostView) => Resource[]> = {
   network,
   etcd,
   'control-plane': controlPlane,
-  'api-proxy': apiProxy,
+  'api-proxy': (view) => [...apiProxy(view), ...virtualIp(view)],
   kubelet,
   'kube-proxy': kubeProxy,
   'addon-files': addonFiles,

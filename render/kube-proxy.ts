@@ -11,6 +11,7 @@ const CONFIG = `${KUBERNETES}/kube-proxy.yaml`;
 
 export function kubeProxy(view: HostView): Resource[] {
   const { cluster, host, facts } = view;
+  if (!cluster.kubeProxy.enabled) return [];
   const config = {
     apiVersion: 'kubeproxy.config.k8s.io/v1alpha1',
     kind: 'KubeProxyConfiguration',

@@ -34,7 +34,8 @@ function config({ cluster, facts }: HostView): Record<string, unknown> {
     featureGates: cluster.kubernetes.featureGates,
     ...(facts.cgroups === 2 ? { cgroupDriver: 'systemd' } : { cgroupDriver: 'cgroupfs', failCgroupV1: false }),
     ...(facts.mayRaiseLimits ? {} : { oomScoreAdj: 0, maxOpenFiles: Math.min(facts.maxOpenFiles, 1_000_000) }),
-    ...(facts.swap ? { failSwapOn: false } : {}),
+    // Whether or not swap is on today. Pods get none unless memorySwap says so.
+    failSwapOn: false,
   };
 }
 

@@ -1,17 +1,25 @@
+// A host's part in the pod network: its CNI configuration, and the service that keeps its routes and rules in place.
 import { rangesIn } from '../schemas/cluster/ip.js';
+import { shortDigest } from '../schemas/digest.js';
+import { PROGRAMS } from '../schemas/programs.js';
+import type { Member } from '../schemas/stored/record.js';
 import { familiesOf, isIPv6 } from './addresses.js';
-import { CNI_DIRECTORY } from './packages.js';
-import { CNI_PLUGINS, KUBERNETES } from './paths.js';
+import { firewalldPolicies, iptablesRules, nftablesRules, type Rules } from './firewall.js';
+import { openingsOf } from './openings.js';
+import { unconfined } from './os.js';
+import { CNI_PLUGINS, POD_NETWORK } from './paths.js';
 import { file, lines, type FileResource, type Resource } from './resource.js';
+import { podMtu, routing, USUAL_MTU } from './routes.js';
 import { SYSCTL_FILE } from './runtime.js';
-import { unit } from './unit.js';
+import { cniDirectoryOn } from './runtime-programs.js';
+import { KEEP_RUNNING, unit } from './unit.js';
 import type { HostView } from './view.js';
 
-const CHAIN = 'SLIPWAY-PODS';
-/** Marks our routes, so that they can be told from the operator's. */
-const ROUTE_PROTOCOL = 171;
+const KEEPER = `${POD_NETWORK}/keep-network.sh`;
 
-function cniConfig(podRanges: string[]): string {
+function cniConfig(view: HostView, own: Member): string {
+  const podRanges = familiesOf(own).map(({ podRange }) => podRange);
+  const mtu = podMtu(view, own);
   const ipam = {
     type: 'host-local',
     ranges: podRanges.map((subnet) => [{ subnet }]),
@@ -20,87 +28,78 @@ function cniConfig(podRanges: string[]): string {
     dataDir: '/run/slipway/pod-addresses',
   };
   const plugins = [
-    { type: 'bridge', bridge: 'cni0', isGateway: true, hairpinMode: true, ipam },
+    { type: 'bridge', bridge: 'cni0', isGateway: true, hairpinMode: true, ...(mtu !== USUAL_MTU && { mtu }), ipam },
     { type: 'portmap', capabilities: { portMappings: true } },
   ];
   return `${JSON.stringify({ cniVersion: '0.4.0', name: 'slipway', plugins }, null, 2)}\n`;
 }
 
-/** Pods keep their own address among themselves, which the bridge plugin's own masquerading would not allow. */
-function firewallRules(podCidr: string, podRange: string): string {
-  return lines(
-    ...['*nat', `:${CHAIN} - [0:0]`, `-A ${CHAIN} -s ${podRange} ! -d ${podCidr} -j MASQUERADE`, 'COMMIT'],
-    ...[
-      '*filter',
-      `:${CHAIN} - [0:0]`,
-      `-A ${CHAIN} -s ${podCidr} -j ACCEPT`,
-      `-A ${CHAIN} -d ${podCidr} -j ACCEPT`,
-      'COMMIT',
-    ],
-  );
-}
-
-/** flannel brings one plugin, and calls on these of the distribution's. */
-function flannelPlugins({ family }: HostView['facts']): Resource[] {
-  return ['bridge', 'host-local', 'loopback', 'portmap'].map((name) => ({
+function cni(view: HostView, own: Member): Resource[] {
+  const { plugin } = view.cluster.network;
+  if (plugin === 'bridge') return [file('/etc/cni/net.d/10-slipway.conflist', cniConfig(view, own))];
+  // flannel brings one plugin, and calls on these.
+  return (plugin === 'flannel' ? PROGRAMS.cni : []).map((name) => ({
     kind: 'link',
     path: `${CNI_PLUGINS}/${name}`,
-    target: `${CNI_DIRECTORY[family]}/${name}`,
+    target: `${cniDirectoryOn(view)}/${name}`,
     ifAbsent: true,
   }));
 }
 
-interface Routing {
-  files: FileResource[];
-  start: string[];
-  stop: string[];
-}
-
-/** The routes and rules of the cluster's first family, or its second. */
-function routing({ cluster, host, members }: HostView, podRange: string, family: number): Routing {
-  const [ip, iptables] = isIPv6(podRange) ? ['ip -6', 'ip6tables'] : ['ip -4', 'iptables'];
-  const stem = `${KUBERNETES}/pod-network${family > 0 ? '-second' : ''}`;
-  const others = members.flatMap((member) => (member.name === host.name ? [] : (familiesOf(member)[family] ?? [])));
-  const routes = file(
-    `${stem}.routes`,
-    lines(...others.map((each) => `route replace ${each.podRange} via ${each.address} proto ${ROUTE_PROTOCOL}`)),
-  );
-  const rules = file(`${stem}.rules`, firewallRules(rangesIn(cluster.network.podCidr)[family] ?? '', podRange));
-  const hooks = (verb: string): string[] => [
-    `${iptables} -w -t nat ${verb} POSTROUTING -j ${CHAIN}`,
-    `${iptables} -w -t filter ${verb} FORWARD -j ${CHAIN}`,
-  ];
-  return {
-    files: [routes, rules],
-    start: [`${ip} -batch ${routes.path}`, `${iptables}-restore -w --noflush ${rules.path}`, ...hooks('-A')],
-    stop: [`${ip} route flush proto ${ROUTE_PROTOCOL}`, ...hooks('-D')],
+/** What keep-network.sh reads. A file stays when it is empty, since a run removes files only after its restarts. */
+function routesAndRules(view: HostView, own: Member): FileResource[] {
+  const { cluster, members, facts } = view;
+  const { plugin, podCidr, firewall } = cluster.network;
+  const ranges = rangesIn(podCidr);
+  const isBridge = plugin === 'bridge';
+  const rules: Rules = {
+    ...openingsOf(cluster, own, members),
+    forwarded: firewall.open ? ranges : [],
+    masqueraded: isBridge ? familiesOf(own).map(({ podRange }, family) => [podRange, ranges[family] ?? '']) : [],
   };
+  // A plugin that Slipway does not know may enforce policies in this table, which an ACCEPT would get around.
+  const forwarded = isBridge ? ranges : ['none', 'opencontrail'].includes(plugin) ? [] : rules.forwarded;
+  return [
+    ...ranges.flatMap((range, index) => {
+      const family = isIPv6(range) ? 6 : 4;
+      const stem = `${POD_NETWORK}/ipv${family}`;
+      return [
+        ...Object.entries(routing(view, own, index)).map(([ending, batch]) =>
+          file(`${stem}.${ending}`, lines(...batch)),
+        ),
+        file(`${stem}.rules`, iptablesRules('SLIPWAY', family, { ...rules, forwarded })),
+      ];
+    }),
+    file(`${POD_NETWORK}/nftables.rules`, nftablesRules(rules)),
+    ...(facts.firewalld ? firewalldPolicies(rules) : []),
+  ];
 }
 
-/** The `bridge` pod network: a range per node and family, and a route to each of the other nodes' ranges. */
 export function network(view: HostView): Resource[] {
-  const { cluster, host, members, facts } = view;
-  if (cluster.network.plugin === 'flannel') return flannelPlugins(facts);
+  const { cluster, host, members, facts, keeper = '<the script that keeps these files in force>\n' } = view;
   const own = members.find(({ name }) => name === host.name);
-  if (cluster.network.plugin !== 'bridge' || !own) return [];
-  const podRanges = familiesOf(own).map(({ podRange }) => podRange);
-  const families = podRanges.map((podRange, family) => routing(view, podRange, family));
-  const files = families.flatMap((each) => each.files);
+  if (!own) return [];
+  const files = routesAndRules(view, own);
+  const paths = files.map(({ path }) => path);
+  const keep = `${unconfined(facts)}/bin/sh ${KEEPER}`;
   return [
-    file('/etc/cni/net.d/10-slipway.conflist', cniConfig(podRanges)),
+    ...cni(view, own),
     ...files,
+    file(KEEPER, keeper),
     ...unit({
       name: 'pod-network',
-      description: 'Routes and masquerading for Kubernetes pods',
-      inputs: files.map(({ path }) => path),
-      // systemd-networkd drops routes that it did not make when it restarts.
-      unit: ['PartOf=systemd-networkd.service', 'After=systemd-networkd.service', 'Before=kubelet.service'],
+      description: "Routes and firewall rules for Kubernetes' nodes and pods",
+      inputs: [KEEPER, ...paths],
+      // Both ends of a tunnel must change together, and a new member harms nobody. So these take no turns.
+      harmless: paths,
+      unit: ['After=firewalld.service nftables.service ufw.service', 'Before=kubelet.service'],
       service: [
-        ...['Type=oneshot', 'RemainAfterExit=yes', 'Restart=on-failure', 'RestartSec=2'],
+        `# A change to these settings does take turns: ${shortDigest([cluster.network.firewall, cluster.network.bridge?.mtu])}`,
         // Again here, because a later file in sysctl.d may have turned forwarding off.
-        `ExecStart=-/lib/systemd/systemd-sysctl ${SYSCTL_FILE}`,
-        ...families.flatMap(({ start }) => start).map((command) => `ExecStart=${command}`),
-        ...families.flatMap(({ stop }) => stop).map((command) => `ExecStopPost=-${command}`),
+        `ExecStartPre=-/lib/systemd/systemd-sysctl ${SYSCTL_FILE}`,
+        `ExecStartPre=${keep} start`,
+        `ExecStart=${keep} watch`,
+        ...KEEP_RUNNING,
       ],
     }),
   ];

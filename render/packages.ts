@@ -1,44 +1,40 @@
-import type { HostFacts } from '../schemas/facts.js';
+import { runsApiProxy } from './api-proxy.js';
+import { FAMILIES, type Package } from './os.js';
 import { proxySettings } from './proxy.js';
 import type { Resource } from './resource.js';
-import { isControlPlane, writesLogFiles, type HostView } from './view.js';
+import { pinnedRuntime, usesCniPlugins } from './runtime-programs.js';
+import { holdsVirtualIp } from './virtual-ip.js';
+import { writesLogFiles, type HostView } from './view.js';
 
-/** Where each family's package puts the CNI plugins. */
-export const CNI_DIRECTORY: Record<HostFacts['family'], string> = {
-  debian: '/usr/lib/cni',
-  redhat: '/usr/libexec/cni',
+const always = (): boolean => true;
+const isUnpinned = (view: HostView): boolean => !pinnedRuntime(view);
+
+/** Each command, and which hosts need it. */
+const COMMANDS: Record<string, (view: HostView) => boolean> = {
+  containerd: isUnpinned,
+  runc: isUnpinned,
+  iptables: always,
+  conntrack: always,
+  ip: always,
+  socat: always,
+  curl: always,
+  openssl: always,
+  modprobe: ({ facts }) => !facts.container,
+  haproxy: runsApiProxy,
+  keepalived: holdsVirtualIp,
+  logrotate: writesLogFiles,
 };
 
-interface Need {
-  provides: string;
-  debian: string;
-  redhat?: string;
-  when?: (view: HostView) => boolean;
-}
-
-const NEEDS: Need[] = [
-  { provides: 'containerd', debian: 'containerd' },
-  { provides: 'runc', debian: 'runc' },
-  { provides: 'iptables', debian: 'iptables' },
-  { provides: 'conntrack', debian: 'conntrack', redhat: 'conntrack-tools' },
-  { provides: 'ip', debian: 'iproute2', redhat: 'iproute' },
-  { provides: 'socat', debian: 'socat' },
-  { provides: 'curl', debian: 'curl' },
-  { provides: 'openssl', debian: 'openssl' },
-  { provides: 'modprobe', debian: 'kmod', when: ({ facts }) => !facts.container },
-  { provides: 'haproxy', debian: 'haproxy', when: ({ host }) => !isControlPlane(host) },
-  { provides: 'logrotate', debian: 'logrotate', when: writesLogFiles },
-];
-
 export function packages(view: HostView): Resource[] {
-  const { family } = view.facts;
-  const plugins: Need = {
-    provides: `${CNI_DIRECTORY[family]}/bridge`,
-    debian: 'containernetworking-plugins',
-    when: ({ cluster }) => ['bridge', 'flannel'].includes(cluster.network.plugin),
-  };
-  const wanted = [...NEEDS, plugins]
-    .filter((need) => need.when?.(view) ?? true)
-    .map((need): Resource => ({ kind: 'package', name: need[family] ?? need.debian, provides: need.provides }));
-  return [...proxySettings(view), ...wanted];
+  const { packageOf, cniDirectory, more } = FAMILIES[view.facts.family];
+  const wanted: Package[] = [
+    ...Object.entries(COMMANDS)
+      .filter(([, isNeeded]) => isNeeded(view))
+      .map(([command]): Package => [packageOf[command] ?? command, command]),
+    ...(isUnpinned(view) && usesCniPlugins(view)
+      ? [['containernetworking-plugins', `${cniDirectory}/bridge`] as Package]
+      : []),
+    ...more(view.facts),
+  ];
+  return [...proxySettings(view), ...wanted.map(([name, provides]): Resource => ({ kind: 'package', name, provides }))];
 }

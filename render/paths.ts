@@ -1,3 +1,4 @@
+import type { Project } from '../schemas/programs.js';
 import type { Authority } from '../schemas/stored/keys.js';
 
 export const KUBERNETES = '/etc/kubernetes';
@@ -29,12 +30,17 @@ export const SIGNING_CA = `${SSL}/ca-kubernetes-signer.crt`;
 export const ROOT_KUBECONFIG = '/root/.kube/config';
 export const PROXY_SETTINGS = '/etc/default/slipway-proxy';
 export const CONTAINERD_SOCKET = '/run/containerd/containerd.sock';
+export const CONTAINERD_CONFIG = '/etc/containerd/config.toml';
+/** What that file said before Slipway came. It is the first layer of what it says now. */
+export const HOSTS_CONTAINERD_CONFIG = '/etc/containerd/before-slipway.toml';
+export const POD_NETWORK = `${KUBERNETES}/pod-network`;
 
 export const PORTS = {
   etcdClient: 2379,
   etcdPeer: 2380,
   etcdHealth: 2381,
   apiProxy: 6445,
+  vxlan: 8472,
   kubeletHealth: 10248,
   kubeProxyMetrics: 10249,
   kubelet: 10250,
@@ -47,7 +53,7 @@ export function caPath(authority: Authority, extension: 'crt' | 'key' = 'crt'): 
   return `${SSL}/ca-${authority === 'cluster' ? 'kubernetes' : authority}.${extension}`;
 }
 
-export function binaryPath(project: 'kubernetes' | 'etcd', version: string, name: string): string {
+export function binaryPath(project: Project, version: string, name: string): string {
   return `/opt/slipway/${project}-v${version}/${name}`;
 }
 

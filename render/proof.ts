@@ -8,6 +8,8 @@ export const PROOF_NAMESPACE = 'kube-system';
 export const PROOF_LABEL = 'slipway/proof';
 export const PROOF_ID_LABEL = 'slipway/proof-id';
 export const PROOF_PORT = 8080;
+/** The proof's policy does not let this one in. */
+export const DENIED_PORT = 8081;
 
 /** What all of one proof's objects share. */
 export interface Batch {
@@ -117,7 +119,7 @@ export function proofPod(batch: Batch, image: string, node: string, taints: Pick
   };
 }
 
-/** A Service for the pods, and a policy that lets their traffic pass where the namespace denies all by default. */
+/** A Service for the pods, and a policy that lets its port alone in, even where the namespace denies all by default. */
 export function proofNetwork(batch: Batch): KubeObject[] {
   const selector = { [PROOF_ID_LABEL]: batch.id };
   return [
@@ -125,7 +127,12 @@ export function proofNetwork(batch: Batch): KubeObject[] {
       apiVersion: 'networking.k8s.io/v1',
       kind: 'NetworkPolicy',
       metadata: metadataOf(batch),
-      spec: { podSelector: { matchLabels: selector }, policyTypes: ['Ingress', 'Egress'], ingress: [{}], egress: [{}] },
+      spec: {
+        podSelector: { matchLabels: selector },
+        policyTypes: ['Ingress', 'Egress'],
+        ingress: [{ ports: [{ port: PROOF_PORT }] }],
+        egress: [{}],
+      },
     },
     {
       apiVersion: 'v1',

@@ -1,3 +1,4 @@
+import type { Project } from '../schemas/programs.js';
 import type { CertificateSpec } from '../schemas/stored/keys.js';
 
 /** A file that only root may read is secret: no plan shows its text. */
@@ -25,6 +26,8 @@ export interface ServiceResource {
   name: string;
   /** The service restarts when one of these files differs from what it was started with. */
   inputs: string[];
+  /** Those of them for which a restart interrupts nothing. */
+  harmless?: string[] | undefined;
   program?: Program | undefined;
 }
 
@@ -41,7 +44,7 @@ export interface PodResource {
 export interface BinaryResource {
   kind: 'binary';
   path: string;
-  project: 'kubernetes' | 'etcd';
+  project: Project;
   version: string;
   name: string;
 }

@@ -26,13 +26,14 @@ export interface UnitOptions {
   name: string;
   description: string;
   inputs: string[];
+  harmless?: string[];
   unit?: string[];
   service: string[];
   program?: Program;
 }
 
 /** A unit file and its running service. */
-export function unit({ name, description, inputs, program, ...sections }: UnitOptions): Resource[] {
+export function unit({ name, description, inputs, harmless, program, ...sections }: UnitOptions): Resource[] {
   const all = [unitPath(name), ...inputs];
   const text = lines(
     '[Unit]',
@@ -49,7 +50,7 @@ export function unit({ name, description, inputs, program, ...sections }: UnitOp
     '[Install]',
     'WantedBy=multi-user.target',
   );
-  return [file(unitPath(name), text), { kind: 'service', name, inputs: all, program }];
+  return [file(unitPath(name), text), { kind: 'service', name, inputs: all, harmless, program }];
 }
 
 export const KEEP_RUNNING = ['Restart=always', 'RestartSec=2', 'TimeoutStopSec=30'];

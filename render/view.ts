@@ -1,5 +1,5 @@
 import type { Resolved } from '../schemas/cluster/reference.js';
-import type { HostFacts } from '../schemas/facts.js';
+import type { HostFacts, Link } from '../schemas/facts.js';
 import type { Settings, Target } from '../schemas/protocol/scope.js';
 import type { KeyBundle, KeyPair } from '../schemas/stored/keys.js';
 import type { Member } from '../schemas/stored/record.js';
@@ -15,6 +15,8 @@ export interface HostView {
   members: Member[];
   facts: HostFacts;
   keys: KeyBundle;
+  /** The text of keep-network.sh. */
+  keeper?: string;
   expansions?: Expansions | undefined;
   /** `pki.server`, checked. `signedByCluster` says whether the cluster's own components would trust it. */
   serving?: (KeyPair & { names: string[]; signedByCluster: boolean }) | undefined;
@@ -36,6 +38,9 @@ export function groupOf({ cluster, host }: Pick<HostView, 'cluster' | 'host'>): 
   return host.group === undefined ? undefined : cluster.groups[host.group];
 }
 
+export const linkOf = ({ links }: Pick<HostFacts, 'links'>, address: string): Link | undefined =>
+  links.find(({ subnet }) => subnet.startsWith(`${address}/`));
+
 /** A common host, for rendering where there is none to ask. */
 export const ASSUMED_FACTS: HostFacts = {
   family: 'debian',
@@ -46,8 +51,12 @@ export const ASSUMED_FACTS: HostFacts = {
   container: false,
   mayRaiseLimits: true,
   maxOpenFiles: 1_048_576,
-  swap: false,
-  containerdMajor: 1,
+  kernel: '',
+  selinux: false,
+  firewalld: false,
+  containerd: undefined,
+  containerdSettings: undefined,
+  links: [],
   resolvers: { servers: [], file: '/etc/resolv.conf' },
 };
 

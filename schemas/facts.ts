@@ -1,3 +1,11 @@
+/** One of a host's addresses. */
+export interface Link {
+  device: string;
+  /** The address, with the length of its prefix. */
+  subnet: string;
+  mtu: number;
+}
+
 /** What rendering needs to know about a host. */
 export interface HostFacts {
   family: 'debian' | 'redhat';
@@ -10,8 +18,15 @@ export interface HostFacts {
   /** A process may lower its OOM score and raise its limits (CAP_SYS_RESOURCE). */
   mayRaiseLimits: boolean;
   maxOpenFiles: number;
-  swap: boolean;
-  containerdMajor: number;
+  /** The running kernel's release. */
+  kernel: string;
+  selinux: boolean;
+  firewalld: boolean;
+  /** The release of a containerd that Slipway did not install. */
+  containerd: string | undefined;
+  /** The settings that it had before Slipway came. */
+  containerdSettings: { text: string; isSecret: boolean } | undefined;
+  links: Link[];
   /** The name servers that a pod could reach, and a file that lists none but those, if the host has one. */
   resolvers: { servers: string[]; file: string | undefined };
 }

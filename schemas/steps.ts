@@ -37,8 +37,11 @@ export type StepName = z.infer<typeof stepName>;
 export const WAIVABLE_CHECKS = [
   'os',
   'cgroups',
+  // These two find nothing, and stay since files name them.
   'swap',
   'selinux',
+  'runtime',
+  'network',
   'ports',
   'reachability',
   'address',

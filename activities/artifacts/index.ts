@@ -1,8 +1,11 @@
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import envPaths from 'env-paths';
-import { compareVersions, minorOf } from '../../schemas/cluster/versions.js';
+import { firstChoices, type Choices } from '../../schemas/cluster/choices.js';
+import type { ClusterSpec } from '../../schemas/cluster/spec.js';
+import { compareVersions, FIRST_ETCD, minorOf } from '../../schemas/cluster/versions.js';
 import { SlipwayError } from '../../schemas/failure.js';
+import type { Project } from '../../schemas/programs.js';
 import { downloadText } from './download.js';
 import { ifPresent } from './files.js';
 import { type Arch, type Artifact, type BinaryRef, layout } from './layout.js';
@@ -10,6 +13,13 @@ import { localBinary, localImage, localImages } from './local.js';
 import { OFFICIAL_URLS, type ReleaseUrls, releasedBinary } from './releases.js';
 
 export type { Artifact, BinaryRef } from './layout.js';
+
+const foldersOf = async (directory: string, project: Project): Promise<string[]> =>
+  (await ifPresent(readdir(join(directory, project)))) ?? [];
+
+/** Oldest first. */
+const releasesAmong = (names: string[]): string[] =>
+  names.flatMap((name) => /^v(\d+\.\d+\.\d+)$/.exec(name)?.[1] ?? []).sort(compareVersions);
 
 /** Finds binaries and image archives: in the user's directory if there is one, otherwise in the makers' releases. */
 export class Artifacts {
@@ -35,13 +45,23 @@ export class Artifacts {
     const names =
       this.directory === undefined
         ? [(await downloadText(`${this.urls.kubernetes}/stable-${minor}.txt`, advice)).trim()]
-        : ((await ifPresent(readdir(join(this.directory, 'kubernetes')))) ?? []);
-    const releases = names.filter((name) => /^v\d+\.\d+\.\d+$/.test(name)).map((name) => name.slice(1));
-    const ofMinor = releases.filter((release) => minorOf(release) === minor);
-    const newest = ofMinor.sort(compareVersions).at(-1);
+        : await foldersOf(this.directory, 'kubernetes');
+    const newest = releasesAmong(names).findLast((release) => minorOf(release) === minor);
     if (newest) return newest;
     const source = this.directory ?? this.urls.kubernetes;
     throw new SlipwayError(`the upgrade goes through ${minor}, and ${source} has no release of it.`);
+  }
+
+  /** What a new cluster gets where its file names nothing. From a directory, that is the newest which it has. */
+  async firstChoices(spec: Pick<ClusterSpec, 'kubernetes'>): Promise<Choices> {
+    const { directory } = this;
+    if (directory === undefined) return firstChoices(spec);
+    const [etcd = FIRST_ETCD, version, runcVersion, cniVersion] = await Promise.all(
+      (['etcd', 'containerd', 'runc', 'cni'] as const).map(async (project) =>
+        releasesAmong(await foldersOf(directory, project)).at(-1),
+      ),
+    );
+    return { ...firstChoices(spec), etcd, runtime: version ? { version, runcVersion, cniVersion } : undefined };
   }
 
   /** Undefined when hosts must pull the image themselves. */

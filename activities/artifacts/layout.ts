@@ -1,9 +1,10 @@
 import { join } from 'node:path';
+import type { Project } from '../../schemas/programs.js';
 
 export type Arch = 'amd64' | 'arm64';
 
 export interface BinaryRef {
-  project: 'kubernetes' | 'etcd';
+  project: Project;
   /** With or without the leading `v`. */
   version: string;
   arch: Arch;

@@ -3,6 +3,7 @@ import { copyFile, rm, stat } from 'node:fs/promises';
 import { join, relative } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
+import { namesRuntime, withChoices } from '../../schemas/cluster/choices.js';
 import type { ClusterSpec } from '../../schemas/cluster/index.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import { cachedChart, chartIn } from '../addons/chart.js';
@@ -10,6 +11,7 @@ import { helmIn, pinnedHelm } from '../addons/helm.js';
 import { createAtomically, hashFile, ifPresent, savedChecksum, saveChecksum } from '../artifacts/files.js';
 import { holdsImage, pullImage } from '../artifacts/image-archive.js';
 import { parseImageName, type ImageName } from '../artifacts/image-name.js';
+import { Artifacts } from '../artifacts/index.js';
 import { layout, type Arch } from '../artifacts/layout.js';
 import type { Repository } from '../artifacts/registry.js';
 import { OFFICIAL_URLS, releasedBinary, type ReleaseUrls } from '../artifacts/releases.js';
@@ -120,12 +122,20 @@ async function withRetries(work: () => Promise<unknown>, attempt = 1): Promise<v
   }
 }
 
+/** A bundle cannot ask the cluster what it has chosen. */
+function unpinned(spec: ClusterSpec): string[] {
+  return namesRuntime(spec)
+    ? []
+    : ["The bundle has no containerd, so new hosts need their distribution's. Set containerd.version to include one."];
+}
+
 /** Keeps each file that is there and has its checksum, so it also resumes a bundle, adds to one, and checks one. */
 export async function makeBundle(
   context: Context,
   request: BundleRequest,
 ): Promise<{ files: BundledFile[]; warnings: string[] }> {
-  const { spec, directory, architectures } = request;
+  const { directory, architectures } = request;
+  const spec = withChoices(request.spec, await new Artifacts({ directory }).firstChoices(request.spec));
   const urls = { ...OFFICIAL_URLS, ...request.urls };
   const extras = request.images.map(parseImageName);
   const logins = await registryLogins(context, spec);
@@ -144,7 +154,7 @@ export async function makeBundle(
   ]);
 
   const items = architectures.flatMap((arch) => extras.map((image) => pulled(image, arch)));
-  const warnings = new Set<string>();
+  const warnings = new Set(unpinned(spec));
   for (const version of [...request.via, spec.kubernetes.version]) {
     const needs = await needsOf(context, {
       ...spec,

@@ -2,7 +2,8 @@
 import { objectsIn, renderAddons, sourcesOf } from '../../render/addons/index.js';
 import { binaries } from '../../render/binaries.js';
 import { isMapping } from '../../render/documents.js';
-import { factsOfVersion } from '../../render/versions.js';
+import { runtimePrograms } from '../../render/runtime-programs.js';
+import { pauseImage } from '../../render/versions.js';
 import { ASSUMED_FACTS, PLACEHOLDER_KEYS, type Cluster } from '../../render/view.js';
 import type { ChartSource } from '../../schemas/cluster/addons/sources.js';
 import type { ClusterSpec } from '../../schemas/cluster/index.js';
@@ -52,19 +53,17 @@ export async function needsOf(context: Context, { hosts, ...settings }: ClusterS
   const cluster = await withSources(context, settings);
   const { version, imageRegistry } = cluster.kubernetes;
   const view = { cluster, members: [], facts: ASSUMED_FACTS, keys: PLACEHOLDER_KEYS };
-  const resources = [...new Map(hosts.map((host) => [host.role, host])).values()].flatMap((host) =>
-    binaries({ ...view, host: { ...host, nodeAddress: host.address } }),
-  );
+  const resources = [...new Map(hosts.map((host) => [host.role, host])).values()].flatMap((host) => [
+    ...binaries({ ...view, host: { ...host, nodeAddress: host.address } }),
+    ...runtimePrograms(view),
+  ]);
   const expansions = await expandAddons(context, settings, cluster);
   const addons = renderAddons({ cluster, members: [], upstreams: 'host', expansions });
   const containers = containersIn(addons.map((addon) => [objectsIn(addon), addon.expansion?.hooks]));
   const alwaysPulled = containers.filter(({ image, imagePullPolicy }) =>
     imagePullPolicy ? imagePullPolicy === 'Always' : parseImageName(image).reference === 'latest',
   );
-  const everywhere = [
-    `${imageRegistry}/pause:${factsOfVersion(version).pause}`,
-    ...containers.map(({ image }) => image),
-  ];
+  const everywhere = [pauseImage(cluster), ...containers.map(({ image }) => image)];
   return {
     binaries: resources.filter((each) => each.kind === 'binary'),
     images: [

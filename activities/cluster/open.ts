@@ -1,11 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
+import { mustAskAboutPolicies } from '../../policy/choices.js';
 import { KINDS } from '../../policy/kinds.js';
-import { safeguards } from '../../policy/safeguards.js';
+import { isEstablished, safeguards } from '../../policy/safeguards.js';
 import { unfinishedOf } from '../../policy/unfinished.js';
 import { assignMembers, nodeAddressesOf } from '../../render/addresses.js';
 import { isControlPlane } from '../../render/view.js';
+import { choicesIn, withChoices } from '../../schemas/cluster/choices.js';
 import type { ClusterSpec } from '../../schemas/cluster/index.js';
 import type { Opening, OpenRequest } from '../../schemas/protocol/findings.js';
 import { isWithin } from '../../schemas/protocol/inputs.js';
@@ -56,14 +58,20 @@ function isBehind(record: ClusterRecord, spec: ClusterSpec, contents: Contents =
   );
 }
 
-export async function openCluster(context: Context, request: OpenRequest): Promise<Opening> {
-  const { spec, purpose, limit, from, by, versions } = request;
+export async function openCluster(context: Context, given: OpenRequest): Promise<Opening> {
+  const { purpose, limit, from, by, versions } = given;
   const kind = KINDS[purpose];
-  const live = await readState(context, spec, spec.hosts.filter(isControlPlane));
+  const live = await readState(context, given.spec, given.spec.hosts.filter(isControlPlane));
   remember(context, live);
-  const restored = from && (await asRestored(context, spec, live, from));
+  const restored = from && (await asRestored(context, given.spec, live, from));
   const state = restored?.state ?? live;
   const { record, copies } = state;
+  const choices =
+    record && isEstablished(state)
+      ? choicesIn(record.spec)
+      : await context.tools.artifacts(given.spec).firstChoices(given.spec);
+  const spec = withChoices(given.spec, choices);
+  const request = { ...given, spec };
   if (kind.addsHosts && !record && context.attempt === 1) void earlyKey(context);
   const members = membersOf(state);
   const isMember = new Set(members.map(({ name }) => name));
@@ -118,6 +126,8 @@ export async function openCluster(context: Context, request: OpenRequest): Promi
   const etcdJoiners = kept.filter((copy) => !spec.etcd.external && (!copy.hasEtcdData || copy.isLearner));
   const opening: Opening = {
     addresses,
+    choices,
+    ...(setsGoal && !limit && mustAskAboutPolicies(spec, record) && { asksAboutPolicies: true }),
     hostKeys: Object.fromEntries(copies.map(({ remote }) => [remote.name, remote.hostKey])),
     uid: record?.uid,
     revision: record?.revision,

@@ -9,7 +9,7 @@ import { SlipwayError } from '../../schemas/failure.js';
 import type { InputOf } from '../../schemas/protocol/activities.js';
 import type { Route } from '../../schemas/protocol/findings.js';
 import { targetsOf, type Problem, type Scope } from '../../schemas/protocol/scope.js';
-import { versionsOf } from '../../schemas/stored/record.js';
+import { versionsAsked, versionsOf } from '../../schemas/stored/record.js';
 import type { Context } from '../context.js';
 import { readObjects } from '../kube/objects.js';
 import { read, script } from '../remote/script.js';
@@ -66,13 +66,14 @@ async function liveProblems(context: Context, scope: Scope, members: string[], r
 export async function needsUpgrade(context: Context, spec: ClusterSpec): Promise<boolean> {
   const { record } = await readState(context, spec, spec.hosts.filter(isControlPlane));
   if (!record?.founded) return false;
-  return record.unfinished?.workflow === 'upgrade' || !isDeepStrictEqual(versionsOf(record.spec), versionsOf(spec));
+  const recorded = versionsOf(record.spec);
+  return record.unfinished?.workflow === 'upgrade' || !isDeepStrictEqual(recorded, versionsAsked(spec, recorded));
 }
 
 /** The way from the versions that the cluster runs to the spec's, and what stands in it. */
 export async function planUpgrade(context: Context, { spec, via, limit }: InputOf<'planUpgrade'>): Promise<Route> {
   const { record, copies } = await builtState(context, spec);
-  const target = versionsOf(spec);
+  const target = versionsAsked(spec, versionsOf(record.spec));
   const between: string[] = [];
   for (const minor of minorsBetween(record.spec.kubernetes.version, target.kubernetes)) {
     const given = via.find((release) => minorOf(release) === minor);
@@ -100,11 +101,15 @@ export async function tryBinaries(context: Context, { scope, host }: InputOf<'tr
   const { settings } = scope;
   const { version, imageRegistry } = settings.kubernetes;
   const asPods = isControlPlane(host) && settings.controlPlane.mode === 'static-pods';
-  const names = ['kubelet', 'kube-proxy', ...(isControlPlane(host) && !asPods ? COMPONENTS : [])];
+  const names = [
+    'kubelet',
+    ...(settings.kubeProxy.enabled ? ['kube-proxy'] : []),
+    ...(isControlPlane(host) && !asPods ? COMPONENTS : []),
+  ];
   const daemons = names.map((name) => ({ path: binaryPath('kubernetes', version, name), version }));
-  const { etcd } = settings;
-  if (isControlPlane(host) && !etcd.external)
-    daemons.push({ path: binaryPath('etcd', etcd.version, 'etcd'), version: etcd.version });
+  const { etcd } = versionsOf(settings);
+  if (isControlPlane(host) && !settings.etcd.external)
+    daemons.push({ path: binaryPath('etcd', etcd, 'etcd'), version: etcd });
   const args = [
     ...daemons.map(({ path }) => path),
     ...(asPods ? COMPONENTS.map((name) => `${imageRegistry}/${name}:v${version}`) : []),
@@ -128,7 +133,7 @@ export async function confirmVersions(
   const args = ['^(kubernetes_build_info|etcd_server_version)', ...daemons];
   const output = await read(context, await context.tools.connect(scope.settings, host), READ_METRICS, { args });
   for (const name of daemons) {
-    const { version } = scope.settings[name === 'etcd' ? 'etcd' : 'kubernetes'];
+    const version = versionsOf(scope.settings)[name === 'etcd' ? 'etcd' : 'kubernetes'];
     const said = /(?:git|server)_version="([^"]*)"/.exec(output.text(name) ?? '')?.[1] ?? 'no version';
     if (!reportsVersion(said, version))
       throw new SlipwayError(

@@ -2,12 +2,14 @@ import { basename } from 'node:path';
 import ipaddr from 'ipaddr.js';
 import { describeOtherCluster } from '../../policy/wording.js';
 import { isIPv6, nodeAddressesOf } from '../../render/addresses.js';
+import { runsApiProxy } from '../../render/api-proxy.js';
 import { COMPONENTS } from '../../render/binaries.js';
 import { manifestPath, PORTS, UNDONE_DATA } from '../../render/paths.js';
 import { isControlPlane } from '../../render/view.js';
 import type { Problem, Settings, Target } from '../../schemas/protocol/scope.js';
 import type { CheckName } from '../../schemas/steps.js';
 import type { Output } from '../remote/script.js';
+import { listeningPorts } from './check-network.js';
 import { architectureOf, controllersOf, familyOf, osRelease } from './facts.js';
 import type { Observation } from './observe.js';
 
@@ -31,26 +33,20 @@ interface SurveyedHost {
 }
 
 /** Each port that the host must have free, with the service that will own it. */
-export function portsOf({ controlPlane, etcd }: Settings, host: Target): [port: number, owner: string][] {
+export function portsOf(settings: Settings, host: Target): [port: number, owner: string][] {
+  const { controlPlane, etcd, kubeProxy } = settings;
   const owners: Record<string, number[]> = {
     kubelet: [PORTS.kubelet, PORTS.kubeletHealth],
-    'kube-proxy': [PORTS.kubeProxyHealth, PORTS.kubeProxyMetrics],
-    ...(isControlPlane(host)
-      ? {
-          'kube-apiserver': [controlPlane.apiServer.port],
-          'kube-controller-manager': [PORTS.controllerManager],
-          'kube-scheduler': [PORTS.scheduler],
-          etcd: etcd.external ? [] : [PORTS.etcdClient, PORTS.etcdPeer, PORTS.etcdHealth],
-        }
-      : { 'kube-api-proxy': [PORTS.apiProxy] }),
+    'kube-proxy': kubeProxy.enabled ? [PORTS.kubeProxyHealth, PORTS.kubeProxyMetrics] : [],
+    'kube-api-proxy': runsApiProxy({ cluster: settings, host }) ? [PORTS.apiProxy] : [],
+    ...(isControlPlane(host) && {
+      'kube-apiserver': [controlPlane.apiServer.port],
+      'kube-controller-manager': [PORTS.controllerManager],
+      'kube-scheduler': [PORTS.scheduler],
+      etcd: etcd.external ? [] : [PORTS.etcdClient, PORTS.etcdPeer, PORTS.etcdHealth],
+    }),
   };
   return Object.entries(owners).flatMap(([owner, ports]) => ports.map((port): [number, string] => [port, owner]));
-}
-
-function listeningPorts(output: Output): number[] {
-  return [...output.lines('/proc/net/tcp'), ...output.lines('/proc/net/tcp6')]
-    .map((line) => line.trim().split(/\s+/))
-    .flatMap(([, local = '', , state]) => (state === '0A' ? [parseInt(local.slice(-4), 16)] : []));
 }
 
 function hasAddress(output: Output, address: string): boolean {
@@ -123,13 +119,8 @@ const CHECKS: { [Name in CheckName]?: (surveyed: SurveyedHost) => Finding | Find
     if (missing.length === 0) return false;
     return `the cgroup controllers ${missing.join(', ')} are missing. Enable them on the kernel's command line.`;
   },
-  swap: ({ seen }) =>
-    seen.output.lines('/proc/swaps').length > 1 && 'swap is on. Run swapoff -a and take it out of /etc/fstab.',
-  selinux: ({ seen }) =>
-    seen.output.lines('/sys/fs/selinux/enforce').includes('1') &&
-    'SELinux is enforcing. Make it permissive, or bring a policy for Kubernetes.',
   ports({ settings, host, seen }) {
-    const listening = listeningPorts(seen.output);
+    const listening = listeningPorts(seen.output, 'tcp');
     const isOurs = (owner: string): boolean => !seen.unit(owner).dead || seen.pod(owner).length > 0;
     const taken = portsOf(settings, host).filter(([port, owner]) => listening.includes(port) && !isOurs(owner));
     const ports = taken.map(([port, owner]) => `${port} (for ${owner})`).join(', ');

@@ -13,12 +13,13 @@ import type { Context } from '../context.js';
 import { servingPair } from '../pki/serving.js';
 import type { Change } from '../remote/change.js';
 import { sha256 } from '../remote/commit.js';
+import { KEEP_NETWORK } from '../remote/script.js';
 import { masked, referencesIn, resolveCluster } from '../secrets/resolve.js';
 import type { Remote } from '../ssh/index.js';
 import { remembered } from '../store/state.js';
 import { HostComparison, type ChangeOptions } from './compare.js';
 import { tokenRows } from './compare-paths.js';
-import { factsOf } from './facts.js';
+import { factsOf, QUESTIONS_FOR_FACTS } from './facts.js';
 import { observe, questionsAbout, type Depth, type Focus, type Observation, type Question } from './observe.js';
 import { findOrphans, questionsToGiveBack } from './originals.js';
 
@@ -34,7 +35,7 @@ export interface HostRequest extends Pick<StepOptions, 'part'> {
 export interface ComparedHost {
   remote: Remote;
   seen: Observation;
-  facts: HostFacts;
+  view: HostView;
   keys: KeyBundle;
   comparison: HostComparison;
   /** A step's changes, less those that the run may not make. */
@@ -44,7 +45,8 @@ export interface ComparedHost {
 /** Between them, these need nearly every path that any host does, so that one exec is enough. */
 const LIKELY_FACTS: HostFacts[] = [
   ASSUMED_FACTS,
-  { ...ASSUMED_FACTS, family: 'redhat', resolvers: { servers: [], file: undefined } },
+  { ...ASSUMED_FACTS, containerd: '1.7.0' },
+  { ...ASSUMED_FACTS, family: 'redhat', firewalld: true, resolvers: { servers: [], file: undefined } },
 ];
 
 async function viewOf(context: Context, { scope, host, ...request }: HostRequest): Promise<Omit<HostView, 'facts'>> {
@@ -56,7 +58,7 @@ async function viewOf(context: Context, { scope, host, ...request }: HostRequest
   const members =
     request.members ?? assignMembers(settings.network.podCidr, claim ? [] : [...controlPlanes, host], known);
   const expansions = isControlPlane(host) ? await expandAddons(context, settings, cluster) : undefined;
-  return { cluster, host, members, keys, expansions, serving: servingPair(cluster, keys) };
+  return { cluster, host, members, keys, keeper: KEEP_NETWORK, expansions, serving: servingPair(cluster, keys) };
 }
 
 function permitted({ noServices, noDeletions }: Scope, seen: Observation, step: HostStep, changes: Change[]): Change[] {
@@ -100,7 +102,7 @@ function likelyNeeds(view: Omit<HostView, 'facts'>): { questions: Set<Question>;
   const isSlow = ({ kind }: Resource): boolean => ['service', 'pod', 'images'].includes(kind);
   const slowOf = (step: HostStep): Resource[] => likely.flatMap((each) => each.get(step) ?? []).filter(isSlow);
   return {
-    questions: new Set(likely.flatMap(questionsFor)),
+    questions: new Set([...QUESTIONS_FOR_FACTS, ...likely.flatMap(questionsFor)]),
     slow: new Map(HOST_STEPS.map((step) => [step, slowOf(step)])),
   };
 }
@@ -119,7 +121,7 @@ export async function compareHost(context: Context, request: HostRequest, depth:
   let orphans: string[] | undefined = request.steps?.includes('cleanup') === false ? [] : undefined;
   for (;;) {
     const seen = await observe(context, remote, [...asked], depth, focus);
-    const facts = factsOf(seen.output);
+    const facts = factsOf(seen);
     const resources = partOf(renderHost({ ...view, facts }, twin), request.part);
     // A token that the file no longer has is still a secret.
     for (const [token = ''] of tokenRows(seen.output.text(TOKENS))) context.tools.redactor.add(token);
@@ -145,7 +147,8 @@ export async function compareHost(context: Context, request: HostRequest, depth:
     ];
     const changes = async (step: HostStep, options?: ChangeOptions): Promise<Change[]> =>
       permitted(request.scope, seen, step, await comparison.changes(step, options));
-    if (needed.every((question) => asked.has(question))) return { remote, seen, facts, keys, comparison, changes };
+    if (needed.every((question) => asked.has(question)))
+      return { remote, seen, view: { ...view, facts }, keys, comparison, changes };
     asked = new Set([...asked, ...needed]);
   }
 }

@@ -6,9 +6,14 @@ import type { Operation } from '../remote/commit.js';
 import { compareAbsent, compareFile } from './compare-paths.js';
 import type { Observation } from './observe.js';
 
-/** Services that leave something behind when they go for good. */
-export const tidy = (name: string): Operation[] =>
-  ['kubelet', 'kube-proxy', 'pod-network'].includes(name) ? [['tidy', name]] : [];
+const MOST_ASTRAY = 3;
+
+/** Stops a service, and removes what it leaves running or in the kernel. */
+export const stopForGood = (name: string): Operation[] => [
+  ...(name === 'containerd' ? [['remove_pods'] satisfies Operation] : []),
+  ['stop', name],
+  ...(['kubelet', 'kube-proxy', 'pod-network'].includes(name) ? [['tidy', name] satisfies Operation] : []),
+];
 
 function unitEntry(seen: Observation, name: string): JournalEntry {
   const { active, enabled } = seen.unit(name);
@@ -20,7 +25,7 @@ const podEntry = (seen: Observation, name: string): JournalEntry => ({ kind: 'po
 /** `digestOf` gives the SHA-256 that a path is going to have. */
 export function compareService(
   seen: Observation,
-  { name, inputs }: ServiceResource,
+  { name, inputs, harmless = [] }: ServiceResource,
   digestOf: (path: string) => string | undefined,
   seconds: number,
 ): Change[] {
@@ -35,20 +40,27 @@ export function compareService(
   if (!active) return [{ ...base, action: 'start', incidental: !dead }];
   if (changed.length > 0) {
     // A service with no note was started by its package or by hand, and carries nothing of the cluster yet.
-    const disruptive = seen.healthy(name) && (startedWith !== undefined || seen.inventory.services.includes(name));
+    const isInUse = seen.healthy(name) && (startedWith !== undefined || seen.inventory.services.includes(name));
+    const disruptive = isInUse && changed.some((path) => !harmless.includes(path));
     const why = startedWith
       ? `for ${changed.map((path) => path.split('/').at(-1)).join(', ')}`
       : 'not started by Slipway';
     return [{ ...base, action: 'restart', why, disruptive, incidental: !seen.healthy(name) }];
   }
   if (!enabled) return [{ ...base, action: 'set', why: 'to start at boot' }];
+  const astray = seen.astray(name);
+  if (astray.length > 0) {
+    const why = [...astray.slice(0, MOST_ASTRAY), ...(astray.length > MOST_ASTRAY ? ['and more'] : [])].join('; ');
+    // The service may put them back itself at any moment.
+    return [{ ...base, action: 'restart', why, incidental: true, operations: [['stop', name], ...operations] }];
+  }
   return seen.healthy(name) ? [] : [{ ...base, action: 'wait for', why: 'not healthy' }];
 }
 
 export function compareStoppedService(seen: Observation, name: string): Change[] {
   const { active, dead, enabled } = seen.unit(name);
   if (dead && !enabled) return [];
-  const operations: Operation[] = [['disable', name], ['stop', name], ...tidy(name)];
+  const operations: Operation[] = [['disable', name], ...stopForGood(name)];
   return [{ action: 'stop', subject: name, disruptive: active, operations, undo: [unitEntry(seen, name)] }];
 }
 

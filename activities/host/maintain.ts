@@ -6,7 +6,7 @@ import { escaped, type Operation } from '../remote/commit.js';
 import { claimOf, commitTo } from '../store/record.js';
 
 /** In the order in which they come up. */
-const AWAITED = ['etcd', 'kubelet', 'kube-apiserver', 'kube-api-proxy', 'kube-proxy'];
+const AWAITED = ['etcd', 'kubelet', 'kube-apiserver', 'kube-api-proxy', 'kube-virtual-ip', 'kube-proxy'];
 
 export async function runCommand(context: Context, request: InputOf<'runCommand'>): Promise<void> {
   await commitTo(context, request, ['command', claimOf(request.scope).number, escaped(request.command)]);

@@ -133,7 +133,12 @@ export class Observation {
   }
 
   healthy(name: string): boolean {
-    return !this.output.values('unhealthy').includes(name);
+    return !this.output.values('unhealthy').includes(name) && this.astray(name).length === 0;
+  }
+
+  /** The routes and rules that are not as the service put them. */
+  astray(name: string): string[] {
+    return name === 'pod-network' ? this.output.values('astray') : [];
   }
 
   sysctl(name: string): string | undefined {

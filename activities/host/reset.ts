@@ -7,7 +7,7 @@ import type { Change } from '../remote/change.js';
 import type { Operation } from '../remote/commit.js';
 import { STATE } from '../remote/script.js';
 import { commitTo } from '../store/record.js';
-import { tidy } from './compare-services.js';
+import { stopForGood } from './compare-services.js';
 import { observe, originalOf, type Observation, type Question } from './observe.js';
 import { findOrphans } from './originals.js';
 
@@ -15,6 +15,7 @@ import { findOrphans } from './originals.js';
 const LEFT_BY_PODS: Record<string, string[]> = {
   flannel: ['/etc/cni/net.d/10-flannel.conflist'],
   calico: ['/etc/cni/net.d/10-calico.conflist', '/etc/cni/net.d/calico-kubeconfig'],
+  cilium: ['/etc/cni/net.d/05-cilium.conflist'],
 };
 
 function change(action: Change['action'], subject: string, ...operations: Operation[]): Change {
@@ -46,7 +47,7 @@ export function resetChanges(seen: Observation, orphans: string[], plugin: strin
     ...orphans.filter((path) => seen.path(path).type === 'absent'),
   ];
   return [
-    ...stops.map((name) => change('stop', name, ['disable', name], ['stop', name], ...tidy(name))),
+    ...stops.map((name) => change('stop', name, ['disable', name], ...stopForGood(name))),
     ...(own.includes('kubelet')
       ? [
           change('remove', "every pod, and the kubelet's data", ['remove_pods'], ['empty_kubelet']),

@@ -8,6 +8,8 @@ import { asProblem } from '../problems.js';
 import type { Change } from '../remote/change.js';
 import { runOfToken } from '../remote/commit.js';
 import { StuckLogin } from '../ssh/index.js';
+import { checkNetwork, isRouted } from './check-network.js';
+import { checkRuntime } from './check-runtime.js';
 import { checkHost, portsOf } from './checks.js';
 import { compareHost, type ComparedHost, type HostRequest } from './compare-host.js';
 import { observe, type Observation, type Question } from './observe.js';
@@ -16,6 +18,7 @@ export interface SurveyRequest extends HostRequest {
   uid: string | undefined;
   /** The cluster cannot be rendered, and the run will fail. The checks still run, so that it says all that is wrong. */
   checksOnly: boolean;
+  toVersion?: string | undefined;
 }
 
 export type StepChanges = [step: HostStep, changes: Change[]][];
@@ -52,14 +55,17 @@ export async function surveyInFull(
       return { problems, pending: {}, changes: [] };
     }
     const compared = await compareHost(context, request, 'preflight');
-    const { remote, seen, facts } = compared;
+    const { remote, seen, view } = compared;
     check(seen);
+    problems.push(...checkNetwork(view, seen), ...checkRuntime(view, seen, request.toVersion));
+    const isNew = !seen.inventory.services.includes('kubelet');
     return {
       problems,
       ...(await workOf(compared)),
       hostKey: remote.hostKey,
-      isNew: !seen.inventory.services.includes('kubelet'),
-      resolvers: facts.resolvers.servers,
+      isNew,
+      ...(isNew && isRouted(view) && { isRouted: true }),
+      resolvers: view.facts.resolvers.servers,
       lastRun: runOfToken(seen.output.text('fence') ?? ''),
     };
   } catch (error) {

@@ -6,7 +6,7 @@ import type { Operation } from '../remote/commit.js';
 import { firstRecords } from '../remote/journal.js';
 import { STATE } from '../remote/script.js';
 import { satisfies } from './compare-paths.js';
-import { tidy } from './compare-services.js';
+import { stopForGood } from './compare-services.js';
 import { INVENTORY, originalOf, type Observation, type Question } from './observe.js';
 
 type Entry<Kind extends JournalEntry['kind']> = Extract<JournalEntry, { kind: Kind }>;
@@ -16,7 +16,7 @@ const HEALTH_SECONDS = 90;
 
 /** These exit when they cannot renew their lease, and systemd starts them again. */
 const LEASEHOLDERS = ['kube-controller-manager', 'kube-scheduler'];
-const NEED_API = [...LEASEHOLDERS, 'kube-api-proxy', 'kube-proxy'];
+const NEED_API = [...LEASEHOLDERS, 'kube-api-proxy', 'kube-virtual-ip', 'kube-proxy'];
 
 export function undoQuestions(entries: JournalEntry[]): Question[] {
   const asked = entries.flatMap((entry): Question[] => {
@@ -95,7 +95,7 @@ function stopService(seen: Observation, { name, active, enabled }: Entry<'servic
   const now = seen.unit(name);
   const operations: Operation[] = [];
   if (now.enabled && !enabled) operations.push(['disable', name]);
-  if (!now.dead && !active) operations.push(['stop', name], ...(forGood ? tidy(name) : []));
+  if (!now.dead && !active) operations.push(...(forGood ? stopForGood(name) : [['stop', name] satisfies Operation]));
   return operations.length > 0 ? [{ ...change('stop', name, ...operations), disruptive: now.active && !active }] : [];
 }
 

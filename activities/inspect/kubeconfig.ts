@@ -28,10 +28,10 @@ export async function issueKubeconfig(
 
   // What is running, not what the file may have come to say.
   const {
-    controlPlane: { endpoint, apiServer },
+    controlPlane: { endpoint, virtualIp, apiServer },
     pki,
   } = record.spec;
-  const { host = member.address, port = apiServer.port } = splitHostPort(endpoint ?? '') ?? {};
+  const { host = virtualIp ?? member.address, port = apiServer.port } = splitHostPort(endpoint ?? '') ?? {};
   const server = tunnelUrl ?? httpsUrl(host, port);
   const trusted = [trustedCas(keys, 'cluster', 'chain')];
   if (endpoint && !tunnelUrl && spec.pki.server && pki.server) {

@@ -7,7 +7,7 @@ import { SlipwayError } from '../../schemas/failure.js';
 import { PARTS, type Finding, type Part } from '../../schemas/protocol/proof.js';
 import { targetsOf, type Scope, type Target } from '../../schemas/protocol/scope.js';
 import type { BackupNote } from '../../schemas/stored/backup.js';
-import type { Unfinished } from '../../schemas/stored/record.js';
+import { versionsOf, type Unfinished } from '../../schemas/stored/record.js';
 import { backupNoteIn } from '../backup/note.js';
 import type { Context } from '../context.js';
 import { isReady, readObjects } from '../kube/objects.js';
@@ -182,7 +182,7 @@ export async function clusterStatus(context: Context, spec: ClusterSpec, proves 
     etcd:
       record && !record.spec.etcd.external
         ? {
-            version: unfinished?.from?.etcd ?? record.spec.etcd.version,
+            version: unfinished?.from?.etcd ?? versionsOf(record.spec).etcd,
             members: storage.flatMap(({ size }) => size ?? []),
           }
         : undefined,

@@ -9,7 +9,7 @@ import type { ActivityName, InputOf, ResultOf } from '../../schemas/protocol/act
 import type { ObjectSurvey, Opening } from '../../schemas/protocol/findings.js';
 import type { ChangeSummary, HostWork, ObjectsRequest, Scope, Target } from '../../schemas/protocol/scope.js';
 import type { HostStep } from '../../schemas/steps.js';
-import type { Member } from '../../schemas/stored/record.js';
+import { atVersions, versionsAsked, type Member } from '../../schemas/stored/record.js';
 import { shownOf } from '../kube/change.js';
 import type { Change } from '../remote/change.js';
 import type { Reads } from './reads.js';
@@ -45,7 +45,9 @@ export class Forecast {
   /** An activity with no entry finds nothing, and succeeds. */
   readonly predict = async (activity: ActivityName, input: { scope?: Scope }): Promise<Prediction> => {
     // Nothing is claimed, and an upgrade is shown at the versions with which it ends.
-    const settings = this.run.known.route ? this.run.input.spec : input.scope?.settings;
+    const { spec, known } = this.run;
+    const last = known.route && versionsAsked(this.run.input.spec, known.route.recorded);
+    const settings = last ? atVersions(spec, last) : input.scope?.settings;
     const request = input.scope ? { ...input, scope: { ...input.scope, settings, claim: undefined } } : input;
     return (await this.entries[activity]?.(request as never)) ?? {};
   };

@@ -7,10 +7,11 @@ import { proveChecks, soak } from './checks.js';
 import { glanceAtLeaders, proveControllers } from './controllers.js';
 import { proveDaemons } from './daemons.js';
 import { proveEtcd } from './etcd.js';
+import { PodGone } from './in-pods.js';
 import { proveNodes } from './nodes.js';
 import { ProofObjects } from './objects.js';
 import { proveServers } from './servers.js';
-import { makeService, PodGone, proveTraffic } from './traffic.js';
+import { makeService, proveTraffic } from './traffic.js';
 import { Trial } from './trial.js';
 
 const BEHIND_API: Part[] = ['controllers', 'nodes', 'traffic', 'addons'];

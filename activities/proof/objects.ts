@@ -2,7 +2,7 @@
 import { randomBytes } from 'node:crypto';
 import type { KubeObject } from '../../render/object.js';
 import { ownerJob, PROOF_ID_LABEL, PROOF_LABEL, PROOF_NAMESPACE, proofName, type Batch } from '../../render/proof.js';
-import { pauseImage } from '../../render/runtime.js';
+import { pauseImage } from '../../render/versions.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { Target } from '../../schemas/protocol/scope.js';
 import type { Context } from '../context.js';

@@ -1,15 +1,15 @@
 // That the new pods reach each other, a new Service, the API servers and cluster DNS.
 import pLimit from 'p-limit';
-import { hostPort, isIPv6 } from '../../render/addresses.js';
+import { hostPort } from '../../render/addresses.js';
 import type { KubeObject } from '../../render/object.js';
 import { PROOF_PORT, proofName, proofNetwork } from '../../render/proof.js';
 import { get, isSuccess, type Response } from '../kube/api.js';
-import { script } from '../remote/script.js';
+import { proveDenial } from './denial.js';
+import { actIn, listening, socketAt } from './in-pods.js';
 import type { RunningPod } from './nodes.js';
 import { collectionOf, itemsOf, refusalOf, selecting, type ProofObjects } from './objects.js';
 import { orSilence, type Doubt, type Trial } from './trial.js';
 
-const PROVE_TRAFFIC = script('prove-traffic');
 const DNS_LABEL = 'k8s-app=kube-dns';
 
 interface Service extends KubeObject {
@@ -28,15 +28,7 @@ interface Try extends Pick<Doubt, 'subject' | 'message'> {
   words: string[];
 }
 
-const dialing = (address: string): string[] => [
-  'echoes',
-  `TCP${isIPv6(address) ? 6 : 4}:${hostPort(address, PROOF_PORT)}`,
-];
-
-const listening = (address: string): string[] => [
-  'listen',
-  isIPv6(address) ? `TCP6-LISTEN:${PROOF_PORT},ipv6only=1` : `TCP4-LISTEN:${PROOF_PORT}`,
-];
+const dialing = (address: string): string[] => ['echoes', socketAt(address, PROOF_PORT)];
 
 const readyIn = (slices: Slice[]): string[] =>
   slices.flatMap(({ endpoints, ports }) =>
@@ -109,7 +101,7 @@ class Traffic {
     const due = [...this.#triesBetweenPods(round), ...ofCluster].filter((each) => !this.#passed.has(idOf(each)));
     const seconds = Math.min(0.8, 0.2 * (round + 1));
     const silent = await this.#inEachPod(seconds, (pod) => [
-      ...(round % 5 === 0 ? pod.addresses.map((address) => ['-', ...listening(address)]) : []),
+      ...(round % 5 === 0 ? pod.addresses.map((address) => listening(address, PROOF_PORT)) : []),
       ...due.filter(({ from }) => from === pod).map((each) => [idOf(each), ...each.words]),
     ]);
     const failed = due.filter((each) => !this.#passed.has(idOf(each)));
@@ -140,12 +132,7 @@ class Traffic {
 
   async #inEachPod(seconds: number, linesOf: (pod: RunningPod) => string[][]): Promise<Doubt[]> {
     const act = async (pod: RunningPod): Promise<Doubt[]> => {
-      const stdin = linesOf(pod).map((words) => `${words.join('\t')}\n`);
-      if (stdin.length === 0) return [];
-      const args = [pod.name, String(seconds)];
-      const output = await this.trial.read(pod.host, PROVE_TRAFFIC, { args, stdin: stdin.join('') });
-      if (output.records('gone').length > 0) throw new PodGone(pod.host.name);
-      for (const id of output.values('passed')) this.#passed.add(id);
+      for (const id of await actIn(this.trial, pod, seconds, linesOf(pod))) this.#passed.add(id);
       return [];
     };
     const { concurrency } = this.trial.scope.settings.run;
@@ -203,13 +190,6 @@ class Traffic {
   }
 }
 
-/** The pod was there a moment ago, so its host has rebooted or its kubelet has ended it. */
-export class PodGone extends Error {
-  constructor(readonly host: string) {
-    super(`the new pod on ${host} has ended`);
-  }
-}
-
 export async function proveTraffic(
   trial: Trial,
   objects: ProofObjects,
@@ -220,5 +200,7 @@ export async function proveTraffic(
   if (pods.length === 1 && trial.request.hosts.length - (trial.request.unrouted?.length ?? 0) > 1)
     trial.hide(['traffic'], 'traffic between nodes, since no other node started a pod');
   const traffic = new Traffic(trial, objects, pods, service, sight);
-  await trial.settle((round) => orSilence({ part: 'traffic' }, traffic.look(round)));
+  const doubts = await trial.settle((round) => orSilence({ part: 'traffic' }, traffic.look(round)));
+  // Where pods do not reach each other, all looks like a denial.
+  if (doubts.every(({ subject }) => subject && subject !== 'pods')) await proveDenial(trial, objects, pods);
 }

@@ -6,12 +6,13 @@ import { failureOf } from './said.js';
 
 export const STATE = '/var/lib/slipway';
 
+const textOf = (name: string): string => readFileSync(new URL(`./scripts/${name}.sh`, import.meta.url), 'utf8');
+
 /** The named scripts as one program, after the functions that all of them share. */
-export function script(...names: string[]): string {
-  return ['common', ...names]
-    .map((name) => readFileSync(new URL(`./scripts/${name}.sh`, import.meta.url), 'utf8'))
-    .join('\n');
-}
+export const script = (...names: string[]): string => ['common', ...names].map(textOf).join('\n');
+
+/** The one script that stays on a host. */
+export const KEEP_NETWORK = textOf('keep-network');
 
 /** The files in `emit_files` records, where each line comes after its file's name and a NUL. */
 function filesIn(records: string[]): Map<string, string> {

@@ -5,6 +5,7 @@ import { editsOf, namesOf, runsWithEdits } from '../../policy/edits.js';
 import { fieldsOf, sourcesOf, withSources } from '../../policy/fields.js';
 import { describeOverwrite, overwrites } from '../../policy/overwrites.js';
 import { isControlPlane } from '../../render/view.js';
+import { choicesIn, withChoices } from '../../schemas/cluster/choices.js';
 import type { ClusterSpec } from '../../schemas/cluster/index.js';
 import type { Recorded } from '../../schemas/protocol/findings.js';
 import type { KeyBundle } from '../../schemas/stored/keys.js';
@@ -84,10 +85,11 @@ function differencesOf(record: ClusterRecord, file: ClusterSpec, here: Contents)
 
 export async function compareFile(
   context: Context,
-  file: ClusterSpec,
+  given: ClusterSpec,
   record: ClusterRecord,
   keys: KeyBundle | undefined,
 ): Promise<Omit<Recorded, 'holder' | 'now'>> {
+  const file = withChoices(given, choicesIn(record.spec));
   const here = keys ? await contentsOf(context, file, keys) : {};
   const inUse = appliedGoals(record).filter(({ spec, objects }) => objects || spec.hosts.length > 0);
   const goals = await Promise.all(

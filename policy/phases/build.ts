@@ -25,7 +25,8 @@ export function* startControlPlane(run: Run, etcdJoiners = run.findings.opening.
   yield* commitPoint(run);
 }
 
-const networkIsAddon = ({ spec }: Run): boolean => NETWORK_ADDONS.some((name) => name === spec.network.plugin);
+const networkIsAddon = ({ spec }: Run): boolean =>
+  NETWORK_ADDONS.some((name) => name === spec.network.plugin) || !!spec.addons.networkPolicies?.enabled;
 
 /** Add-ons may need both to pull their images. */
 function* applyNamespacesAndSecrets(run: Run): Actions {

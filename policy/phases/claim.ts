@@ -1,6 +1,6 @@
 // A run's right to write: who else holds the cluster, the plan that the run is bound to, and the claim itself.
 import type { ClaimRequest } from '../../schemas/protocol/requests.js';
-import { versionsOf } from '../../schemas/stored/record.js';
+import { versionsAsked, versionsOf } from '../../schemas/stored/record.js';
 import { call, proposing, RunFailure, type Actions } from '../actions.js';
 import type { Run } from '../run.js';
 import { surveyAgain } from './converge.js';
@@ -49,7 +49,7 @@ export function* claimWith(
   const { workflow, purpose, input } = run;
   const { by, note, takeOver, directory, waivedOnce } = input;
   yield* requireExpectedPlan(run);
-  const file = { versions: versionsOf(input.spec), directory, waivedOnce };
+  const file = { versions: versionsAsked(input.spec, versionsOf(run.spec)), directory, waivedOnce };
   const asked = { ...request, purpose, run: { workflow, by, note }, takeOver, file };
   const { unfinished, ...claim } = yield* call(STEP, 'claimCluster', asked);
   run.claimed(claim);

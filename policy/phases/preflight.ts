@@ -1,11 +1,13 @@
 // What a run reads before it changes anything.
+import { withChoices, type Backend } from '../../schemas/cluster/choices.js';
 import { clusterWarnings } from '../../schemas/cluster/warnings.js';
 import { describeProblem } from '../../schemas/issues.js';
 import type { Intent, Recorded } from '../../schemas/protocol/findings.js';
 import type { InputOfWorkflow } from '../../schemas/protocol/inputs.js';
 import type { Problem, Target } from '../../schemas/protocol/scope.js';
 import { asRecorded } from '../../schemas/stored/record.js';
-import { call, callOnHosts, namesOfHosts, RunFailure, type Actions } from '../actions.js';
+import { askAtGate, call, callOnHosts, namesOfHosts, proposing, RunFailure, type Actions } from '../actions.js';
+import { betterBackend, describeBackend, ignoresPolicies, POLICIES_STEP } from '../choices.js';
 import { listNames } from '../outcome.js';
 import { isLoginFailure, reachOf, triage } from '../preflight.js';
 import type { Run } from '../run.js';
@@ -33,13 +35,35 @@ function problemsOfRecord({ kind, known }: Run): Problem[] {
   return [{ check: 'inputs', message }];
 }
 
+/** A cluster that has always accepted policies is not made to refuse them unasked, since a deployment may bring one. */
+function* settlePolicies(run: Run): Actions {
+  const { findings } = run;
+  if (findings.opening.asksAboutPolicies) {
+    const sentence = 'refuse new NetworkPolicies, since nothing in this cluster enforces them';
+    const { decision } = yield* askAtGate({
+      ...{ step: POLICIES_STEP, kind: 'overwrite', isStep: true },
+      propose: proposing([sentence]),
+      shows: [{ sentence, needsApproval: true }],
+    });
+    if (decision?.verdict === 'approved') run.aimAt(withChoices(run.spec, { unenforcedPolicies: 'refuse' }));
+    // Either answer goes into the record.
+    run.learn({ findings: { ...findings, opening: { ...findings.opening, recordStale: true } } });
+  }
+  if (!findings.opening.choices || run.kind.goal !== 'file' || !ignoresPolicies(run.spec)) return;
+  const advice = 'Add addons.networkPolicies, or set network.unenforcedPolicies.';
+  run.tell({ warnings: [`This cluster accepts NetworkPolicies, and nothing enforces them. ${advice}`] });
+}
+
 /** Looks at every host at once, and ends the run with all that is wrong before anything is changed. */
 export function* preflight(run: Run, given: Omit<Intent, 'purpose'> = {}): Actions {
   const intent = { ...given, purpose: run.purpose, problems: [...(given.problems ?? []), ...problemsOfRecord(run)] };
   yield { type: 'boundary', step: STEP };
-  const { spec, input, kind } = run;
-  const opening = yield* call(STEP, 'openCluster', { ...intent, spec, takeOver: input.takeOver, by: input.by });
+  const { input, kind } = run;
+  const { takeOver, by } = input;
+  const opening = yield* call(STEP, 'openCluster', { ...intent, spec: run.spec, takeOver, by });
   if (opening.holder !== run.known.recorded?.holder) yield* refuseIfHeld(run, opening.holder);
+  if (opening.choices) run.aimAt(withChoices(run.spec, opening.choices));
+  const { spec } = run;
 
   const blames = (problems: Problem[], { name }: Target): boolean => problems.some(({ host }) => host === name);
   const { targets, controlPlanes } = reachOf(spec, opening, intent.limit, run.known.recorded);
@@ -49,7 +73,11 @@ export function* preflight(run: Run, given: Omit<Intent, 'purpose'> = {}): Actio
     STEP,
     'surveyHost',
     targets.filter((host) => !blames(unreachable, host)),
-    { uid: opening.uid, checksOnly: !kind.goal || triage(spec, opening.problems).problems.length > 0 },
+    {
+      uid: opening.uid,
+      checksOnly: !kind.goal || triage(spec, opening.problems).problems.length > 0,
+      toVersion: intent.versions?.kubernetes,
+    },
   );
   if (faults.some(({ slow }) => !slow)) throw new RunFailure(faults);
 
@@ -62,8 +90,21 @@ export function* preflight(run: Run, given: Omit<Intent, 'purpose'> = {}): Actio
   const found = targets.map((host) => ({ ...host, hostKey: host.hostKey ?? surveys.get(host.name)?.hostKey }));
   const newcomers = found.filter(({ name }) => surveys.get(name)?.isNew);
   const hasPeers = new Set(namesOfHosts([...found, ...controlPlanes])).size > 1;
-  if (newcomers.length > 0 && hasPeers && !run.scope.noServices && controlPlanes.every(({ hostKey }) => hostKey))
-    all.push(...(yield* call(STEP, 'checkReachability', { hosts: newcomers })));
+  const backendNeeded = (): Backend | undefined => betterBackend(run, opening, [...surveys.values()], all);
+  const mayTry = !run.scope.noServices && controlPlanes.every(({ hostKey }) => hostKey) && !backendNeeded();
+  if (newcomers.length > 0 && hasPeers && mayTry) {
+    const outside = namesOfHosts(controlPlanes).filter((name) => !surveys.has(name));
+    all.push(...(yield* call(STEP, 'checkReachability', { hosts: newcomers, outside })));
+  }
+  const backend = backendNeeded();
+  if (backend) {
+    // Every host has other work with it, and other ways to be tried.
+    run.aimAt({ ...spec, network: { ...spec.network, bridge: { ...spec.network.bridge, backend } } });
+    return yield* preflight(run, given);
+  }
+  const chosen = spec.network.bridge?.backend;
+  if (chosen && chosen !== (input.spec.network.bridge?.backend ?? opening.choices?.backend) && kind.goal === 'file')
+    run.tell({ warnings: [describeBackend(chosen)] });
 
   const { problems, waived, leftOut } = triage(spec, all);
   run.learn({ findings: { intent, opening, surveys, hosts: found.filter((host) => !blames(leftOut, host)) } });
@@ -76,6 +117,7 @@ export function* preflight(run: Run, given: Omit<Intent, 'purpose'> = {}): Actio
   const blamed = targets.filter((host) => blames([...problems, ...leftOut], host));
   yield { type: 'progress', step: STEP, hosts: namesOfHosts(blamed), state: 'failed' };
   if (problems.length > 0) yield { type: 'refuse', failures: [] };
+  if (!run.scope.noServices) yield* settlePolicies(run);
   if (opening.founded && kind.surveysObjects && !run.scope.noServices)
     run.learn({ objects: yield* call(STEP, 'surveyObjects', { ...objectsRequest(run), mayBeDown: true }) });
 }

@@ -3,7 +3,7 @@ import { minorOf } from '../../schemas/cluster/versions.js';
 import type { Route } from '../../schemas/protocol/findings.js';
 import { isWithin, type InputOfWorkflow } from '../../schemas/protocol/inputs.js';
 import type { Target } from '../../schemas/protocol/scope.js';
-import { atVersions, versionsOf, type Versions } from '../../schemas/stored/record.js';
+import { atVersions, versionsAsked, type Versions } from '../../schemas/stored/record.js';
 import { call, namesOfHosts, runStep, runStepOnHosts, type Actions, type Outcome } from '../actions.js';
 import { listNames } from '../outcome.js';
 import type { Run } from '../run.js';
@@ -24,7 +24,7 @@ export function* findRoute(run: Upgrade): Actions<Outcome> {
   yield { type: 'boundary', step: 'preflight' };
   const route = yield* call('preflight', 'planUpgrade', { spec, via, limit });
   run.learn({ route });
-  if (route.stops.length > 0 || route.resumed || route.problems.length > 0) return undefined;
+  if (route.stops.length > 0 || route.resumed || route.movesRuntime || route.problems.length > 0) return undefined;
   run.tell({ results: ["The cluster is on the file's versions already."] });
   return 'done';
 }
@@ -39,7 +39,7 @@ export function* preflightUpgrade(run: Upgrade): Actions {
   yield* preflight(run, {
     limit: limit && [...limit, ...controlPlanes],
     problems,
-    versions: versionsOf(spec),
+    versions: versionsAsked(spec, recorded),
     drains: { leavers: true, members: movesNodes ? { limit, canary, toVersion: spec.kubernetes.version } : undefined },
   });
 }
@@ -127,7 +127,7 @@ export function* makeHops(run: Upgrade): Actions<Outcome> {
   for (const [index, to] of stops.entries()) {
     const from = stops[index - 1] ?? first;
     const movesEtcd = to.etcd !== from.etcd;
-    run.aimAt(atVersions(run.input.spec, to));
+    run.aimAt(atVersions(run.spec, to));
     const standing = yield* runStep(
       'upgrade',
       'beginHop',

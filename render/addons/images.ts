@@ -9,6 +9,7 @@ const OWN = {
   etcd: 'etcd:3.5.16-0',
   externalDns: 'external-dns/external-dns:v0.20.0',
   metricsServer: 'metrics-server/metrics-server:v0.8.0',
+  networkPolicies: 'networking/kube-network-policies:v1.1.1',
   heapster: 'heapster-amd64:v1.5.4',
 };
 

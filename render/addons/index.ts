@@ -9,6 +9,7 @@ import { isControlPlane, type Cluster, type Expansion, type HostView } from '../
 import type { AddonView, Module, Source } from './addon.js';
 import { alertmanager } from './alertmanager.js';
 import { calico, calicoChart } from './calico.js';
+import { ciliumChart } from './cilium.js';
 import { coredns } from './coredns.js';
 import { corednsEtcd } from './coredns-etcd.js';
 import { dashboard } from './dashboard.js';
@@ -22,6 +23,7 @@ import { kubeDns } from './kube-dns.js';
 import { metallb, metallbChart } from './metallb.js';
 import { metricsServer } from './metrics-server.js';
 import { netchecker } from './netchecker.js';
+import { networkPolicies } from './network-policies.js';
 import { opencontrail } from './opencontrail.js';
 import { prometheus, prometheusRoles } from './prometheus.js';
 import { storage } from './storage.js';
@@ -30,7 +32,7 @@ import { tiller } from './tiller.js';
 import { virtlet } from './virtlet.js';
 
 const MODULES: Record<AddonStep, Record<string, Module>> = {
-  'pod-network': { flannel, calico, opencontrail },
+  'pod-network': { flannel, calico, cilium: () => [], opencontrail, 'network-policies': networkPolicies },
   dns: { coredns, 'kube-dns': kubeDns },
   addons: {
     'coredns-etcd': corednsEtcd,
@@ -67,6 +69,7 @@ export function sourcesOf(cluster: Cluster): Source[] {
   const { manifests = [], charts = [] } = cluster.addons;
   return [
     ...calicoChart(cluster),
+    ...ciliumChart(cluster),
     ...metallbChart(cluster),
     ...manifests.flatMap(({ name, enabled, namespace, source: text }, index): Source[] =>
       enabled

@@ -8,12 +8,12 @@ import type { ClusterSpec, ExtraArgs } from './spec.js';
 /** Where Slipway keeps files of its own on a host. */
 const RESERVED = new RegExp(
   [
-    '^/(var/lib/(slipway|etcd)|opt/slipway|etc/containerd|etc/kubernetes/(manifests|health|addons))(/|$)',
+    '^/(var/lib/(slipway|etcd)|opt/slipway|etc/containerd|etc/kubernetes/(manifests|health|addons|pod-network))(/|$)',
     '^/etc/(default|systemd/system|logrotate\\.d)/(kube|etcd)',
     '^/etc/kubernetes/ssl(/(ca-|kube|apiserver-|etcd-|front-proxy-|service-account|user-server)|$)',
     '^/etc/kubernetes/(ssl/)?(admin|scheduler|controller-manager)\\.(kubeconfig|crt|key)$',
     '^/etc/kubernetes/((kubelet|kube-proxy)\\.(yaml|kubeconfig)|(authentication|encryption|audit-policy)\\.yaml)$',
-    '^/etc/kubernetes/(pod-network\\.\\w+|resolv\\.conf|cloud-config\\.conf)$',
+    '^/etc/kubernetes/(virtual-ip\\.conf|api-proxy\\.cfg|resolv\\.conf|cloud-config\\.conf)$',
     '^/srv/kubernetes/(known_tokens\\.csv|abac-authz-policy\\.jsonl)$',
   ].join('|'),
 );

@@ -1,5 +1,5 @@
 // The cluster file's sections on the control plane, its store and its keys.
-import { endpoint, etcdUrl } from './addresses.js';
+import { endpoint, etcdUrl, nodeAddress } from './addresses.js';
 import { apiServer, controllerManager, scheduler, verbosity } from './components.js';
 import { choice, matching, nonEmptyListOf, section, toggle, whole } from './fields.js';
 import { extraArgs } from './passthrough.js';
@@ -33,6 +33,9 @@ export const controlPlane = section({
   endpoint: endpoint
     .optional()
     .describe('The host[:port] at which clients reach the API servers. IPv6 goes in brackets.'),
+  virtualIp: nodeAddress
+    .optional()
+    .describe("A free address on the control planes' subnet, which moves to one whose API server is ready."),
   schedulable: toggle
     .optional()
     .describe('Whether ordinary pods run on control-plane hosts; by default only when there is no worker node.'),
@@ -48,7 +51,11 @@ export const controlPlane = section({
 });
 
 export const etcd = section({
-  version: etcdVersion.default('3.5.16').describe('The etcd release: 3.5.11 or a later 3.5, or any 3.6.'),
+  version: etcdVersion
+    .optional()
+    .describe(
+      'The etcd release: 3.5.11 or a later 3.5, or any 3.6 or 3.7. If unset, a cluster keeps the one that it has.',
+    ),
   extraArgs,
   external: section({
     endpoints: nonEmptyListOf(etcdUrl).describe("The members' client URLs."),

@@ -2,10 +2,10 @@
 // This is no rule of the schema, since a record or an open run that holds such a key must still be read.
 import { closest } from 'fastest-levenshtein';
 import { either, fault, suggest, type Fault, type FieldPath, type Problem } from '../issues.js';
-import { DAEMON_KEYS, NEWEST_LISTED_MINOR } from './daemon-keys.js';
+import { DAEMON_KEYS } from './daemon-keys.js';
 import { isReference } from './reference.js';
 import type { ClusterSpec } from './spec.js';
-import { minorNumber } from './versions.js';
+import { minorNumber, NEWEST_KNOWN_MINOR } from './versions.js';
 
 type Daemon = keyof typeof DAEMON_KEYS;
 type Configured = Pick<ClusterSpec, 'kubelet' | 'kubeProxy' | 'groups'>;
@@ -30,7 +30,7 @@ function unknownIn(daemon: Daemon, minor: number, config: object, at: FieldPath)
   const judge = (key: string, known: Known[]): Fault | undefined => {
     const since = Math.min(...under(known, key).map(([, first]) => first));
     if (since <= minor) return undefined;
-    const message = `is not a setting of ${daemon} 1.${Math.min(minor, NEWEST_LISTED_MINOR)}`;
+    const message = `is not a setting of ${daemon} 1.${Math.min(minor, NEWEST_KNOWN_MINOR)}`;
     if (since < Infinity) return fault(message, `Remove it, or use Kubernetes 1.${since} or later.`);
     const siblings = known.flatMap(([[first = ''], from]) => (from <= minor ? [first] : []));
     return fault(message, advise(daemon, key, siblings));
@@ -60,12 +60,12 @@ function unknownKeys({ kubelet, kubeProxy, groups }: Configured, minor: number):
 /** The keys that this version is known to lack. */
 export function refusedKeys(settings: Configured, version: string): Problem[] {
   const minor = minorNumber(version);
-  return minor <= NEWEST_LISTED_MINOR ? unknownKeys(settings, minor) : [];
+  return minor <= NEWEST_KNOWN_MINOR ? unknownKeys(settings, minor) : [];
 }
 
 /** The keys that a version newer than the table may or may not have. */
 export function doubtfulKeys(settings: Configured, version: string): Problem[] {
   const minor = minorNumber(version);
   const doubt = (found: Problem): Problem => ({ ...found, fix: `Ignore this if 1.${minor} has it. ${found.fix}` });
-  return minor > NEWEST_LISTED_MINOR ? unknownKeys(settings, minor).map(doubt) : [];
+  return minor > NEWEST_KNOWN_MINOR ? unknownKeys(settings, minor).map(doubt) : [];
 }

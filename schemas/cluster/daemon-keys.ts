@@ -1,9 +1,6 @@
 // The keys of KubeletConfiguration v1beta1 and KubeProxyConfiguration v1alpha1, as the programs of each release have them.
 // A dot goes into a mapping, or into each item of a list. What lies under a whole name, such as evictionHard, is open.
 
-/** The last Kubernetes 1.x minor whose keys are all here. */
-export const NEWEST_LISTED_MINOR = 34;
-
 const SHARED = `
   apiVersion kind logging.format logging.flushFrequency logging.verbosity logging.vmodule.filePattern
   logging.vmodule.verbosity logging.options.text.splitStream logging.options.text.infoBufferSize
@@ -63,6 +60,8 @@ export const DAEMON_KEYS = {
     ...since(32, 'crashLoopBackOff.maxContainerRestartPeriod singleProcessOOMKill'),
     ...since(33, 'imagePullCredentialsVerificationPolicy preloadedImagesVerificationAllowlist'),
     ...since(33, 'mergeDefaultEvictionSettings userNamespaces.idsPerPod'),
+    ...since(36, 'memoryReservationPolicy tlsCurvePreferences'),
+    ...since(37, 'defaultPodSysctls'),
   ]),
   'kube-proxy': new Map(since(31, SHARED + KUBE_PROXY)),
 };

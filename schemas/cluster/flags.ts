@@ -56,6 +56,7 @@ export const RETIRED_FLAGS: Retirement[] = [
   ),
   retired([KUBELET], 'api-servers require-kubeconfig cadvisor-port keep-terminated-pod-volumes', NOTHING),
   retired([KUBELET], 'cloud-config', CLOUD, 34),
+  retired([KUBELET], 'pod-infra-container-image', 'Use kubernetes.imageRegistry.', 35),
   retired([PROXY], 'resource-container udp-timeout proxy-port-range', NOTHING),
 ];
 

@@ -4,6 +4,7 @@ import { absolutePath, choice, listOf, mapOf, port, section, whole } from './fie
 import { groupName, labelKey, labelValue, loginName, mirroredRegistry, nodeName } from './names.js';
 import { extraArgs, freeForm } from './passthrough.js';
 import { reference } from './reference.js';
+import { PINNED_RUNTIME, releaseOf } from './versions.js';
 
 const login = {
   user: loginName.optional().describe('The account to log in as.'),
@@ -49,16 +50,30 @@ export const kubelet = section({
   extraArgs,
 });
 
-export const containerd = section({
+const containerdOfHosts = {
   mirrors: mapOf(mirroredRegistry, listOf(mirrorUrl))
     .default({})
     .describe('For each registry, the URLs of the mirrors to try, in order.'),
+  config: freeForm.describe("Settings merged into config.toml, over the host's own and Slipway's."),
+};
+
+export const containerd = section({
+  version: releaseOf('containerd', '1.7.0', PINNED_RUNTIME.version)
+    .optional()
+    .describe('The containerd release for hosts that have none of their own. If unset, a cluster keeps what it has.'),
+  runcVersion: releaseOf('runc', '1.1.0', PINNED_RUNTIME.runcVersion)
+    .optional()
+    .describe('The runc release that goes with it.'),
+  cniVersion: releaseOf('the CNI plugins', '1.1.0', PINNED_RUNTIME.cniVersion)
+    .optional()
+    .describe('The release of the CNI plugins, for the bridge and flannel networks.'),
+  ...containerdOfHosts,
 });
 
 export const group = section({
   ...marks,
   kubelet: kubelet.prefault({}).describe("Kubelet settings for the group's hosts."),
-  containerd: containerd.prefault({}).describe("containerd settings for the group's hosts."),
+  containerd: section(containerdOfHosts).prefault({}).describe("containerd settings for the group's hosts."),
 });
 
 export const host = section({

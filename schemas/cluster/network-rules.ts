@@ -124,4 +124,26 @@ function* distinctNodeAddresses(spec: ClusterSpec, passed: Passed): Iterable<Pro
   }
 }
 
-export const NETWORK_RULES: Rule[] = [distinctNodeAddresses, rangesApart, roomForPods, roomForServices, nodesFitRanges];
+function* usableVirtualIp(spec: ClusterSpec, passed: Passed): Iterable<Problem> {
+  const path = ['controlPlane', 'virtualIp'];
+  const ip = passed(...path) ? parseIp(spec.controlPlane.virtualIp ?? '') : undefined;
+  if (!ip) return;
+  const fix = "Choose a free address on the control planes' subnet.";
+  const [family = familyOf(ip)] = agreedFamilies(spec, passed);
+  const host = nodeAddresses(spec, passed).find((each) => each.ip.toString() === ip.toString());
+  const field = RANGE_FIELDS.find((name) => rangesOf(spec, passed, name).some((range) => contains(range, ip)));
+  if (family !== familyOf(ip)) yield { path, message: `is not ${family}, as the node addresses are`, fix };
+  if (host) yield { path, message: `is the address of hosts[${host.index}]`, fix };
+  if (field) yield { path, message: `is inside network.${field}`, fix };
+  if (passed('controlPlane', 'apiServer', 'bindAddress') && spec.controlPlane.apiServer.bindAddress === 'node')
+    yield { path, message: 'would have no API server listening on it', fix: 'Remove apiServer.bindAddress.' };
+}
+
+export const NETWORK_RULES: Rule[] = [
+  usableVirtualIp,
+  distinctNodeAddresses,
+  rangesApart,
+  roomForPods,
+  roomForServices,
+  nodesFitRanges,
+];

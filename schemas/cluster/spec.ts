@@ -51,7 +51,13 @@ export const clusterFields = section({
   groups: mapOf(groupName, group).default({}).describe('Named settings that several hosts share.'),
   controlPlane: controlPlane.prefault({}).describe('How the control plane runs.'),
   kubelet: kubelet.prefault({}).describe('Kubelet settings for every host.'),
-  kubeProxy: section({ config: freeForm.describe('Settings merged into the KubeProxyConfiguration.'), extraArgs })
+  kubeProxy: section({
+    enabled: toggle
+      .default(true)
+      .describe('Whether hosts run it. Turn it off only for a pod network that takes its place.'),
+    config: freeForm.describe('Settings merged into the KubeProxyConfiguration.'),
+    extraArgs,
+  })
     .prefault({})
     .describe('kube-proxy settings for every host.'),
   containerd: containerd.prefault({}).describe('containerd settings for every host.'),

@@ -3,7 +3,7 @@ import type { FieldPath, Problem } from '../issues.js';
 import { doubtfulKeys } from './daemon-config.js';
 import type { ClusterSpec } from './index.js';
 import { batchSize } from './run.js';
-import { minorNumber, NEWEST_TESTED_MINOR } from './versions.js';
+import { END_OF_LIFE, minorNumber, minorOf, NEWEST_KNOWN_MINOR } from './versions.js';
 
 /** The top-level settings of either daemon that are text, yet may be all digits. */
 const NUMERIC_TEXT = ['reservedSystemCPUs', 'containerLogMaxSize', 'providerID'];
@@ -26,8 +26,8 @@ const CSI_DRIVERS = new Map([
 ]);
 
 function* riskySettings({ kubernetes: { version }, hosts, run, auth, etcd }: ClusterSpec): Iterable<Problem> {
-  if (minorNumber(version) > NEWEST_TESTED_MINOR) {
-    const message = `${version} is newer than 1.${NEWEST_TESTED_MINOR}, the last release Slipway is tested on`;
+  if (minorNumber(version) > NEWEST_KNOWN_MINOR) {
+    const message = `${version} is newer than 1.${NEWEST_KNOWN_MINOR}, the last release that Slipway knows`;
     yield { path: ['kubernetes', 'version'], message, fix: 'Try it on a spare cluster first.' };
   }
   const controlPlanes = hosts.filter(({ role }) => role === 'control-plane').length;
@@ -76,6 +76,14 @@ function* retiredAddons({ addons, network }: ClusterSpec): Iterable<Problem> {
     const fix = 'Install the driver too, for example under addons.charts.';
     yield { path: ['addons', 'storage', 'classes', index, 'provisioner'], message, fix };
   }
+}
+
+/** Apart from the rest, since it depends on the day, and a workflow that is replayed must decide as it did. */
+export function endOfLifeWarnings({ kubernetes: { version } }: ClusterSpec, today = new Date()): Problem[] {
+  const end = END_OF_LIFE[minorOf(version)];
+  if (!end || today.toISOString().slice(0, 10) <= end) return [];
+  const message = `${minorOf(version)} reached its end of life on ${end}, and gets no more security fixes`;
+  return [{ path: ['kubernetes', 'version'], message, fix: 'Move to a later release.' }];
 }
 
 export function clusterWarnings(spec: ClusterSpec): Problem[] {

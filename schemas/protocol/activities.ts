@@ -106,9 +106,13 @@ export const ACTIVITIES = {
   noteRemoval: write<Removal, Standing | undefined>(RECORD),
   finishRun: write<Ending, Standing | undefined>({ ...RECORD, brisk }),
 
-  surveyHost: readHost<{ uid: string | undefined; checksOnly: boolean }, Survey>({ prose: PROBLEMS, mayLag }),
+  surveyHost: readHost<{ uid: string | undefined; checksOnly: boolean; toVersion?: string | undefined }, Survey>({
+    prose: PROBLEMS,
+    mayLag,
+  }),
   pendingOnHost: readHost<unknown, HostWork>({ mayLag }),
-  checkReachability: read<{ hosts: Target[] }, Problem[]>({ prose: ['message'] }),
+  /** `outside` names the control planes that the run will not change, so that their firewalls stay as they are. */
+  checkReachability: read<{ hosts: Target[]; outside?: string[] }, Problem[]>({ prose: ['message'] }),
   planHost: readHost<StepOptions & { step: HostStep }, ChangeSummary>({ ...PROPOSAL, mayLag }),
   applyHost: writeHost<StepOptions & { step: HostStep }, string[]>(HOST_CHANGES),
   applyHostSteps: writeHost<StepOptions & { steps: HostStep[] }, string[]>(HOST_CHANGES),

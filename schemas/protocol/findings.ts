@@ -1,4 +1,5 @@
 // What a run asks of its cluster before it changes anything, and what it learns.
+import type { Choices } from '../cluster/choices.js';
 import type { ClusterSpec } from '../cluster/spec.js';
 import type { Versions } from '../stored/record.js';
 import type { Source } from './inputs.js';
@@ -32,6 +33,10 @@ export interface OpenRequest extends Intent {
 export interface Opening {
   /** The node addresses of each host whose file does not give them all, with a comma between. */
   addresses: Record<string, string>;
+  /** For what the file leaves open. */
+  choices?: Choices;
+  /** Release 0.1.0 built the cluster, nothing in it enforces a NetworkPolicy, and nobody has been asked about that. */
+  asksAboutPolicies?: boolean;
   /** Of the control-plane hosts that answered. */
   hostKeys: Record<string, string>;
   uid: string | undefined;
@@ -80,6 +85,8 @@ export interface Survey {
   hostKey?: string;
   /** The host has yet to run a kubelet of this cluster. */
   isNew?: boolean;
+  /** It is new, and a router lies between it and a control plane. */
+  isRouted?: true;
   resolvers?: string[];
   /** The highest run number that it has seen. */
   lastRun?: number;
@@ -99,6 +106,8 @@ export interface Route {
   stops: Versions[];
   /** An earlier upgrade has begun this, and has saved the snapshot. With no stops, only its last steps remain. */
   resumed: boolean;
+  /** The file names another containerd, runc or CNI plugins, which the last steps bring. */
+  movesRuntime?: boolean;
   problems: Problem[];
 }
 

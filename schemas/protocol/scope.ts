@@ -66,6 +66,8 @@ export interface Problem {
   message: string;
   /** It may not come true, so it only warns. */
   isDoubtful?: boolean;
+  /** The network drops packets with a pod's address, which a tunnel would get around. */
+  needsTunnel?: true;
 }
 
 /** What a step would change in one place, small enough for a workflow's history. */

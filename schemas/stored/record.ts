@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { absolutePath } from '../cluster/fields.js';
 import { host } from '../cluster/hosts.js';
 import { clusterFields, type ClusterSpec } from '../cluster/index.js';
+import { FIRST_ETCD } from '../cluster/versions.js';
 
 const member = z.object({
   name: z.string(),
@@ -152,8 +153,20 @@ export type Source = z.infer<typeof source>;
 export type Unfinished = z.infer<typeof toldUnfinished>;
 export type Versions = z.infer<typeof versions>;
 
-export function versionsOf({ kubernetes, etcd }: Pick<ClusterSpec, 'kubernetes' | 'etcd'>): Versions {
-  return { kubernetes: kubernetes.version, etcd: etcd.version };
+/** Preflight fills in etcd's version where the file has none. */
+export function versionsOf({
+  kubernetes,
+  etcd,
+}: {
+  kubernetes: { version: string };
+  etcd: { version?: string | undefined };
+}): Versions {
+  return { kubernetes: kubernetes.version, etcd: etcd.version ?? FIRST_ETCD };
+}
+
+/** The versions that a file asks of a cluster which has these. */
+export function versionsAsked(file: ClusterSpec, { etcd }: Versions): Versions {
+  return { kubernetes: file.kubernetes.version, etcd: file.etcd.version ?? etcd };
 }
 
 export function atVersions<Spec extends Pick<ClusterSpec, 'kubernetes' | 'etcd'>>(spec: Spec, to: Versions): Spec {
@@ -175,4 +188,11 @@ export function asRecorded(recorded: ClusterSpec, { ssh, run, backup, kubernetes
     run,
     backup,
   };
+}
+
+const settings = clusterFields.extend({ hosts: z.array(host).optional() });
+
+/** An activity that release 0.1.0 scheduled may be tried again today, and its input lacks the defaults of later fields. */
+export function withDefaults<Given extends Omit<ClusterSpec, 'hosts'>>(given: Given): Given {
+  return Object.hasOwn(given.network, 'firewall') ? given : (settings.parse(given) as Given);
 }

@@ -40,6 +40,8 @@ drop_drafts() { each_record remove_draft "$drafted"; }
 op_file() {
   begin_draft "$1"
   case $2 in *' '*) owner=${2#* } ;; *) owner=0:0 ;; esac
+  # uutils' install does not replace a file from a pipe.
+  [ ! -e "$draft" ] || rm "$draft"
   # install keeps it private until it is whole. The group is named, since a setgid directory would give another.
   printf %b "$3" | install -T -m "${2%% *}" -o "${owner%:*}" -g "${owner#*:}" /dev/stdin "$draft" ||
     fail "cannot write $1"

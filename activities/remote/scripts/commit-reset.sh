@@ -6,6 +6,10 @@ op_remove_pods() {
   for container in $(timeout 10 ctr -n k8s.io containers ls -q 2>/dev/null); do
     { ctr -n k8s.io tasks rm --force "$container"; ctr -n k8s.io containers rm "$container"; } >/dev/null 2>&1 || true
   done
+  # From containerd 2 a pod's sandbox is a record of its own, and its shim waits for that to go.
+  for sandbox in $(timeout 10 ctr -n k8s.io sandboxes list 2>/dev/null | sed '1d; s/ .*//'); do
+    ctr -n k8s.io sandboxes remove --force "$sandbox" >/dev/null 2>&1 || true
+  done
   for path in /run/netns/cni-* /run/containerd/io.containerd.grpc.v1.cri/sandboxes/*/shm; do
     { umount "$path" && rm -rf "$path"; } 2>/dev/null || true
   done

@@ -96,7 +96,10 @@ op_tidy() {
       ;;
     kube-proxy) timeout 30 kube-proxy --cleanup >/dev/null 2>&1 || true ;;
     pod-network)
-      ip link delete cni0 2>/dev/null || true
+      keeper=/etc/kubernetes/pod-network/keep-network.sh
+      [ ! -f "$keeper" ] || sh "$keeper" remove
+      # With any other network the bridge is not Slipway's, and pods may still be on it.
+      [ ! -f /etc/cni/net.d/10-slipway.conflist ] || ip link delete cni0 2>/dev/null || true
       rm -rf "$RUN/pod-addresses"
       ;;
   esac

@@ -10,4 +10,5 @@ emit_output cluster-files sh -c 'ls -d "$@"; true' - /etc/kubernetes/admin.conf 
   /etc/kubernetes/kubelet.kubeconfig /etc/kubernetes/pki/ca.crt /var/lib/kubelet/config.yaml /etc/rancher/k3s /var/lib/k0s
 emit_output default-routes6 grep -E '^0{32} 00 ' /proc/net/ipv6_route
 emit_output always-accept-ra grep -lx 2 /proc/sys/net/ipv6/conf/*/accept_ra
-emit_files /sys/fs/selinux/enforce /proc/net/tcp /proc/net/tcp6 /proc/net/fib_trie /proc/net/if_inet6
+emit_output routes sh -c 'ip -4 route && ip -6 route'
+emit_files /proc/net/tcp /proc/net/tcp6 /proc/net/udp /proc/net/udp6 /proc/net/fib_trie /proc/net/if_inet6

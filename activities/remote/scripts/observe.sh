@@ -33,7 +33,7 @@ answer() {
   case $1 in
     content | digest | presence) observe_path "$1" "$2" ;;
     unit) units=$units$2.service$NEWLINE ;;
-    command) if command -v "$2" >/dev/null; then emit command "$2"; fi ;;
+    command) case $2 in /*) [ -e "$2" ] ;; *) command -v "$2" >/dev/null ;; esac && emit command "$2" ;;
     group) emit_output "group:$2" getent group "$2" ;;
     sysctl) emit_file "/proc/sys/$(echo "$2" | tr . /)" ;;
   esac
@@ -68,6 +68,12 @@ emit_output bridge-filter test -d /proc/sys/net/bridge
 if [ -n "$with_images" ] && [ -S /run/containerd/containerd.sock ]; then
   emit_output images timeout 10 ctr -n k8s.io images ls -q
 fi
+
+case " $checked " in ' * ' | *' pod-network '*)
+  keeper=/etc/kubernetes/pod-network/keep-network.sh
+  if [ -f "$keeper" ]; then sh "$keeper" check | while read -r line; do emit astray "$line"; done & fi
+  ;;
+esac
 
 for path in /etc/kubernetes/health/*.curl; do
   name=${path##*/}

@@ -20,6 +20,9 @@ echoes() {
   [ "$back" -eq 8000 ]
 }
 
+# Whether a connection to socat's address $1 opens at all.
+opens() { nsenter --target "$process" --net socat -u /dev/null "$1,connect-timeout=$seconds"; }
+
 # Asks the API server at $1 with the pod's own token, as its programs would.
 asks() {
   { printf 'Authorization: Bearer ' && cat "$account/token"; } |
@@ -45,7 +48,7 @@ act() {
   shift
   case $1 in
     listen) "$@" ;;
-    echoes | asks | resolves) { "$@" 2>/dev/null && emit passed "$id"; } & tries="$tries $!" ;;
+    echoes | opens | asks | resolves) { "$@" 2>/dev/null && emit passed "$id"; } & tries="$tries $!" ;;
   esac
 }
 

@@ -2,7 +2,7 @@ import { listOf, section } from '../fields.js';
 import { secretName } from '../names.js';
 import { coredns, dnsAutoscaler, externalDns, kubeDns } from './dns.js';
 import { alertmanager, fluentd, influxdb, metricsServer, prometheus, prometheusRoles, telegraf } from './monitoring.js';
-import { metallb } from './network.js';
+import { metallb, networkPolicies } from './network.js';
 import { dashboard, heapster, netchecker, tiller, virtlet } from './retired.js';
 import { chart, manifest } from './sources.js';
 import { storage } from './storage.js';
@@ -13,6 +13,7 @@ export const addons = section({
   kubeDns: kubeDns.optional().describe('The older DNS server, in place of CoreDNS.'),
   dnsAutoscaler: dnsAutoscaler.optional().describe("Fits the number of DNS pods to the cluster's size."),
   externalDns: externalDns.optional().describe('Publishes Services and Ingresses in DNS zones.'),
+  networkPolicies: networkPolicies.optional().describe('Enforces NetworkPolicies on the bridge and flannel networks.'),
   metallb: metallb.optional().describe('Gives LoadBalancer Services an address.'),
   storage: storage.optional().describe('Storage classes and volumes.'),
   metricsServer: metricsServer.optional().describe('Serves the metrics behind kubectl top and autoscaling.'),

@@ -1,18 +1,33 @@
 // The cluster's address ranges, its pod network, and its load balancer.
 import { fault } from '../../issues.js';
 import { cidr, cidrs, dnsDomain, nodeAddress, sshAddress } from '../addresses.js';
-import { choice, listOf, plainText, port, section, text, type Check, whole } from '../fields.js';
+import { choice, listOf, plainText, port, section, text, toggle, type Check, whole } from '../fields.js';
 import { parseCidr, parseIp } from '../ip.js';
 import { imageRegistry, labelKey } from '../names.js';
-import { enabled, image, namespace, podArgs } from './common.js';
+import { enabled, image, namespace, podArgs, resources } from './common.js';
 import { pinnedChart } from './sources.js';
 
 /** The plugins that run in pods, and have a section of their own. */
-export const NETWORK_ADDONS = ['flannel', 'calico', 'opencontrail'] as const;
+export const NETWORK_ADDONS = ['flannel', 'calico', 'cilium', 'opencontrail'] as const;
 
 export const DEFAULT_SERVICE_CIDR = '10.96.0.0/12';
 
 const asNumber = whole(1, 2 ** 32 - 1);
+
+const bridge = section({
+  backend: choice(['direct', 'cross-subnet', 'vxlan'])
+    .optional()
+    .describe(
+      'Whether packets cross between nodes by routes, by VXLAN between subnets alone, or always by VXLAN. If unset, Slipway tries, and keeps what works.',
+    ),
+  port: port.optional().describe("VXLAN's UDP port; 8472 if unset."),
+  mtu: whole(576, 65535).optional().describe("The pods' MTU, in place of the one that follows from the host's."),
+});
+
+const firewall = section({
+  open: toggle.default(true).describe("Whether Slipway opens each host's firewall to the cluster's own traffic."),
+  apiClients: listOf(cidr).default([]).describe('The ranges outside the cluster to which it also opens the API.'),
+});
 
 export const flannel = section({
   namespace: namespace('kube-flannel'),
@@ -31,6 +46,8 @@ export const calico = section({
   metricsPort: port.optional().describe('The port on which each node serves Prometheus metrics.'),
   ...pinnedChart,
 });
+
+export const cilium = section(pinnedChart);
 
 const opencontrail = section({
   namespace: namespace('kube-system'),
@@ -61,10 +78,28 @@ export const network = section({
   plugin: choice(['bridge', ...NETWORK_ADDONS, 'none'])
     .default('bridge')
     .describe('The pod network to set up, or none if you install your own.'),
+  bridge: bridge.optional().describe('Settings for the plugin bridge.'),
   flannel: flannel.optional().describe('Settings for the plugin flannel.'),
   calico: calico.optional().describe('Settings for the plugin calico.'),
+  cilium: cilium.optional().describe('Settings for the plugin cilium.'),
   opencontrail: opencontrail.optional().describe('Settings for the plugin opencontrail.'),
+  firewall: firewall.prefault({}).describe("What Slipway opens in ufw, firewalld or a host's own rules."),
+  unenforcedPolicies: choice(['refuse', 'accept'])
+    .optional()
+    .describe('What the API server does with a NetworkPolicy that nothing would enforce; refuse if unset.'),
 });
+
+export const networkPolicies = section({ enabled, image: image(), resources, extraArgs: podArgs });
+
+/** The pod networks that enforce no NetworkPolicy themselves. Of the operator's own, nothing is known. */
+export const WITHOUT_POLICIES: string[] = ['bridge', 'flannel'];
+
+export function lacksEnforcer(spec: {
+  network: { plugin: string };
+  addons: { networkPolicies?: { enabled: boolean } | undefined };
+}): boolean {
+  return WITHOUT_POLICIES.includes(spec.network.plugin) && !spec.addons.networkPolicies?.enabled;
+}
 
 const POOL_FIX = 'Write first-last, as in 192.0.2.200-192.0.2.220, or a CIDR range, as in 192.0.2.200/32.';
 

@@ -3,12 +3,14 @@ import type { FieldPath, Problem } from '../../issues.js';
 import { contains, isDualStack, parseCidr, parseIp, rangesIn } from '../ip.js';
 import { repeats, type Passed, type Rule } from '../rule.js';
 import type { ClusterSpec } from '../spec.js';
-import { NETWORK_ADDONS } from './network.js';
+import { NETWORK_ADDONS, WITHOUT_POLICIES } from './network.js';
 
 const missing = (path: FieldPath, fix: string): Problem => ({ path, message: 'is missing', fix });
 
 function* networkSettings({ network }: ClusterSpec): Iterable<Problem> {
-  for (const name of NETWORK_ADDONS.filter((each) => network[each] && each !== network.plugin)) {
+  for (const name of (['bridge', ...NETWORK_ADDONS] as const).filter(
+    (each) => network[each] && each !== network.plugin,
+  )) {
     const fix = `Set "plugin: ${name}", or remove this section.`;
     yield { path: ['network', name], message: `is set, but the plugin is ${network.plugin}`, fix };
   }
@@ -21,6 +23,17 @@ function* networkSettings({ network }: ClusterSpec): Iterable<Problem> {
   }
   if (network.calico?.encapsulation === 'ipip' && network.podCidr.includes(':')) {
     yield { path: ['network', 'calico', 'encapsulation'], message: 'ipip cannot carry IPv6', fix: 'Write vxlan.' };
+  }
+}
+
+function* fitsPlugin({ network: { plugin }, addons, kubeProxy }: ClusterSpec): Iterable<Problem> {
+  if (addons.networkPolicies?.enabled && ![...WITHOUT_POLICIES, 'none'].includes(plugin)) {
+    const message = `is not needed, since ${plugin} enforces policies itself`;
+    yield { path: ['addons', 'networkPolicies'], message, fix: 'Remove it.' };
+  }
+  if (!kubeProxy.enabled && !['cilium', 'none'].includes(plugin)) {
+    const message = `is false, and with the plugin ${plugin} no Service would work`;
+    yield { path: ['kubeProxy', 'enabled'], message, fix: 'Remove it, or use the plugin cilium.' };
   }
 }
 
@@ -121,6 +134,7 @@ function* chartSources({ addons, network }: ClusterSpec): Iterable<Problem> {
   const pinned = [
     { path: ['addons', 'metallb', 'chart'], chart: addons.metallb?.chart },
     { path: ['network', 'calico', 'chart'], chart: network.calico?.chart },
+    { path: ['network', 'cilium', 'chart'], chart: network.cilium?.chart },
   ];
   const fix = 'Give either path, or repository, name and version.';
   for (const { path, chart } of [...own, ...pinned]) {
@@ -157,6 +171,7 @@ function isSound(passed: Passed, path: FieldPath, value: unknown): boolean {
 
 const RULES = [
   networkSettings,
+  fitsPlugin,
   dnsServers,
   dnsProvider,
   loadBalancer,
@@ -169,7 +184,7 @@ const RULES = [
 
 /** These wait until each field of the add-ons is right in itself, so that they can trust its type. */
 export const addonRules: Rule = (spec, passed) => {
-  if (!passed('hosts') || !passed('namespaces')) return [];
+  if (!passed('hosts') || !passed('namespaces') || !passed('kubeProxy', 'enabled')) return [];
   if (!isSound(passed, ['addons'], spec.addons) || !isSound(passed, ['network'], spec.network)) return [];
   return RULES.flatMap((rule) => [...rule(spec)]);
 };
