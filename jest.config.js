@@ -8,7 +8,7 @@ const shared = {
 export default {
   testTimeout: 120_000,
   testSequencer: './test/support/sequencer.js',
-  projects: ['unit', 'workflow', 'e2e', 'long', 'faults', 'record'].map((name) => ({
+  projects: ['unit', 'workflow', 'e2e', 'long', 'faults', 'vm', 'record'].map((name) => ({
     ...shared,
     displayName: name,
     testMatch: [`<rootDir>/test/${name}/**/*.test.ts`],

@@ -7,7 +7,6 @@ import type { Context } from '../context.js';
 import { ask, get, type Request } from '../kube/api.js';
 import { read, script, type Output } from '../remote/script.js';
 import { tokenOf } from '../store/record.js';
-import { itemsOf } from './objects.js';
 
 const STAND_ASIDE = script('stand-aside');
 /** A candidate asks for the lease every two to five seconds. */
@@ -18,13 +17,6 @@ type Elected = (typeof ELECTED)[number];
 
 export const leasePath = (name: Elected): string =>
   `/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/${name}`;
-
-const ALL_LEASES = '/apis/coordination.k8s.io/v1/leases?fieldSelector=metadata.namespace!%3Dkube-node-lease';
-
-interface HeldLease {
-  metadata: { name: string };
-  spec: { holderIdentity?: string; acquireTime?: string; renewTime?: string };
-}
 
 /** Whether a daemon's flags may give it another lease than its usual one, or none. */
 export function mayMoveLease({ controlPlane: { scheduler, controllerManager } }: Settings, name: Elected): boolean {
@@ -67,30 +59,6 @@ class Election {
         return [name, spec?.holderIdentity?.toLowerCase() ?? ''];
       }),
     );
-  }
-
-  /**
-   * A daemon may make a lease by any name, but RBAC lets it renew only its usual one. It then leads for ten seconds, which
-   * is long enough to pass the proof, and never again.
-   */
-  async requireRenewal(name: Elected, own: Output): Promise<void> {
-    const { scope, leader } = this.request;
-    const remote = await this.context.tools.connect(scope.settings, leader);
-    const isOthers = (lease: string): boolean => ELECTED.some((other) => other !== name && other === lease);
-    const look = async (): Promise<HeldLease[]> =>
-      itemsOf<HeldLease>((await ask(this.context, remote, [get(ALL_LEASES)]))[0]).filter(
-        ({ metadata, spec }) => isOf(own, spec.holderIdentity?.toLowerCase()) && !isOthers(metadata.name),
-      );
-    const before = (await look()).map(({ spec }) => spec.renewTime);
-    const isNew = ({ spec }: HeldLease): boolean => spec.renewTime === spec.acquireTime;
-    let now: HeldLease[] = [];
-    for (const deadline = Date.now() + ELECTION_SECONDS * 1000; Date.now() < deadline;) {
-      await sleep(500, undefined, { signal: this.context.signal });
-      now = await look();
-      if (now.some((lease) => !isNew(lease) && !before.includes(lease.spec.renewTime))) return;
-    }
-    const lost = now.find(isNew)?.metadata.name;
-    if (lost) throw new SlipwayError(`${name} on ${leader.name} cannot renew the lease ${lost}, so it stops leading`);
   }
 
   /** Frees the leases while the others' candidates are frozen, so that only the leader's can take them. */
@@ -151,5 +119,4 @@ export async function takeLead(context: Context, request: InputOf<'takeLead'>): 
   const others = deposes ? scope.controlPlanes.filter(({ name, hostKey }) => hostKey && name !== leader.name) : [];
   const wanted = names.filter((name) => !leads(own, name) && (others.length > 0 || isOf(own, holders.get(name))));
   if (wanted.length > 0) await (others.length > 0 ? election.depose(wanted, others) : election.leases([], wanted));
-  for (const name of names) if (deposes && mayMoveLease(scope.settings, name)) await election.requireRenewal(name, own);
 }

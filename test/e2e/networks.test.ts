@@ -131,7 +131,7 @@ async function stringsIn(host: string, path: string): Promise<string[]> {
 describe('the proxy and the mirror', () => {
   test('each brought an image, and the proxy brought packages too', async () => {
     expect(proxyLog()).toMatch(new RegExp(`^${addressOf('w1')} GET http://registry.slipway.test/v2/.*/blobs/`, 'm'));
-    expect(proxyLog()).toMatch(new RegExp(`^${addressOf('w1')} GET http://packages.slipway.test/.*containerd`, 'm'));
+    expect(proxyLog()).toMatch(new RegExp(`^${addressOf('w1')} GET http://packages.slipway.test/.*haproxy`, 'm'));
     expect(await cluster.sh('cp1', 'ctr -n k8s.io images ls -q')).toContain(MIRRORED);
     expect(proxyLog()).not.toContain(addressOf('cp1'));
   });

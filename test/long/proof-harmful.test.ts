@@ -51,6 +51,8 @@ const NO_NODE = { nodeSelectorTerms: [{ matchExpressions: [{ key: 'no-such-label
 const BUT_SYSTEM = {
   matchExpressions: [{ key: 'kubernetes.io/metadata.name', operator: 'NotIn', values: ['kube-system'] }],
 };
+/** Outside kube-system, RBAC lets each read only the lease of its own name. */
+const FOREIGN_LEASE = { 'leader-elect-resource-name': 'other', 'leader-elect-resource-namespace': 'default' };
 const FORWARDING = '/proc/sys/net/ipv4/ip_forward';
 
 const HARMFUL: Record<string, Change> = {
@@ -69,9 +71,9 @@ const HARMFUL: Record<string, Change> = {
   'controllers: none for Deployments': controllers({ controllers: '*,-deployment' }),
   'controllers: none for ReplicaSets': controllers({ controllers: '*,-replicaset' }),
   'controllers: none for EndpointSlices': controllers({ controllers: '*,-endpointslice' }),
-  'controllers: a lease that they may not take': controllers({ 'leader-elect-resource-name': 'other' }),
+  'controllers: a lease that they may not take': controllers(FOREIGN_LEASE),
 
-  'scheduler: a lease that it may not take': scheduler({ extraArgs: { 'leader-elect-resource-name': 'other' } }),
+  'scheduler: a lease that it may not take': scheduler({ extraArgs: FOREIGN_LEASE }),
   'scheduler: another name': schedulerProfile({ schedulerName: 'other' }),
   'scheduler: an affinity for no node': schedulerProfile({
     pluginConfig: [

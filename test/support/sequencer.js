@@ -1,7 +1,18 @@
 import Sequencer from '@jest/test-sequencer';
 
 /** The longest files start first, so that none is left to run alone at the end. */
-const LONGEST = ['day-two', 'objects', 'durability', 'bootstrap', 'proof', 'faults', 'networks', 'secrets'];
+const LONGEST = [
+  'day-two',
+  'objects',
+  'durability',
+  'bootstrap',
+  'hosts-forky',
+  'hosts-debian-13',
+  'proof',
+  'faults',
+  'networks',
+  'secrets',
+];
 
 /** Likewise. Passing faults mostly wait, so they run beside the longest file, which keeps the processors busy. */
 const MATRIX = [

@@ -6,10 +6,13 @@ op_remove_pods() {
   for container in $(timeout 10 ctr -n k8s.io containers ls -q 2>/dev/null); do
     { ctr -n k8s.io tasks rm --force "$container"; ctr -n k8s.io containers rm "$container"; } >/dev/null 2>&1 || true
   done
-  # From containerd 2 a pod's sandbox is a record of its own, and its shim waits for that to go.
+  # From containerd 2 a pod's sandbox is a record of its own, and its shim outlives the last task.
   for sandbox in $(timeout 10 ctr -n k8s.io sandboxes list 2>/dev/null | sed '1d; s/ .*//'); do
     ctr -n k8s.io sandboxes remove --force "$sandbox" >/dev/null 2>&1 || true
   done
+  grep -slxzF k8s.io /proc/[0-9]*/cmdline | while IFS=/ read -r _ _ process _; do
+    case $(tr '\0' ' ' <"/proc/$process/cmdline") in *containerd-shim*' -namespace k8s.io '*) kill -s KILL "$process" ;; esac
+  done 2>/dev/null || true
   for path in /run/netns/cni-* /run/containerd/io.containerd.grpc.v1.cri/sandboxes/*/shm; do
     { umount "$path" && rm -rf "$path"; } 2>/dev/null || true
   done

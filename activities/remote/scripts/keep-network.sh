@@ -179,9 +179,19 @@ reload_firewalld() {
 
 show() { { each_family show_routes; each_family show_rules; each_chain show_chain; } 2>/dev/null; }
 
+check() {
+  [ -e "$state.right" ] || return 0
+  now=$(show)
+  [ "$now" != "$(cat "$state.right")" ] || return 0
+  echo "$now" | grep -vxFf - "$state.right" | sed 's/^/missing: /'
+  echo "$now" | grep -vxFf "$state.right" | sed -n 's/^./not wanted: &/p'
+}
+
 # Notes what is in force once all is right, for `watch` and `check` to compare with.
 mend() {
   status=0
+  # A flush has taken kube-proxy's rules too, and it may not write them all again for an hour.
+  if check | grep -q '^missing: ip6*tables'; then systemctl --no-block try-restart kube-proxy.service 2>/dev/null; fi
   each_family mend_rules "$1" || status=1
   each_chain mend_chain || status=1
   each_family mend_routes || status=1
@@ -196,13 +206,7 @@ case $1 in
       [ "$(show)" = "$right" ] || { echo 'Routes or rules have changed. Putting them back.' && mend hook; }
     done
     ;;
-  check)
-    [ -e "$state.right" ] || exit 0
-    now=$(show)
-    [ "$now" != "$(cat "$state.right")" ] || exit 0
-    echo "$now" | grep -vxFf - "$state.right" | sed 's/^/missing: /'
-    echo "$now" | grep -vxFf "$state.right" | sed -n 's/^./not wanted: &/p'
-    ;;
+  check) check ;;
   remove)
     {
       each_family remove_routes
