@@ -5,7 +5,7 @@ kind: Cluster
 name: example
 
 kubernetes:
-  version: 1.34.3
+  version: 1.37.3
 
 ssh:
   user: admin

@@ -50,9 +50,10 @@ function toVersion3(plugins: Table): Table {
 function toVersion2({ [IMAGES]: ofImages, [RUNTIME]: runtime, ...plugins }: Table): Table {
   const { pinned_images: pinned, ...others } = tableAt(ofImages);
   const [snapshots, images] = split(others, OF_SNAPSHOTS);
-  const moved = present({ sandbox_image: tableAt(pinned).sandbox, ...images, containerd: snapshots });
+  const moved = present({ ...images, containerd: snapshots });
+  const sandbox = present({ sandbox_image: tableAt(pinned).sandbox });
   const cri = tableAt(plugins, CRI);
-  return present({ ...plugins, [CRI]: { ...merge(tableAt(runtime), moved), ...cri } });
+  return present({ ...plugins, [CRI]: { ...merge(sandbox, tableAt(runtime), moved), ...cri } });
 }
 
 /** The settings as a containerd that reads `version` wants them. `origin` names them for people. */

@@ -13,7 +13,7 @@ import {
 
 jest.setTimeout(LONG);
 
-const HOSTS = ['cp1', 'w1'];
+const HOSTS = ['cp1', 'w1', 'w2'];
 const CONFIG = '/etc/containerd/config.toml';
 const OPERATORS_SETTINGS = `version = 2
 root = "/var/lib/containerd/elsewhere"
@@ -31,9 +31,10 @@ let before: string[];
 const states = () => Promise.all(HOSTS.map((host) => networkState(cluster, host)));
 
 beforeAll(async () => {
-  cluster = await TestCluster.up({ name: 'e2e-debian-13', hosts: 2, os: 'debian-13', network: 'filtered' });
+  cluster = await TestCluster.up({ name: 'e2e-debian-13', hosts: 3, os: 'debian-13', network: 'filtered' });
   await Promise.all([
     cluster.sh('cp1', `ip link set eth0 mtu 1400 && ${FIREWALLS.ufw}`),
+    cluster.sh('w2', `ip link set eth0 mtu 1400 && ${FIREWALLS.firewalld}`),
     cluster.sh(
       'w1',
       `set -e; ip link set eth0 mtu 1400; ${FIREWALLS.iptables}; ${install('containerd')}
@@ -72,7 +73,7 @@ test('the firewalls let in what the cluster needs, and no more', async () => {
   expect(ports.filter((_, index) => open[index])).toEqual([6443, 10250]);
   await cluster.lab.addHost('stranger');
   const toStranger = await Promise.all(HOSTS.map((host) => isOpen(cluster, 'stranger', host, 10250)));
-  expect([...toStranger, await isOpen(cluster, 'stranger', 'cp1', 22)]).toEqual([false, false, true]);
+  expect([...toStranger, await isOpen(cluster, 'stranger', 'cp1', 22)]).toEqual([false, false, false, true]);
 });
 
 test("a host keeps its own containerd, with its data and its second runtime, and a bare one gets Slipway's", async () => {
@@ -105,7 +106,7 @@ test('lost routes and rules show until they are back, and come back by themselve
 test("reset closes the firewalls, and gives back the operator's settings", async () => {
   await cluster.json('reset', '--yes');
   expect(await states()).toEqual(before);
-  expect(await Promise.all(HOSTS.map((host) => leftByPods(cluster, host)))).toEqual(['', '']);
+  expect(await Promise.all(HOSTS.map((host) => leftByPods(cluster, host)))).toEqual(['', '', '']);
   expect(await cluster.sh('w1', `cat ${CONFIG}; ctr namespaces ls -q | grep operators`)).toBe(
     `${OPERATORS_SETTINGS}operators`,
   );

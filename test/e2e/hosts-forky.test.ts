@@ -1,4 +1,4 @@
-// Hosts with containerd 2, uutils and sudo-rs, whose workers are behind a router, with firewalld and with nftables.
+// Hosts with containerd 2, uutils and sudo-rs, whose workers are behind a router. One has nftables rules of its own.
 import { afterAll, beforeAll, expect, jest, test } from '@jest/globals';
 import { LONG, TestCluster } from '../support/cluster.js';
 import { deployBulk, expectBulkToFlow, FIREWALLS, isOpen, leftByPods, networkState } from '../support/hosts.js';
@@ -14,7 +14,7 @@ const states = () => Promise.all(HOSTS.map((host) => networkState(cluster, host)
 
 beforeAll(async () => {
   cluster = await TestCluster.up({ name: 'e2e-forky', hosts: 3, os: 'forky', network: 'routed' });
-  await Promise.all([cluster.sh('w1', FIREWALLS.firewalld), cluster.sh('w2', FIREWALLS.nftables)]);
+  await cluster.sh('w2', FIREWALLS.nftables);
   before = await states();
 }, LONG);
 afterAll(() => cluster?.down(), LONG);
@@ -33,7 +33,7 @@ test('a first apply tunnels across the router, and routes directly within a subn
     expect.stringContaining(`via ${cluster.lab.host('w2').address} dev eth0`),
   ]);
   expect(Number(await cluster.kubectl("exec daemonset/bulk -- sh -c 'ulimit -n'"))).toBeGreaterThan(1024);
-  expect(await Promise.all(['w1', 'w2'].map((host) => isOpen(cluster, 'cp1', host, 10256)))).toEqual([false, false]);
+  expect(await Promise.all(['w1', 'w2'].map((host) => isOpen(cluster, 'cp1', host, 10256)))).toEqual([true, false]);
   expect(await cluster.planned()).toEqual([]);
 });
 

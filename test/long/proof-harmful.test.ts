@@ -10,7 +10,6 @@ import {
   change,
   clusterInUse,
   controllers,
-  coredns,
   deadWebhook,
   etcd,
   kubelet,
@@ -24,7 +23,7 @@ import {
 jest.setTimeout(LONG);
 
 /** In the lab's range for Services. */
-const [DNS_SERVICE, NO_SERVICE] = ['198.19.128.10', '198.19.128.53'];
+const NO_SERVICE = '198.19.128.53';
 
 /** An add-on that does something to each lab host's network, and takes it back when it is removed. */
 function networkAgent(harm: string, cure: string): Change {
@@ -99,7 +98,6 @@ const HARMFUL: Record<string, Change> = {
 
   'DNS: pods are given a wrong server': kubelet({ clusterDNS: [NO_SERVICE] }),
   'DNS: pods are given a wrong domain': kubelet({ clusterDomain: 'other.local' }),
-  'DNS: forwards to itself': coredns({ upstreams: [DNS_SERVICE] }),
   'DNS: its Service gains pods that do not answer': addon(
     'kube-system',
     workloadOf('Deployment', 'mute', {

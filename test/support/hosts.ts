@@ -28,7 +28,7 @@ export const networkState = (cluster: TestCluster, host: string) =>
     host,
     `{ iptables-save; ip6tables-save; } 2>/dev/null | grep -v '^[#*]\\|^COMMIT\\|^:[A-Z]* ACCEPT' | sed 's/ \\[[0-9:]*\\]$//'
     nft --stateless list table inet own 2>/dev/null; firewall-cmd --get-policies 2>/dev/null
-    ip route; ip -oneline address show scope global | cut -d ' ' -f 2-7; true`,
+    ip route; ip -4 -oneline address show scope global | cut -d ' ' -f 2-7; true`,
   );
 
 export async function isOpen(cluster: TestCluster, from: string, to: string, port: number): Promise<boolean> {

@@ -7,6 +7,8 @@ const CLASS = '{ name: a, provisioner: aws-ebs, default: true }';
 test.each([
   ['network: { calico: {} }', 'network.calico: is set, but the plugin is bridge'],
   ['network: { plugin: opencontrail }', 'network.opencontrail: is missing'],
+  ['addons: { coredns: { upstreams: [192.0.2.53, 10.96.0.10] } }', 'upstreams[1]: is cluster DNS itself'],
+  ['kubeProxy: { enabled: false }', 'kubeProxy.enabled: is false, and with the plugin bridge'],
   ['addons: { kubeDns: {} }', 'addons.kubeDns: is enabled along with CoreDNS'],
   ['addons: { coredns: { enabled: false }, dnsAutoscaler: {} }', 'addons.dnsAutoscaler: has no DNS server'],
   ['addons: { coredns: { etcd: { address: 10.0.0.15 } } }', 'addons.coredns.etcd.address: is outside'],

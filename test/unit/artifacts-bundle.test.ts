@@ -110,7 +110,10 @@ describe('a bundle', () => {
     );
     expect(error).toBeUndefined();
     expect(files).toHaveLength(2 * (6 + 3 + 4));
-    expect(warnings).toEqual([expect.stringContaining(`${origin.address}/setup at each start`)]);
+    expect(warnings).toEqual([
+      expect.stringContaining('has no containerd'),
+      expect.stringContaining(`${origin.address}/setup at each start`),
+    ]);
 
     const artifacts = new Artifacts({ directory: inBundle('') });
     for (const arch of ['amd64', 'arm64'] as const) {

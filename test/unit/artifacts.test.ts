@@ -23,7 +23,13 @@ const server = createServer(({ url = '' }, response) => {
 }).listen(0, '127.0.0.1');
 await once(server, 'listening');
 const base = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
-const urls = { kubernetes: `${base}/k8s`, etcd: `${base}/etcd` };
+const urls = {
+  kubernetes: `${base}/k8s`,
+  etcd: `${base}/etcd`,
+  containerd: `${base}/containerd`,
+  runc: `${base}/runc`,
+  cni: `${base}/cni`,
+};
 
 let root: string;
 beforeEach(() => {
@@ -73,6 +79,14 @@ describe('from a directory', () => {
     expect(error).toMatchObject({ check: 'inputs', transient: false });
     execSync(error.message.split('Make it with: ')[1]!);
     expect((await local().binary(kubelet)).sha256).toBe(sha('k'));
+  });
+
+  test('gives a new cluster the newest etcd and runtime that it has', async () => {
+    const chosen = () => local().firstChoices({ kubernetes: { version: '1.37.3' } });
+    expect(await chosen()).toMatchObject({ etcd: '3.5.16', runtime: undefined });
+    for (const folder of ['etcd/v3.5.9', 'etcd/v3.5.30', 'containerd/v2.1.9', 'runc/v1.3.0'])
+      put(`${folder}/amd64/x`, '');
+    expect(await chosen()).toMatchObject({ etcd: '3.5.30', runtime: { version: '2.1.9', runcVersion: '1.3.0' } });
   });
 
   test('finds image archives', async () => {
@@ -148,6 +162,26 @@ describe('from the releases', () => {
   test('refuses a page served in place of the checksum', async () => {
     routes[`${url}.sha256`] = '<html>Sign in</html>';
     await expect(remote().binary(kubelet)).rejects.toThrow('holds no SHA-256 digest');
+  });
+
+  test.each([
+    ['containerd', 'ctr', 'bin/ctr', 'containerd-static-2.3.4-linux-arm64.tar.gz', 'sha256sum'],
+    ['cni', 'bridge', './bridge', 'cni-plugins-linux-arm64-v2.3.4.tgz', 'sha256'],
+  ] as const)("takes %s's %s out of its makers' archive", async (project, name, member, file, ending) => {
+    put(member, name);
+    const archive = execFileSync('tar', ['-cz', member], { cwd: root });
+    routes[`/${project}/v2.3.4/${file}`] = archive;
+    routes[`/${project}/v2.3.4/${file}.${ending}`] = `${sha(archive)}  ${file}\n`;
+    const found = await remote().binary({ project, name, version: '2.3.4', arch: 'arm64' });
+    expect([found.sha256, readFileSync(await found.fetch(), 'utf8')]).toEqual([sha(name), name]);
+  });
+
+  test("finds runc's checksum in its signed list", async () => {
+    const list = `${sha('other')}  runc.amd64\n${sha('runc')}  runc.arm64\n${sha('')}  runc.tar.xz\n`;
+    routes['/runc/v1.4.3/runc.sha256sum'] = `-----BEGIN PGP SIGNED MESSAGE-----\nHash: SHA256\n\n${list}`;
+    routes['/runc/v1.4.3/runc.arm64'] = 'runc';
+    const found = await remote().binary({ project: 'runc', name: 'runc', version: '1.4.3', arch: 'arm64' });
+    expect(readFileSync(await found.fetch(), 'utf8')).toBe('runc');
   });
 
   describe('etcd', () => {

@@ -49,11 +49,11 @@ test("keys go by the file's version", async () => {
 });
 
 test('a version newer than the table gets a warning only', async () => {
-  const { spec, warnings } = await load(at('1.35.0', 'kubelet: { config: { maxPod: 5 } }'));
+  const { spec, warnings } = await load(at('1.38.0', 'kubelet: { config: { maxPod: 5 } }'));
   expect(warnings).toContain(
-    `${file}:7:22: kubelet.config.maxPod: is not a setting of kubelet 1.34. Ignore this if 1.35 has it. Did you mean maxPods?`,
+    `${file}:7:22: kubelet.config.maxPod: is not a setting of kubelet 1.37. Ignore this if 1.38 has it. Did you mean maxPods?`,
   );
-  expect(keyProblems(spec, '1.35.0')).toEqual([]);
+  expect(keyProblems(spec, '1.38.0')).toEqual([]);
 });
 
 test('a stored spec with such a key still parses, and preflight is what refuses it', () => {

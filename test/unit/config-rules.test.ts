@@ -195,7 +195,7 @@ test.each([
   ['containerd: { mirrors: { quay: [mirror.example.com] } }', 'containerd.mirrors.quay[0]'],
   ['etcd: { external: { endpoints: ["https://u:p@e:2379"] } }', 'etcd.external.endpoints[0]'],
   ['etcd: { version: 3.5.10 }', 'etcd.version'],
-  ['etcd: { version: 3.7.0 }', 'etcd.version'],
+  ['etcd: { version: 3.8.0 }', 'etcd.version'],
   ['network: { dnsDomain: .local }', 'network.dnsDomain'],
   ['network: { podCidr: }', 'network.podCidr'],
   ['addons: { coredns: { image: CoreDNS } }', 'addons.coredns.image'],
@@ -207,21 +207,21 @@ test.each([
 });
 
 test.each([
-  ['1.30', '1.30 has no patch number. Write major.minor.patch, as in 1.34.3.'],
+  ['1.30', '1.30 has no patch number. Write major.minor.patch, as in 1.37.3.'],
   ['1.30.9', 'Kubernetes 1.30.9 is not supported. Use 1.31.0 or a later 1.x release.'],
-  ['latest', 'is not the version of a release. Write major.minor.patch, as in 1.34.3.'],
+  ['latest', 'is not the version of a release. Write major.minor.patch, as in 1.37.3.'],
 ])('Kubernetes %s is refused', async (version, problem) => {
   expect(await problemsIn(MINIMAL.replace('1.34.3', version))).toEqual([`4 kubernetes.version: ${problem}`]);
 });
 
 test('doubtful choices load, with warnings', async () => {
   const { warnings } = await load(
-    `${MINIMAL.replace('1.34.3', '1.35.0')}  - { name: cp2, address: cp2, role: control-plane }
+    `${MINIMAL.replace('1.34.3', '1.38.0')}  - { name: cp2, address: cp2, role: control-plane }
 auth: { modes: [AlwaysAllow] }
 kubelet: { config: { maxPods: "50", reservedSystemCPUs: "0" } }`,
   );
   expect(warnings).toEqual([
-    `${file}:4:15: kubernetes.version: 1.35.0 is newer than 1.34, the last release Slipway is tested on. Try it on a spare cluster first.`,
+    `${file}:4:15: kubernetes.version: 1.38.0 is newer than 1.37, the last release that Slipway knows. Try it on a spare cluster first.`,
     `${file}:5:1: hosts: 2 control planes survive no more failures than 1. Use an odd number.`,
     `${file}:8:9: auth.modes: AlwaysAllow lets every user and service account do anything. Prefer Node and RBAC alone.`,
     `${file}:9:22: kubelet.config.maxPods: is passed on as text, but looks like a number or a boolean. Remove its quotes or leading zeros.`,
@@ -233,7 +233,7 @@ test('a fleet that would restart in too many batches gets a warning', async () =
   const warningsAt = async (size: number) =>
     (
       await load(
-        `${MINIMAL}${workers.join('\n')}\nnetwork: { podCidr: 10.128.0.0/12 }\nrun: { maxUnavailable: ${size} }`,
+        `${MINIMAL.replace('1.34.3', '1.37.3')}${workers.join('\n')}\nnetwork: { podCidr: 10.128.0.0/12 }\nrun: { maxUnavailable: ${size} }`,
       )
     ).warnings;
   expect(await warningsAt(2)).toEqual([expect.stringMatching(/makes 201 batches.* Raise it to 3, or use --limit\./)]);

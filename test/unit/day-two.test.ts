@@ -42,6 +42,9 @@ describe('an upgrade', () => {
     ['1.34.3 3.5.26', '1.34.3 3.6.4', undefined],
     ['1.99.0 3.5.100', '1.100.0 3.6.4', undefined],
     ['1.34.3 3.5.25', '1.34.3 3.6.4', '3.5.26 or a later 3.5 first'],
+    ['1.36.4 3.6.14', '1.37.3 3.7.1', undefined],
+    ['1.34.3 3.5.30', '1.34.3 3.7.1', 'cannot skip a minor'],
+    ['1.34.3 3.6.4', '1.34.3 3.7.1', '3.6.11 or a later 3.6 first'],
     ['1.34.3 3.6.4', '1.34.3 3.5.26', 'etcd cannot go back'],
     ['1.34.0 3.5.16', '1.33.9 3.5.16', 'Kubernetes cannot go back'],
   ])('from %s to %s', (from, to, refusal) => {

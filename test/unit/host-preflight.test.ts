@@ -4,13 +4,12 @@ import { factsOf } from '../../activities/host/facts.js';
 import { surveyHost } from '../../activities/host/survey.js';
 import { StuckLogin } from '../../activities/ssh/index.js';
 import { SlipwayError } from '../../schemas/failure.js';
-import { observed, outputOf, type Sketch } from '../support/observation.js';
+import { observed, type Sketch } from '../support/observation.js';
 import { specOf, targetsIn } from '../support/spec.js';
 
 type Texts = NonNullable<Sketch['texts']>;
 
 const NOW = 1_800_000_000;
-const SWAPS = 'Filename Type Size Used Priority\n';
 const SOCKETS = '  sl  local_address rem_address   st\n';
 const socket = (local: string, state = '0A') => `${SOCKETS}   0: ${local} 00000000:0000 ${state} 00000000:00000000\n`;
 const identity = (fields: object = {}) => ({
@@ -22,12 +21,14 @@ const UBUNTU: Texts = {
   machine: 'x86_64',
   init: '/run/systemd/system',
   time: String(NOW),
-  'cgroup-type': 'cgroup2fs',
   'free-kib': '   Avail\n 9000000\n 9000000',
   'apparmor-parser': '/usr/sbin/apparmor_parser',
   '/etc/os-release': 'PRETTY_NAME="Ubuntu 24.04.1 LTS"\nID=ubuntu\nID_LIKE=debian\n',
   '/etc/resolv.conf': 'nameserver 192.0.2.53\n',
-  '/proc/swaps': SWAPS,
+  '/proc/sys/kernel/osrelease': '6.8.0-45-generic\n',
+  links:
+    '2: eth0    inet 192.0.2.1/24 brd 192.0.2.255 scope global eth0\n3: tun0    inet 198.51.100.2 peer 198.51.100.1/32 scope global tun0',
+  '/sys/class/net/eth0/mtu': '1460\n',
   '/proc/1/status': 'CapPrm:\t000001ffffffffff\nCapEff:\t000001ffffffffff\n',
   '/proc/1/limits': 'Max open files            1024                 1073741816           files\n',
   '/proc/net/tcp': socket('00000000:0016'),
@@ -43,13 +44,12 @@ const UBUNTU: Texts = {
 };
 
 const CGROUP_V1: Texts = {
-  'cgroup-type': 'tmpfs',
   '/sys/fs/cgroup/cgroup.controllers': undefined,
   'cgroup-controllers': 'pids\nmemory\ncpu,cpuacct\ncpuset\nname=systemd',
 };
 
 describe('facts', () => {
-  const facts = (texts: Texts = {}) => factsOf(outputOf({ ...UBUNTU, ...texts }));
+  const facts = (texts: Texts = {}) => factsOf(observed({ texts: { ...UBUNTU, ...texts } }));
 
   test('of a common host', () => {
     expect(facts()).toEqual({
@@ -61,8 +61,13 @@ describe('facts', () => {
       container: false,
       mayRaiseLimits: true,
       maxOpenFiles: 1_073_741_816,
-      swap: false,
-      containerdMajor: 1,
+      kernel: '6.8.0-45-generic',
+      selinux: false,
+      firewalld: false,
+      links: [
+        { device: 'eth0', subnet: '192.0.2.1/24', mtu: 1460 },
+        { device: 'tun0', subnet: '198.51.100.2/32', mtu: 1500 },
+      ],
       resolvers: { servers: ['192.0.2.53'], file: '/etc/resolv.conf' },
     });
   });
@@ -73,10 +78,9 @@ describe('facts', () => {
     [{ '/etc/os-release': "ID='amzn'\nID_LIKE='fedora'\n" }, { family: 'redhat' }],
     [{ machine: 'aarch64' }, { arch: 'arm64' }],
     [CGROUP_V1, { cgroups: 1, hugetlb: false }],
-    [{ containerd: 'containerd github.com/containerd/containerd/v2 v2.1.4 75cb2b7' }, { containerdMajor: 2 }],
-    [{ containerd: 'containerd containerd.io 2.0.0 207ad71' }, { containerdMajor: 2 }],
-    [{ containerd: 'containerd github.com/containerd/containerd 1.6.20~ds1 1.6.20~ds1-1' }, { containerdMajor: 1 }],
-    [{ '/proc/swaps': `${SWAPS}/dev/zram0 partition 8388604 0 100\n` }, { swap: true }],
+    [{ containerd: 'containerd github.com/containerd/containerd/v2 v2.1.4 75cb2b7' }, { containerd: '2.1.4' }],
+    [{ containerd: 'containerd containerd.io 2.0.0 207ad71' }, { containerd: '2.0.0' }],
+    [{ containerd: 'containerd github.com/containerd/containerd 1.6.20~ds1 1.6.20~ds1-1' }, { containerd: '1.6.20' }],
     [{ 'apparmor-parser': undefined }, { apparmor: false }],
     [
       { container: 'lxc', '/proc/1/status': 'CapEff:\t000001fffeffffff\n' },
@@ -116,7 +120,7 @@ describe('checks', () => {
 
   test.each<[string, Texts, Parameters<typeof findings>[1]?]>([
     ['a common host', {}, {}],
-    ['RedHat on arm64', { '/etc/os-release': 'ID="rhel"', machine: 'aarch64', '/sys/fs/selinux/enforce': '0' }, {}],
+    ['RedHat on arm64', { '/etc/os-release': 'ID="rhel"', machine: 'aarch64', '/sys/fs/selinux/enforce': '1' }, {}],
     ['cgroup v1', CGROUP_V1, {}],
     ['a clock that is a little behind', { time: String(NOW - 300) }, {}],
     ['a clock that was read late in a slow look', { time: String(NOW + 310) }, {}],
@@ -141,8 +145,6 @@ describe('checks', () => {
     ['architecture: armv7l is neither', { machine: 'armv7l' }],
     ['cgroups: the cgroup controllers memory are', { '/sys/fs/cgroup/cgroup.controllers': 'cpuset cpu io pids\n' }],
     ['cgroups: the cgroup controllers cpu, pids are', { ...CGROUP_V1, 'cgroup-controllers': 'cpuset\nmemory' }],
-    ['swap: swap is on', { '/proc/swaps': `${SWAPS}/swap.img file 4194300 0 -2\n` }],
-    ['selinux: SELinux is enforcing', { '/sys/fs/selinux/enforce': '1\n' }],
     ['ports: in use: 6443 (for kube-apiserver).', { '/proc/net/tcp6': socket(`${'0'.repeat(32)}:192B`) }],
     ['clock: its clock is 301 s behind', { time: String(NOW - 301) }],
     ['clock: its clock is 3600 s ahead of', { time: String(NOW + 3610) }],

@@ -26,6 +26,17 @@ const CASES: [name: string, view: HostView, steps: HostStep[]][] = [
   ['default-control-plane', viewOf(plain), ['files', 'etcd', 'control-plane']],
   ['default-worker', worker(viewOf(plain)), ['runtime', 'network', 'api-proxy', 'kubelet', 'kube-proxy']],
   ['dual-stack-proxy', dualStack, ['packages', 'runtime', 'network', 'control-plane', 'kubelet', 'kube-proxy']],
+  [
+    'redhat-vxlan-virtual-ip',
+    {
+      ...viewOf(plain, { network: { bridge: { backend: 'vxlan' } }, controlPlane: { virtualIp: '192.0.2.250' } }),
+      facts: {
+        ...{ ...ASSUMED_FACTS, family: 'redhat', selinux: true, firewalld: true },
+        links: [{ device: 'ens3', subnet: `${plain.hosts[0]!.address}/24`, mtu: 9000 }],
+      },
+    },
+    ['runtime', 'network', 'api-proxy'],
+  ],
   ['everything-systemd', viewOf(everything), ['files', 'control-plane']],
   [
     'everything-static-pods-1.31-etcd-3.6-containerd-2',
@@ -35,7 +46,7 @@ const CASES: [name: string, view: HostView, steps: HostStep[]][] = [
         etcd: { version: '3.6.4' },
         controlPlane: { mode: 'static-pods' },
       }),
-      facts: { ...ASSUMED_FACTS, containerdMajor: 2 },
+      facts: { ...ASSUMED_FACTS, containerd: '2.0.5' },
     },
     ['runtime', 'etcd', 'control-plane'],
   ],

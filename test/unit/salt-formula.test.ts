@@ -13,7 +13,7 @@ describe('a full pillar', () => {
   test("gives the control plane, with etcd's members as masters and an etcd of its own", () => {
     expect(spec).toMatchObject({
       name: 'shop-east',
-      kubernetes: { version: '1.34.3' },
+      kubernetes: { version: '1.37.3' },
       hosts: [
         { name: 'ctl1', address: '192.0.2.11', role: 'control-plane' },
         { name: 'ctl2', labels: { 'example.com/rack': '7' } },
@@ -36,7 +36,7 @@ describe('a full pillar', () => {
       },
     });
     expect(spec.etcd.external).toBeUndefined();
-    expect(said).toContain('Kubernetes 1.10.4 becomes 1.34.3');
+    expect(said).toContain('Kubernetes 1.10.4 becomes 1.37.3');
     expect(secretOf(spec.controlPlane.cloudProvider?.config)).toContain('password = "sEcReT \\"cloud\\""');
   });
 

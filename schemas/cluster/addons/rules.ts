@@ -1,6 +1,6 @@
 // Rules that span the fields of add-ons.
 import type { FieldPath, Problem } from '../../issues.js';
-import { contains, isDualStack, parseCidr, parseIp, rangesIn } from '../ip.js';
+import { addressIn, contains, isDualStack, parseCidr, parseIp, rangesIn, splitHostPort } from '../ip.js';
 import { repeats, type Passed, type Rule } from '../rule.js';
 import type { ClusterSpec } from '../spec.js';
 import { NETWORK_ADDONS, WITHOUT_POLICIES } from './network.js';
@@ -50,6 +50,13 @@ function* dnsServers({ addons: { coredns, kubeDns, dnsAutoscaler }, network }: C
   if (address && range && !contains(range, address)) {
     const message = `is outside network.serviceCidr ${serviceRange}`;
     yield { path: ['addons', 'coredns', 'etcd', 'address'], message, fix: 'Choose a free address inside it.' };
+  }
+  // Cluster names would still resolve, so nothing would show until a pod asked for another.
+  const own = rangesIn(network.serviceCidr).flatMap((each) => (parseCidr(each) ? addressIn(each, 10n) : []));
+  for (const [index, upstream] of (coredns.upstreams ?? []).entries()) {
+    if (!own.includes(parseIp(splitHostPort(upstream)?.host ?? upstream)?.toString() ?? '')) continue;
+    const fix = 'Name a resolver outside the cluster.';
+    yield { path: ['addons', 'coredns', 'upstreams', index], message: 'is cluster DNS itself', fix };
   }
 }
 
