@@ -30,7 +30,7 @@ const activities = [
   ['etcd', 'addons'],
   ['host', 'objects', 'backup', 'bundle'],
   ['proof'],
-  ['cluster'],
+  ['cluster', 'rotation'],
   ['plans', 'inspect'],
   ['direct.ts', 'notify.ts'],
   ['index.ts'],

@@ -34,6 +34,7 @@ import { checkReachability } from './host/reachability.js';
 import { resetHost } from './host/reset.js';
 import { planHostUndo, releaseHost, undoHost } from './host/roll-back.js';
 import { pendingOnHost, surveyHost } from './host/survey.js';
+import { revokeAgain } from './kube/logins.js';
 import { awaitNode, deleteNodes, drainNode, uncordonNodes } from './kube/nodes.js';
 import { awaitReady, checkHealth } from './kube/wait.js';
 import { postNotice } from './notify.js';
@@ -46,6 +47,11 @@ import { prove } from './proof/index.js';
 import { takeLead } from './proof/lead.js';
 import { withTextKept, type Whereabouts } from './remote/keep-withheld.js';
 import { forgetWithheld } from './remote/withheld.js';
+import { findDependents } from './rotation/dependents.js';
+import { findRotation, forgetOldKeys, moveKeys } from './rotation/keys.js';
+import { awaitTokens, restartPods } from './rotation/pods.js';
+import { publishTrust } from './rotation/published.js';
+import { compactEtcd, rewriteSecrets } from './rotation/secrets.js';
 import type { AllowList } from './secrets/references.js';
 import { readRecord } from './store/compare.js';
 import { beginHop, claimCluster, finishRun, markCommitPoint, noteRemoval } from './store/record.js';
@@ -120,6 +126,16 @@ const WORK: { [Name in ActivityName]: Work<Name> } = {
   takeBackup,
   unpackSnapshot,
   swapEtcdData,
+  findRotation,
+  moveKeys,
+  publishTrust,
+  awaitTokens,
+  rewriteSecrets,
+  findDependents,
+  restartPods,
+  forgetOldKeys,
+  compactEtcd,
+  revokeAgain,
   findReset: findResetAndForget,
   resetHost,
   postNotice,

@@ -7,7 +7,7 @@ import type { LogOptions } from '../client/logs.js';
 import type { ClusterFile } from '../config/index.js';
 import type { Printer } from './output.js';
 
-export interface Flags extends RunOptions, BundleOptions, LoginOptions, LogOptions {
+export interface Flags extends RunOptions, BundleOptions, Omit<LoginOptions, 'by'>, LogOptions {
   /** The cluster file's path, as it was typed. */
   path: string;
   json?: boolean;
@@ -19,6 +19,8 @@ export interface Flags extends RunOptions, BundleOptions, LoginOptions, LogOptio
   format?: 'text' | 'markdown';
   summary?: boolean;
   renew?: boolean;
+  list?: boolean;
+  revoke?: string[];
   gate?: string;
   reason?: string;
   /** A run's number. */

@@ -8,6 +8,8 @@ import { RUN_COMMANDS } from './run-commands.js';
 
 const architectures = someOf(['amd64', 'arm64'], 'The architectures');
 
+const ISSUING = ['user', 'role', 'namespace', 'group', 'tunnel', 'port'];
+
 const COMMANDS: Definition[] = [
   {
     name: 'validate',
@@ -87,16 +89,30 @@ const COMMANDS: Definition[] = [
   },
   {
     name: 'kubeconfig',
-    description: 'print a kubeconfig with a new client certificate',
-    example: '--user ana --lifetime 8h > ana.kubeconfig',
+    description: 'print a kubeconfig with a new client certificate, or list or revoke them',
+    example: '--user ana --role edit --namespace shop --lifetime 8h > ana.kubeconfig',
     options: [
-      option('--user <name>', 'the user (default: your login name)'),
-      option('--group <name>', 'a group, in place of slipway:admins (repeatable)', repeated),
+      option('--user <name>', 'the user, who needs --role or --group (default: you, as administrator)'),
+      option('--role <name>', 'such as view, edit, admin or cluster-admin'),
+      option('--namespace <name>', 'where the role holds (default: the whole cluster)'),
+      option('--group <name>', 'a group whose rights the user has (repeatable)', repeated),
       option('--lifetime <duration>', 'how long it is valid', duration).default(86_400, '24h'),
       option('--tunnel', 'reach the API server over SSH, through any bastion, until Ctrl-C'),
       option('--port <port>', "the tunnel's port on 127.0.0.1 (default: a free one)", port),
+      option('--list', 'list those that have been issued').conflicts(ISSUING),
+      option('--revoke <name>', 'revoke the one with this ID, or all of this user (repeatable)', repeated).conflicts([
+        ...ISSUING,
+        'list',
+      ]),
+      option('--by <name>', 'who is recorded as having done it (default: you)'),
     ],
-    load: async () => (await import('./tasks.js')).kubeconfig,
+    load: async () => (await import('./kubeconfig.js')).kubeconfig,
+  },
+  {
+    name: 'audit',
+    description: 'check the hosts against the scored controls of the CIS benchmark; exit 3 if one fails',
+    example: '--json',
+    load: async () => (await import('./audit.js')).audit,
   },
   {
     name: 'schedule',

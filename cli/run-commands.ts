@@ -4,6 +4,7 @@ import { commandOf } from '../policy/kinds.js';
 import type { RunName } from '../schemas/protocol/inputs.js';
 import type { SignalName } from '../schemas/protocol/run.js';
 import { WAIVABLE_CHECKS } from '../schemas/steps.js';
+import { KEY_PARTS } from '../schemas/stored/key-parts.js';
 import { option, type Action, type Definition } from './command.js';
 import { commaList, digest, someOf } from './parsers.js';
 
@@ -86,6 +87,14 @@ export const RUN_COMMANDS: Definition[] = [
     ),
     load: async () => (await import('./status.js')).certs,
   },
+  starts(
+    'rotate',
+    'replace the CAs, the service-account key and the encryption key',
+    '--until use',
+    option('--keys <names>', `only these: ${KEY_PARTS.join(', ')}`, someOf(KEY_PARTS, 'The keys')),
+    option('--until <phase>', 'rest after this phase').choices(['trust', 'use']),
+    option('--abort', 'go back to the old keys, and drop the new ones').conflicts('keys'),
+  ),
   starts(
     'backup',
     "write etcd's data, the keys and the record to one archive",

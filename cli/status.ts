@@ -3,6 +3,7 @@ import type { RunStatus } from '../client/index.js';
 import { byExpiry, readCertificates, readStatus, type ClusterStatus, type HostStatus } from '../client/status.js';
 import { commandOf } from '../policy/kinds.js';
 import { describeUnfinished } from '../policy/outcome.js';
+import { describeRotation } from '../policy/rotation.js';
 import { describeTime, linesOfFindings } from '../policy/wording.js';
 import { InputError } from '../schemas/failure.js';
 import type { Action } from './command.js';
@@ -69,6 +70,9 @@ function certificateLines({ hosts }: ClusterStatus): Line[] {
   return [[days <= DUE_DAYS ? 'yellow' : undefined, text]];
 }
 
+const rotationLines = ({ rotation }: ClusterStatus): Line[] =>
+  (rotation ? describeRotation(rotation) : []).map((line) => ['yellow', line]);
+
 function backupLines({ etcd, lastBackup }: ClusterStatus): Line[] {
   if (!lastBackup) return etcd ? [['yellow', 'Last backup: none']] : [];
   const { createdAt, machine, path, bytes } = lastBackup;
@@ -104,7 +108,9 @@ function runLines({ lastRun, unfinished }: ClusterStatus, open: RunStatus | unde
 
 export const status: Action = async ({ spec, path }, flags, out) => {
   const { run, ...cluster } = await readStatus(spec, flags.prove);
-  const upkeep = cluster.built ? [etcdLines, certificateLines, backupLines].flatMap((lines) => lines(cluster)) : [];
+  const upkeep = cluster.built
+    ? [etcdLines, certificateLines, rotationLines, backupLines].flatMap((lines) => lines(cluster))
+    : [];
   for (const line of [
     ...hostLines(cluster),
     ...evidenceLines(cluster, path),

@@ -1,5 +1,4 @@
 // The commands that start no run and have little to print. Each loads its own use case, so that validate starts fast.
-import { once } from 'node:events';
 import { join } from 'node:path';
 import { describeTime } from '../policy/wording.js';
 import type { Action, Flags } from './command.js';
@@ -29,19 +28,6 @@ export const bundle: Action = async ({ spec }, flags, out) => {
   if (directory !== spec.kubernetes.artifacts?.directory)
     out.say('To use it, name it in kubernetes.artifacts.directory.');
   out.result({ directory, architectures, files, warnings });
-};
-
-export const kubeconfig: Action = async ({ spec }, flags, out) => {
-  const { withKubeconfig } = await import('../client/kubeconfig.js');
-  const warn = (why: string): void => out.warn([why]);
-  await withKubeconfig(spec, flags, warn, async (login, tunnel) => {
-    const stopped = tunnel && Promise.race(['SIGINT', 'SIGTERM'].map((signal) => once(process, signal)));
-    if (!flags.json) process.stdout.write(login.kubeconfig);
-    out.result(login);
-    console.error(`For ${login.user} (${login.groups.join(', ')}), valid until ${login.expiresAt}.`);
-    if (tunnel) console.error(`The tunnel is open at ${tunnel} until Ctrl-C.`);
-    await stopped;
-  });
 };
 
 export const schedule: Action = async ({ spec }, flags, out) => {

@@ -22,6 +22,9 @@ export interface RunOptions extends Partial<Pick<RunInput, 'by' | 'yes' | 'takeO
   survivor?: string;
   beforeUpgrade?: true;
   repair?: boolean;
+  keys?: string[];
+  until?: string;
+  abort?: boolean;
 }
 
 function sourceOf({ from, survivor, beforeUpgrade }: RunOptions): Source {
@@ -35,6 +38,7 @@ function sourceOf({ from, survivor, beforeUpgrade }: RunOptions): Source {
 const OPTIONS: Partial<Record<RunName, (options: RunOptions) => object>> = {
   bootstrap: ({ limit, services }) => ({ limit, noServices: services === false }),
   upgrade: ({ limit, canary, via }) => ({ limit, canary, via }),
+  rotate: ({ keys, until, abort }) => ({ keys, until, abort }),
   maintain: ({ limit, canary, command, reboot }) => ({ limit, canary, command, reboot }),
   certs: ({ due }) => ({ all: !due }),
   restore: (options) => ({ from: sourceOf(options) }),

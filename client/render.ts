@@ -8,6 +8,9 @@ import { withChoices } from '../schemas/cluster/choices.js';
 import type { ClusterSpec } from '../schemas/cluster/index.js';
 import { InputError } from '../schemas/failure.js';
 
+/** So that the same directory can be written again. */
+const OWNER_WRITES = 0o200;
+
 /** Writes each host's files, the objects and the workflow's input, and gives their paths within the directory. */
 export async function writeRendered(spec: ClusterSpec, directory: string): Promise<string[]> {
   const choices = await new Artifacts(spec.kubernetes.artifacts).firstChoices(spec);
@@ -19,7 +22,7 @@ export async function writeRendered(spec: ClusterSpec, directory: string): Promi
   try {
     for (const { path, content, mode } of files) {
       await mkdir(dirname(join(directory, path)), { recursive: true });
-      await writeFile(join(directory, path), content, { mode });
+      await writeFile(join(directory, path), content, { mode: mode | OWNER_WRITES });
     }
   } catch (error) {
     throw new InputError(`Cannot write to ${directory}: ${(error as Error).message}`);

@@ -1,24 +1,49 @@
-// How a run settles what its file leaves open about the network.
+// How a run settles what its file leaves open.
 import { lacksEnforcer } from '../schemas/cluster/addons/network.js';
-import type { Backend } from '../schemas/cluster/choices.js';
+import type { Backend, Choices } from '../schemas/cluster/choices.js';
 import type { ClusterSpec } from '../schemas/cluster/spec.js';
 import type { Opening, Survey } from '../schemas/protocol/findings.js';
 import type { Problem } from '../schemas/protocol/scope.js';
 import type { ClusterRecord } from '../schemas/stored/record.js';
 import type { Run } from './run.js';
 
-export const POLICIES_STEP = 'policies';
+interface Question {
+  step: string;
+  isOpen(spec: ClusterSpec): boolean;
+  /** What an approval does, and chooses. */
+  sentence: string;
+  choice: Choices;
+  /** For as long as it is neither approved nor settled by the file. */
+  warning: string;
+}
 
-/** Only a cluster that release 0.1.0 built can come to this, since a later one has the choice from its first run. */
-export const ignoresPolicies = (spec: ClusterSpec): boolean =>
-  lacksEnforcer(spec) && spec.network.unenforcedPolicies === undefined;
+/** The safer defaults that could break what runs on a cluster which release 0.1.0 built. A later one has them from its start. */
+export const QUESTIONS: Question[] = [
+  {
+    step: 'policies',
+    isOpen: (spec) => lacksEnforcer(spec) && spec.network.unenforcedPolicies === undefined,
+    sentence: 'refuse new NetworkPolicies, since nothing in this cluster enforces them',
+    choice: { unenforcedPolicies: 'refuse' },
+    warning:
+      'This cluster accepts NetworkPolicies, and nothing enforces them. Add addons.networkPolicies, or set network.unenforcedPolicies.',
+  },
+  {
+    step: 'token-lifetime',
+    isOpen: ({ controlPlane: { apiServer } }) =>
+      apiServer.extendTokens === undefined && !('service-account-extend-token-expiration' in apiServer.extraArgs),
+    sentence:
+      "let pods' new tokens expire after an hour in place of a year, which locks out a program that reads its token only once",
+    choice: { extendTokens: false },
+    warning: "Pods' tokens in this cluster are taken for a year. Set controlPlane.apiServer.extendTokens.",
+  },
+];
 
-export function mustAskAboutPolicies(spec: ClusterSpec, { runs }: ClusterRecord): boolean {
-  const decisions = runs.flatMap((run) => run.decisions);
-  const wasRefused = decisions.some(
-    ({ gate, verdict }) => gate?.startsWith(`${POLICIES_STEP}-`) && verdict === 'rejected',
-  );
-  return ignoresPolicies(spec) && !wasRefused;
+/** The steps of those that are open, and that nobody has turned down. */
+export function questionsFor(spec: ClusterSpec, { runs }: ClusterRecord): string[] {
+  const refused = runs.flatMap((run) => run.decisions).filter(({ verdict }) => verdict === 'rejected');
+  return QUESTIONS.filter(
+    ({ step, isOpen }) => isOpen(spec) && !refused.some(({ gate }) => gate?.startsWith(`${step}-`)),
+  ).map(({ step }) => step);
 }
 
 /** The backend that the hosts which join need, if the file leaves that open and the present one will not do. */

@@ -16,6 +16,8 @@ export interface Kind {
   runsAnyTime?: true;
   /** It replaces the record with a saved one, so the members and their majority are no reason to refuse it. */
   fromSavedData?: true;
+  /** The cluster may come out of it with another CA, so the file's need not be the present one. */
+  replacesKeys?: true;
   /** One that does not get through is rolled back. The others are finished by running them again. */
   rollsBack?: true;
   /** What to tell someone whose run stopped halfway, unless it has left something unfinished. */
@@ -30,6 +32,14 @@ const CONVERGING = {
 export const KINDS: Record<Purpose, Kind> = {
   apply: { workflows: ['bootstrap'], goal: 'file', addsHosts: true, surveysObjects: true, ...CONVERGING },
   upgrade: { workflows: ['upgrade'], goal: 'file', needsEtcd: true, ...CONVERGING },
+  rotate: {
+    workflows: ['rotate'],
+    goal: 'file',
+    needsEtcd: true,
+    replacesKeys: true,
+    rollsBack: true,
+    advice: 'Run the same command again to go on, or go back with: slipway rotate FILE --abort',
+  },
   repair: { workflows: ['drift', 'certs'], goal: 'applied', needsEtcd: true, surveysObjects: true, ...CONVERGING },
   service: {
     workflows: ['maintain', 'defragment'],
@@ -42,6 +52,7 @@ export const KINDS: Record<Purpose, Kind> = {
     goal: 'file',
     runsAnyTime: true,
     fromSavedData: true,
+    replacesKeys: true,
     // A second restore would lose all that has happened since the first.
     advice: 'Do the rest with: slipway apply FILE',
   },

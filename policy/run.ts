@@ -2,6 +2,7 @@ import type { ClusterSpec } from '../schemas/cluster/spec.js';
 import type { Binding, Intent, ObjectSurvey, Opening, Recorded, Route, Survey } from '../schemas/protocol/findings.js';
 import type { RunInput, RunName } from '../schemas/protocol/inputs.js';
 import type { CommitPoint, Reached } from '../schemas/protocol/requests.js';
+import type { RotationState } from '../schemas/protocol/rotation.js';
 import type { Fault, RunSettings, RunSummary } from '../schemas/protocol/run.js';
 import type { Claim, HostWork, Leaver, Purpose, Scope, Target, Write } from '../schemas/protocol/scope.js';
 import type { HostStep } from '../schemas/steps.js';
@@ -42,6 +43,7 @@ export interface Findings {
 interface Known {
   recorded?: Recorded;
   route?: Route;
+  rotation?: RotationState;
   findings?: Findings;
   binding?: Binding;
   /** A commit point that could not be written to the record. */

@@ -21,9 +21,10 @@ export const describeRejoin = (name: string): string => `replace the etcd member
 export const describeEtcdMinor = (version: string): string =>
   `move the last etcd member to ${version}, after which only a snapshot leads back`;
 
-export function describeRestore(origin: string, dropped: string[]): string[] {
+export function describeRestore(origin: string, dropped: string[], bringsOldKeys = false): string[] {
   return [
     `replace all of etcd's data with ${origin}`,
+    ...(bringsOldKeys ? ['bring back the old keys, so that whoever has a copy of them is trusted again'] : []),
     ...(dropped.length > 0 ? [`drop ${listNames(dropped)}, which must not be started again as they are`] : []),
   ];
 }
@@ -79,7 +80,7 @@ export const describeTime = (time: string): string => `${time.slice(0, 19).repla
 const MOST_FINDINGS = 10;
 
 /** One line for each thing, with the hosts that it is true of. */
-export function linesOfFindings(findings: Finding[]): string[] {
+export function linesOfFindings(findings: Pick<Finding, 'host' | 'message'>[]): string[] {
   const hosts = new Map<string, string[]>();
   for (const { host, message } of findings) {
     const [line = ''] = message.split('\n');

@@ -17,6 +17,14 @@ import { removeControlPlanes, removeWorkers, retireOustedData, takeBackMembers }
 import { compareFileWithRecord, findDrift, findDueCertificates, reportRenewal, reportRepair } from './phases/repair.js';
 import { resetHosts } from './phases/reset.js';
 import { undoLatestRun } from './phases/rollback.js';
+import {
+  dropOldKeys,
+  forgetOldKeys,
+  preflightRotation,
+  trustNewKeys,
+  turnBack,
+  useNewKeys,
+} from './phases/rotation.js';
 import { defragmentMembers, findEtcdMembers, findNodes, maintainNodes } from './phases/service.js';
 import { findRoute, makeHops, preflightUpgrade, saveSnapshot, stageVersions } from './phases/upgrade.js';
 import type { Run } from './run.js';
@@ -48,6 +56,17 @@ const WORKFLOWS: { [Name in RunName]: Phase<Name>[] } = {
     saveSnapshot,
     makeHops,
     ...CONVERGE,
+  ],
+  rotate: [
+    preflightRotation,
+    claimCluster,
+    proveBefore,
+    turnBack,
+    ...CONVERGE,
+    trustNewKeys,
+    useNewKeys,
+    dropOldKeys,
+    forgetOldKeys,
   ],
   drift: [compareFileWithRecord, findDrift, claimCluster, proveBefore, ...CONVERGE, reportRepair],
   certs: [findDueCertificates, claimCluster, proveBefore, ...CONVERGE, reportRenewal],

@@ -6,7 +6,7 @@ import { clusterRoleBinding, present, type KubeObject, type ObjectResource, type
 import type { Cluster } from './view.js';
 
 /** Cluster admins by a binding that can be withdrawn, which membership of system:masters cannot. */
-export const ADMIN_GROUP = 'slipway:admins';
+const ADMIN_GROUP = 'slipway:admins';
 
 /** One for each role and named after it, because the role of a binding cannot be changed. */
 function userBindings({ auth: { bindings } }: Cluster): KubeObject[] {

@@ -34,7 +34,7 @@ function fileFlags(view: HostView): Record<string, string | undefined> {
     'tls-cert-file': servingCert,
     'tls-private-key-file': servingKey,
     'client-ca-file': clientCaFile(auth),
-    'token-auth-file': TOKENS,
+    'token-auth-file': auth.tokens.length > 0 ? TOKENS : undefined,
     'authentication-config': AUTHENTICATION,
     'encryption-provider-config': ENCRYPTION,
     'etcd-cafile': external && !external.ca ? undefined : caPath('etcd'),
@@ -49,7 +49,7 @@ function fileFlags(view: HostView): Record<string, string | undefined> {
     'service-account-key-file': `${SERVICE_ACCOUNT}.pub`,
     'service-account-signing-key-file': `${SERVICE_ACCOUNT}.key`,
     'authorization-policy-file': auth.abacPolicy.length > 0 ? ABAC_POLICY : undefined,
-    'audit-policy-file': controlPlane.apiServer.audit && AUDIT_POLICY,
+    'audit-policy-file': controlPlane.apiServer.audit.enabled ? AUDIT_POLICY : undefined,
   };
 }
 
@@ -64,11 +64,12 @@ function admissionFlags({ admissionPlugins: { enable, disable } }: Settings): Fl
 }
 
 function auditFlags({ audit }: Settings): Flags {
+  if (!audit.enabled) return {};
   return {
-    'audit-log-path': audit?.path,
-    'audit-log-maxsize': audit?.maxSizeMiB,
-    'audit-log-maxbackup': audit?.keep,
-    'audit-log-maxage': audit?.maxAgeDays,
+    'audit-log-path': audit.path,
+    'audit-log-maxsize': audit.maxSizeMiB,
+    'audit-log-maxbackup': audit.keep,
+    'audit-log-maxage': audit.maxAgeDays,
   };
 }
 
@@ -87,6 +88,7 @@ export function apiServer(view: HostView): Component {
     'service-cluster-ip-range': cluster.network.serviceCidr,
     'service-node-port-range': settings.nodePortRange,
     'service-account-issuer': `https://kubernetes.default.svc.${cluster.network.dnsDomain}`,
+    'service-account-extend-token-expiration': settings.extendTokens,
     'authorization-mode': cluster.auth.modes.join(','),
     ...admissionFlags(settings),
     'allow-privileged': settings.allowPrivileged,
@@ -111,6 +113,6 @@ export function apiServer(view: HostView): Component {
     inputs: [...Object.values(files).filter((path) => path !== undefined), ...byName],
     healthUrl: `${localApiUrl(view)}/readyz`,
     // It rotates the audit log itself, so it needs the whole directory.
-    writes: settings.audit ? [dirname(settings.audit.path)] : [],
+    writes: settings.audit.enabled ? [dirname(settings.audit.path)] : [],
   });
 }

@@ -5,7 +5,7 @@ import { kubernetesBinary } from './binaries.js';
 import { toYaml } from './documents.js';
 import { literal, toArguments, type Flags } from './flags.js';
 import { logPath } from './paths.js';
-import type { Program, Resource } from './resource.js';
+import { PRIVATE_MODE, type Program, type Resource } from './resource.js';
 import { daemonUnit, healthCheck, type Daemon } from './unit.js';
 import { writesLogFiles, type Cluster, type HostView } from './view.js';
 
@@ -30,7 +30,7 @@ export function component(
   const { verbosity = cluster.controlPlane.verbosity, cpuRequest, livenessProbe } = settings;
   return {
     ...daemon,
-    args: toArguments(flags, { v: verbosity }, settings.extraArgs),
+    args: toArguments(flags, { profiling: false, v: verbosity }, settings.extraArgs),
     inputs: [...new Set([...daemon.inputs, ...settings.extraFiles.map(({ path }) => path)])],
     volumes: settings.extraVolumes.map((volume) => ({ ...volume, mountPath: volume.mountPath ?? volume.hostPath })),
     writes,
@@ -153,6 +153,6 @@ export function asStaticPod({ cluster: { kubernetes } }: HostView, daemon: Compo
   return [
     ...directories(daemon),
     healthCheck(name, daemon.healthUrl),
-    { kind: 'pod', name, inputs, mode: 0o644, manifest, program },
+    { kind: 'pod', name, inputs, mode: PRIVATE_MODE, manifest, program },
   ];
 }

@@ -33,14 +33,18 @@ export function merge(...layers: (Record<string, unknown> | undefined)[]): Recor
 }
 
 /** `cluster` and `user` are the fields of those entries in a kubeconfig. */
-export function kubeconfig(names: { cluster: string; user: string }, cluster: object, user: object): string {
+export function kubeconfig(
+  names: { cluster: string; user: string; namespace?: string | undefined },
+  cluster: object,
+  user: object,
+): string {
   const context = `${names.user}@${names.cluster}`;
   return toYaml({
     apiVersion: 'v1',
     kind: 'Config',
     clusters: [{ name: names.cluster, cluster }],
     users: [{ name: context, user }],
-    contexts: [{ name: context, context: { cluster: names.cluster, user: context } }],
+    contexts: [{ name: context, context: { cluster: names.cluster, user: context, namespace: names.namespace } }],
     'current-context': context,
   });
 }

@@ -1,3 +1,4 @@
+import { basename } from 'node:path';
 import { minorOf } from '../schemas/cluster/versions.js';
 import type { FirstStart, Target } from '../schemas/protocol/scope.js';
 import { versionsOf } from '../schemas/stored/record.js';
@@ -14,6 +15,11 @@ import { runsEtcd, type HostView } from './view.js';
  * founds a second cluster by itself.
  */
 const FIRST_START = '/run/slipway/etcd-first-start';
+
+const USER = 'etcd';
+/** The keys in /etc are root's alone, so etcd gets copies of its own as it starts. */
+const COPIES = '/run/etcd';
+const copyOf = (path: string): string => `${COPIES}/${basename(path)}`;
 
 export const peerUrlOf = ({ nodeAddress }: Pick<Target, 'nodeAddress'>): string =>
   httpsUrl(nodeAddress, PORTS.etcdPeer);
@@ -48,13 +54,13 @@ export function etcd(view: HostView): Resource[] {
     'initial-advertise-peer-urls': peerUrl,
     'listen-metrics-urls': healthUrl,
     'client-cert-auth': true,
-    'trusted-ca-file': caPath('etcd'),
-    'cert-file': server[0],
-    'key-file': server[1],
+    'trusted-ca-file': copyOf(caPath('etcd')),
+    'cert-file': copyOf(server[0]),
+    'key-file': copyOf(server[1]),
     'peer-client-cert-auth': true,
-    'peer-trusted-ca-file': caPath('etcd'),
-    'peer-cert-file': peer[0],
-    'peer-key-file': peer[1],
+    'peer-trusted-ca-file': copyOf(caPath('etcd')),
+    'peer-cert-file': copyOf(peer[0]),
+    'peer-key-file': copyOf(peer[1]),
     'snapshot-count': 10_000,
   };
   const daemon = {
@@ -72,11 +78,20 @@ export function etcd(view: HostView): Resource[] {
     ],
   };
   return [
+    { kind: 'user', name: USER },
     { kind: 'directory', path: ETCD_DATA, mode: 0o700 },
     { kind: 'data', path: ETCD_DATA },
     ...daemonUnit(daemon, binaryPath('etcd', version, 'etcd'), {
       unit: [`RequiresMountsFor=${ETCD_DATA}`],
-      service: ['Environment=ETCD_INITIAL_CLUSTER_STATE=existing', `EnvironmentFile=-${FIRST_START}`],
+      user: USER,
+      service: [
+        'Environment=ETCD_INITIAL_CLUSTER_STATE=existing',
+        `EnvironmentFile=-${FIRST_START}`,
+        `RuntimeDirectory=${basename(COPIES)}`,
+        `ExecStartPre=+install -o ${USER} -m 400 -t ${COPIES} ${daemon.inputs.join(' ')}`,
+        // Root writes there in a restore.
+        `ExecStartPre=+chown -RH ${USER}:${USER} ${ETCD_DATA}`,
+      ],
     }),
   ];
 }

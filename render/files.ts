@@ -14,7 +14,7 @@ import {
   PORTS,
   ROOT_KUBECONFIG,
 } from './paths.js';
-import { file, lines, SECRET_MODE, type Resource } from './resource.js';
+import { file, lines, PRIVATE_MODE, SECRET_MODE, type Resource } from './resource.js';
 import { encryptionKeys } from './trust.js';
 import { isControlPlane, writesLogFiles, type HostView } from './view.js';
 
@@ -39,7 +39,7 @@ function kubeconfigOf(view: HostView, user: ApiClient): Resource {
     { server: localApiUrl(view), 'certificate-authority': CA_CHAIN },
     { 'client-certificate': cert, 'client-key': key },
   );
-  return file(kubeconfigPath(user), text);
+  return file(kubeconfigPath(user), text, PRIVATE_MODE);
 }
 
 function encryption({ keys }: HostView): Resource {
@@ -52,10 +52,25 @@ function encryption({ keys }: HostView): Resource {
   return file(ENCRYPTION, toYaml(configuration), SECRET_MODE);
 }
 
+/** Who did what to which object, and never a body, which may hold a secret. Heartbeats would crowd all else out. */
+const AUDIT_RULES = [
+  { level: 'None', nonResourceURLs: ['/healthz*', '/livez*', '/readyz*'] },
+  ...[
+    { userGroups: ['system:nodes'] },
+    { users: ['apiserver', 'kube-controller-manager', 'kube-scheduler'].map((name) => `system:${name}`) },
+  ].map((who) => ({
+    level: 'None',
+    ...who,
+    verbs: ['get', 'update'],
+    resources: [{ group: 'coordination.k8s.io', resources: ['leases'] }],
+  })),
+  { level: 'Metadata', omitStages: ['RequestReceived'] },
+];
+
 function auditPolicy({ cluster }: HostView): Resource[] {
   const { audit } = cluster.controlPlane.apiServer;
-  if (!audit) return [];
-  const rules = audit.rules.length > 0 ? audit.rules : [{ level: 'Metadata', omitStages: ['RequestReceived'] }];
+  if (!audit.enabled) return [];
+  const rules = audit.rules.length > 0 ? audit.rules : AUDIT_RULES;
   const policy = toYaml({ apiVersion: 'audit.k8s.io/v1', kind: 'Policy', rules });
   return [file(AUDIT_POLICY, audit.policy === undefined ? policy : lines(audit.policy))];
 }

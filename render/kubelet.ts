@@ -5,7 +5,8 @@ import { merge, toYaml } from './documents.js';
 import { credentialsOf } from './files.js';
 import { toArguments } from './flags.js';
 import { caPath, CONTAINERD_SOCKET, kubeconfigPath, KUBERNETES, MANIFESTS, PORTS } from './paths.js';
-import { file, lines, type Resource } from './resource.js';
+import { file, lines, PRIVATE_MODE, type Resource } from './resource.js';
+import { tokenKeyName } from './trust.js';
 import { daemonUnit } from './unit.js';
 import { groupOf, type HostView } from './view.js';
 
@@ -66,9 +67,11 @@ export function kubelet(view: HostView): Resource[] {
   };
   return [
     ...podResolvers(view),
-    file(CONFIG, toYaml(merge(config(view), cluster.kubelet.config, group?.config))),
+    file(CONFIG, toYaml(merge(config(view), cluster.kubelet.config, group?.config)), PRIVATE_MODE),
     ...daemonUnit(daemon, kubernetesBinary(view, 'kubelet'), {
       unit: ['Wants=containerd.service', 'After=containerd.service'],
+      // A kubelet that starts gets each pod a new token, and would otherwise take most of an hour.
+      service: tokenKeyName(view.keys).map((name) => `# Its pods' tokens are signed by the key ${name}`),
     }),
   ];
 }

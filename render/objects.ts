@@ -7,7 +7,6 @@ import { familiesOf } from './addresses.js';
 import { present, type ObjectResource } from './object.js';
 import { groupOf, isControlPlane } from './view.js';
 
-export { ADMIN_GROUP } from './access.js';
 export const CONTROL_PLANE_ROLE = 'node-role.kubernetes.io/control-plane';
 const MASTER_ROLE = 'node-role.kubernetes.io/master';
 /** Old workloads select masters by either of these. */

@@ -3,6 +3,8 @@ import type { CertificateSpec } from '../schemas/stored/keys.js';
 
 /** A file that only root may read is secret: no plan shows its text. */
 export const SECRET_MODE = 0o600;
+/** For root alone too, as the CIS benchmark asks, though the file holds no secret and a plan shows it. */
+export const PRIVATE_MODE = 0o400;
 
 export interface FileResource {
   kind: 'file';
@@ -67,6 +69,8 @@ export type Resource =
   | { kind: 'certificate'; path: string; spec: CertificateSpec }
   /** Installed unless the command or path `provides` is there already, whichever package brought it. */
   | { kind: 'package'; name: string; provides: string }
+  /** A system account with a group of its own. Like a package, it is never removed. */
+  | { kind: 'user'; name: string }
   | { kind: 'module'; name: string }
   | { kind: 'sysctl'; name: string; value: string }
   /** The artifact directory's image archives, and those of the named components. */

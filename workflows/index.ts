@@ -3,6 +3,7 @@ import { workflowOf } from './engine/workflow.js';
 
 export const bootstrap = workflowOf('bootstrap');
 export const upgrade = workflowOf('upgrade');
+export const rotate = workflowOf('rotate');
 export const drift = workflowOf('drift');
 export const certs = workflowOf('certs');
 export const maintain = workflowOf('maintain');

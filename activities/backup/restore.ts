@@ -5,7 +5,8 @@ import { stage, type Operation } from '../remote/commit.js';
 import { STATE } from '../remote/script.js';
 import { snapshotIn } from '../store/archive.js';
 import { claimOf, commitTo, tokenOf } from '../store/record.js';
-import { checkedArchive, passphraseOf, UPGRADE_SNAPSHOT } from '../store/saved.js';
+import { checkedArchive, passphraseOf } from '../store/saved.js';
+import { UPGRADE_SNAPSHOT } from '../store/upgrade-snapshot.js';
 
 type HostWrite = InputOf<'swapEtcdData'>;
 

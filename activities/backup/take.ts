@@ -7,8 +7,8 @@ import type { Context } from '../context.js';
 import { read } from '../remote/script.js';
 import type { Remote } from '../ssh/index.js';
 import { writeArchive, type Snapshot } from '../store/archive.js';
-import { SNAPSHOT_SCRIPT } from '../store/saved.js';
 import { builtState } from '../store/state.js';
+import { SNAPSHOT_SCRIPT } from '../store/upgrade-snapshot.js';
 import { noteBackup } from './note.js';
 import { directoryOf, placeArchive } from './retention.js';
 

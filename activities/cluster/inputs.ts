@@ -82,8 +82,8 @@ function pkiProblems(cluster: Cluster, keys: KeyBundle | undefined): string[] {
       return (
         given &&
         keys &&
-        fingerprint(given) !== fingerprint(keys.authorities.cluster.cert) &&
-        'the cluster has another CA, which cannot be changed.'
+        !fingerprints(trustedCas(keys, 'cluster'))?.includes(fingerprint(given)) &&
+        'the cluster has another CA. To replace that with this one, run slipway rotate.'
       );
     }),
     ...attempt(
@@ -128,6 +128,7 @@ export async function inputProblems(
   context: Context,
   settings: Settings,
   keys: KeyBundle | undefined,
+  mayChangeCa = false,
 ): Promise<Problem[]> {
   const { read } = context.tools;
   const reads = await Promise.allSettled(referencesIn(settings).map(read));
@@ -139,7 +140,7 @@ export async function inputProblems(
       ...flagProblems(cluster),
       ...proxyProblems(cluster),
       ...registryProblems(cluster),
-      ...pkiProblems(cluster, keys),
+      ...pkiProblems(cluster, mayChangeCa ? undefined : keys),
       ...trustProblems(cluster, keys),
       ...(await addonProblems(context, settings, cluster)),
     ];

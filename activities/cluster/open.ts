@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
-import { mustAskAboutPolicies } from '../../policy/choices.js';
+import { questionsFor } from '../../policy/choices.js';
 import { KINDS } from '../../policy/kinds.js';
+import { lacksKeysOf } from '../../policy/rotation.js';
 import { isEstablished, safeguards } from '../../policy/safeguards.js';
 import { unfinishedOf } from '../../policy/unfinished.js';
 import { assignMembers, nodeAddressesOf } from '../../render/addresses.js';
@@ -62,9 +63,10 @@ export async function openCluster(context: Context, given: OpenRequest): Promise
   const { purpose, limit, from, by, versions } = given;
   const kind = KINDS[purpose];
   const live = await readState(context, given.spec, given.spec.hosts.filter(isControlPlane));
-  remember(context, live);
   const restored = from && (await asRestored(context, given.spec, live, from));
   const state = restored?.state ?? live;
+  // So that preflight sees the hosts' certificates as the saved keys will have them.
+  remember(context, { ...live, keys: state.keys });
   const { record, copies } = state;
   const choices =
     record && isEstablished(state)
@@ -112,7 +114,7 @@ export async function openCluster(context: Context, given: OpenRequest): Promise
   }));
   const guarded = safeguards({ record, copies: controlPlanes }, request, targets, leaving);
   problems.push(...(request.problems ?? []), ...guarded.problems);
-  if (kind.goal) problems.push(...(await inputProblems(context, spec, state.keys)));
+  if (kind.goal) problems.push(...(await inputProblems(context, spec, state.keys, !!kind.replacesKeys)));
   // Upkeep and a restore go by what the cluster was given, and a key that it ignores is no reason to stop them.
   if (kind.goal === 'file' && !from) problems.push(...keyProblems(spec, (versions ?? versionsOf(spec)).kubernetes));
 
@@ -124,16 +126,20 @@ export async function openCluster(context: Context, given: OpenRequest): Promise
 
   const kept = controlPlanes.filter((copy) => wanted.some(({ name }) => name === copy.name));
   const etcdJoiners = kept.filter((copy) => !spec.etcd.external && (!copy.hasEtcdData || copy.isLearner));
+  const bringsOldKeys = lacksKeysOf(live.keys, state.keys);
   const opening: Opening = {
     addresses,
     choices,
-    ...(setsGoal && !limit && mustAskAboutPolicies(spec, record) && { asksAboutPolicies: true }),
+    questions: setsGoal && !limit ? questionsFor(spec, record) : [],
     hostKeys: Object.fromEntries(copies.map(({ remote }) => [remote.name, remote.hostKey])),
     uid: record?.uid,
     revision: record?.revision,
     founded: record?.founded ?? false,
     membersChanged: !isDeepStrictEqual(assignMembers(spec.network.podCidr, targets, members), record?.members),
-    movesApi: !!record && record.spec.controlPlane.apiServer.port !== spec.controlPlane.apiServer.port,
+    movesApi:
+      (!!record && record.spec.controlPlane.apiServer.port !== spec.controlPlane.apiServer.port) ||
+      lacksKeysOf(state.keys, live.keys) ||
+      bringsOldKeys,
     newcomers: wanted.map(({ name }) => name).filter((name) => !record?.members.some((member) => member.name === name)),
     deferred: spec.hosts.filter((host) => !isWithin(limit, host) && !isMember.has(host.name)).map(({ name }) => name),
     leaving,
@@ -150,13 +156,17 @@ export async function openCluster(context: Context, given: OpenRequest): Promise
       record.runs.at(-1)?.outcome === 'running' ||
       unfinishedOf(record) !== undefined ||
       etcdJoiners.length > 0 ||
-      kept.some((copy) => !copy.keys || copy.record?.revision !== record.revision) ||
+      kept.some(
+        (copy) =>
+          !copy.keys || copy.keys.revision !== state.keys?.revision || copy.record?.revision !== record.revision,
+      ) ||
       (kind.goal === 'file' && isBehind(record, { ...spec, hosts: wanted }, contents, limit)),
     holder: await holderOf(context, live.record),
     problems,
     waived: guarded.waived,
     origin: restored?.origin,
     holderOfData: restored?.host,
+    ...(restored && { bringsOldKeys, hasRevocations: copies.some(({ revoked }) => revoked.length > 0) }),
   };
   return { ...opening, problems: [...problems, ...(await foreseeDrains(context, request, opening, record))] };
 }

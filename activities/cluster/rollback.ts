@@ -17,6 +17,10 @@ export async function findRollback(context: Context, { spec, by }: InputOf<'find
   if (!record) throw new SlipwayError(`there is no cluster ${spec.name} on these hosts.`);
   const run = latestUndoable(record);
   if (!run) throw new SlipwayError(`${spec.name} has no run that can be rolled back.`);
+  if (run.workflow === 'rotate' && run.outcome === 'succeeded')
+    throw new SlipwayError(
+      'nothing is rolled back across a rotation. Until its old keys are dropped, slipway rotate --abort goes back.',
+    );
 
   const earlier = new Set((run.undo ?? record).members.map(({ name }) => name));
   const described = new Map([...record.spec.hosts, ...spec.hosts].map((host) => [host.name, host]));

@@ -14,8 +14,8 @@ import type { Context } from '../context.js';
 import { readObjects } from '../kube/objects.js';
 import { read, script } from '../remote/script.js';
 import { commitTo } from '../store/record.js';
-import { UPGRADE_SNAPSHOT } from '../store/saved.js';
 import { builtState, readState } from '../store/state.js';
+import { UPGRADE_SNAPSHOT } from '../store/upgrade-snapshot.js';
 
 const READ_METRICS = script('read-metrics');
 const TRY_BINARIES = script('try-binaries');

@@ -1,6 +1,6 @@
 import { parse } from 'csv-parse/sync';
 import { TOKENS } from '../../render/paths.js';
-import type { FileResource, Resource } from '../../render/resource.js';
+import { PRIVATE_MODE, type FileResource, type Resource } from '../../render/resource.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { PathState } from '../../schemas/stored/host.js';
 import type { Artifact } from '../artifacts/index.js';
@@ -72,7 +72,9 @@ export function compareFile(seen: Observation, resource: FileResource, why?: str
     : writeFile(path, content, mode);
   return replacement(seen, path, after, write).map((change) => {
     const old = seen.output.text(path) ?? '';
-    const isPublic = [mode, seen.path(path).mode ?? mode].every((bits) => bits & 0o004);
+    const { mode: oldMode = mode, type } = seen.path(path);
+    const isOurs = type === 'absent' || seen.inventory.paths.includes(path);
+    const isPublic = [mode, oldMode].every((bits) => bits & 0o004 || (bits === PRIVATE_MODE && isOurs));
     if (why || old === content) return { ...change, why: why ?? change.why };
     if (isPublic) return { ...change, diff: content.startsWith('-----BEGIN') ? undefined : unifiedDiff(old, content) };
     return { ...change, why: (path === TOKENS && entryChanges(byUser(old), byUser(content))) || 'secret' };

@@ -12,7 +12,7 @@ const MOST_ASTRAY = 3;
 export const stopForGood = (name: string): Operation[] => [
   ...(name === 'containerd' ? [['remove_pods'] satisfies Operation] : []),
   ['stop', name],
-  ...(['kubelet', 'kube-proxy', 'pod-network'].includes(name) ? [['tidy', name] satisfies Operation] : []),
+  ...(['etcd', 'kubelet', 'kube-proxy', 'pod-network'].includes(name) ? [['tidy', name] satisfies Operation] : []),
 ];
 
 function unitEntry(seen: Observation, name: string): JournalEntry {

@@ -112,6 +112,17 @@ export class HostComparison {
         // A commit point follows as soon as the member works.
         return [{ action: 'create', subject, irreversible: true, operations: [], undo: [resource] }];
       }
+      case 'user':
+        return seen.output.text(`passwd:${resource.name}`) === undefined
+          ? [
+              {
+                action: 'install',
+                subject: `the user ${resource.name}`,
+                operations: [['user', resource.name]],
+                undo: [],
+              },
+            ]
+          : [];
       case 'module':
         return seen.hasModule(resource.name)
           ? []

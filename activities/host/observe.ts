@@ -16,7 +16,8 @@ export const originalOf = (path: string): string => `${STATE}/originals/${sha256
 const STARTED = '/run/slipway/started/';
 
 /** A kind and a name, as observe.sh reads them. */
-export type Question = `${'content' | 'digest' | 'presence' | 'unit' | 'command' | 'sysctl' | 'group'}\t${string}`;
+export type Question =
+  `${'content' | 'digest' | 'presence' | 'unit' | 'command' | 'sysctl' | 'group' | 'passwd'}\t${string}`;
 
 interface UnitState {
   active: boolean;
@@ -58,6 +59,8 @@ export function questionsAbout(resource: Resource): Question[] {
       return [`unit\t${resource.name}`];
     case 'package':
       return [`command\t${resource.provides}`];
+    case 'user':
+      return [`passwd\t${resource.name}`];
     case 'sysctl':
       return [`sysctl\t${resource.name}`];
     case 'module':

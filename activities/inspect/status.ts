@@ -7,6 +7,7 @@ import { SlipwayError } from '../../schemas/failure.js';
 import { PARTS, type Finding, type Part } from '../../schemas/protocol/proof.js';
 import { targetsOf, type Scope, type Target } from '../../schemas/protocol/scope.js';
 import type { BackupNote } from '../../schemas/stored/backup.js';
+import type { Rotation } from '../../schemas/stored/keys.js';
 import { versionsOf, type Unfinished } from '../../schemas/stored/record.js';
 import { backupNoteIn } from '../backup/note.js';
 import type { Context } from '../context.js';
@@ -57,6 +58,8 @@ export interface ClusterStatus {
   findings: Finding[];
   unchecked: string[];
   unfinished: Unfinished | undefined;
+  /** One that has begun, and may rest where it is. */
+  rotation: Omit<Rotation, 'dropped'> | undefined;
   /** What every host runs, at least. */
   version: string | undefined;
   hosts: HostStatus[];
@@ -171,6 +174,7 @@ export async function clusterStatus(context: Context, spec: ClusterSpec, proves 
     uid: record?.uid,
     built: record?.founded ?? false,
     unfinished,
+    rotation: state.keys?.rotation && { ...state.keys.rotation, ...{ dropped: undefined } },
     healthy:
       !unfinished &&
       evidence.findings.length === 0 &&

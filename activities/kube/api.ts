@@ -9,6 +9,9 @@ import type { Remote } from '../ssh/index.js';
 const ASK_API = script('api', 'ask-api');
 const DISCOVERY = 'application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList';
 
+/** Asks for a list without the objects' contents. */
+export const METADATA = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1';
+
 export interface Request {
   method: 'GET' | 'POST' | 'PATCH' | 'DELETE' | 'AWAIT';
   path: string;
@@ -28,6 +31,20 @@ export const get = (path: string, accept = 'application/json'): Request => ({
   method: 'GET',
   path,
   header: `Accept: ${accept}`,
+});
+
+export const post = (path: string, body: unknown): Request => ({
+  method: 'POST',
+  path,
+  header: 'Content-Type: application/json',
+  body,
+});
+
+export const mergePatch = (path: string, body: unknown): Request => ({
+  method: 'PATCH',
+  path,
+  header: 'Content-Type: application/merge-patch+json',
+  body,
 });
 
 /** Holds the requests after it back until a list, whose `path` has a selector, has an item. It gets no response. */
@@ -69,7 +86,7 @@ export function sending(requests: Request[]): Operation[] {
 export const silence = ({ name }: Remote): SlipwayError =>
   new SlipwayError(`the API server on ${name} does not answer`, { transient: true });
 
-/** Sends requests that only read, or are dry runs. Each is answered, if only by an error. */
+/** Sends requests that no journal need know of. Each is answered, if only by an error. */
 export async function ask(context: Context, remote: Remote, requests: Request[]): Promise<Response[]> {
   if (requests.length === 0) return [];
   const stdin = requests

@@ -1,4 +1,4 @@
 export { createBundle, createTokenKey } from './bundle.js';
-export { expiry, isIssuedBy, whyReissue } from './inspect.js';
-export { issue, wasIssuedBefore } from './issue.js';
+export { expiry, fingerprintsIn, isIssuedBy, whyReissue } from './inspect.js';
+export { canCrossSign, crossSign, issue, wasIssuedBefore } from './issue.js';
 export { readAuthority, readServingPair } from './read.js';

@@ -42,6 +42,12 @@ export function isIssuedBy(certPem: string, caPem: string): boolean {
   return unlessMalformed(() => signedBy(new X509Certificate(certPem), new X509Certificate(caPem))) ?? false;
 }
 
+/** Of each certificate in a PEM text that can be read. */
+export function fingerprintsIn(pem: string): string[] {
+  const blocks = pem.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [];
+  return blocks.flatMap((block) => unlessMalformed(() => new X509Certificate(block).fingerprint256) ?? []);
+}
+
 export function expiry(certPem: string): Date {
   return notAfter(new X509Certificate(certPem));
 }

@@ -70,7 +70,7 @@ export async function issue(
   if (ca.notAfter.getTime() <= Date.now()) {
     throw new SlipwayError(
       `The ${spec.signer} CA expired on ${ca.notAfter.toISOString()}, so it cannot sign for ${spec.commonName}. ` +
-        'Check the clock of the machine that runs the Temporal worker; if it is right, the cluster needs a new CA.',
+        'Check the clock of the machine that runs the Temporal worker; if it is right, replace the CA with slipway rotate.',
     );
   }
   const keys = await newKeys();
@@ -91,7 +91,28 @@ export async function issue(
     ],
   });
   const pair = toPem(cert, keys.privateKey);
-  return spec.usages.includes('server') ? { ...pair, cert: pair.cert + intermediates(authority.chain) } : pair;
+  return spec.usages.includes('server')
+    ? { ...pair, cert: pair.cert + intermediates(authority.chain) + (authority.cross ?? '') }
+    : pair;
+}
+
+/** Whether a client that trusts this CA would take another CA that it has signed. */
+export function canCrossSign({ cert }: KeyPair): boolean {
+  const own = new x509.X509Certificate(cert);
+  return own.notAfter.getTime() > Date.now() && own.getExtension(x509.BasicConstraintsExtension)?.pathLength !== 0;
+}
+
+/** The certificate of `next`, as `earlier` signs it. */
+export async function crossSign(next: KeyPair, earlier: KeyPair): Promise<string> {
+  const { ca, identifier, ...signing } = await readIssuer(earlier);
+  const { subjectName: subject, publicKey, notAfter, extensions } = new x509.X509Certificate(next.cert);
+  const kept = [x509.BasicConstraintsExtension, x509.KeyUsagesExtension, x509.SubjectKeyIdentifierExtension];
+  const cert = await x509.X509CertificateGenerator.create({
+    ...{ subject, publicKey, issuer: ca.subjectName, ...signing },
+    ...{ notBefore: new Date(Date.now() - BACKDATE_MS), notAfter },
+    extensions: [...extensions.filter((each) => kept.some((kind) => each instanceof kind)), identifier],
+  });
+  return `${cert.toString('pem')}\n`;
 }
 
 /** A server sends these along, so that a client which trusts only the user's root can verify it. */

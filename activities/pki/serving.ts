@@ -6,6 +6,8 @@ import { isIssuedBy, readAuthority, readServingPair } from './index.js';
 export function servingPair({ pki }: Cluster, keys: KeyBundle | undefined): HostView['serving'] {
   if (!pki.server) return undefined;
   const { cert, key, names } = readServingPair(pki.server);
-  const ca = pki.ca ? readAuthority(pki.ca).cert : keys?.authorities.cluster.cert;
-  return { cert, key, names, signedByCluster: !!ca?.startsWith('-') && isIssuedBy(cert, ca) };
+  // A cluster that is yet to be built has only placeholders.
+  const signer = keys?.authorities.cluster.cert;
+  const ca = signer?.startsWith('-') ? signer : pki.ca && readAuthority(pki.ca).cert;
+  return { cert, key, names, signedByCluster: !!ca && isIssuedBy(cert, ca) };
 }

@@ -121,6 +121,9 @@ export class Forecast {
     planUpgrade: async (input) => ({ result: await this.reads.planUpgrade(input) }),
     findRollback: async (input) => ({ result: await this.reads.findRollback(input) }),
     findReset: async (input) => ({ result: await this.reads.findReset(input) }),
+    findRotation: async (input) => ({ result: await this.reads.findRotation(input) }),
+    // Its gate lists them, once the keys have been made.
+    findDependents: () => ({ result: { restartable: { names: [], count: 0 }, others: [] } }),
     openCluster: async (input) => ({ result: await this.open(input) }),
     // Trying the ways between hosts takes listeners on them.
     checkReachability: () => ({ result: [] }),

@@ -12,6 +12,7 @@ import { findUndo, isVisible, summariseUndo } from '../host/roll-back.js';
 import { surveyInFull } from '../host/survey.js';
 import { surveyObjectsInFull } from '../objects/converge.js';
 import { findObjectUndo } from '../objects/roll-back.js';
+import { findRotation } from '../rotation/keys.js';
 import { readRecord } from '../store/compare.js';
 import { builtState, remembered } from '../store/state.js';
 
@@ -26,6 +27,7 @@ export function readsOf(context: Context) {
     openCluster: bound(openCluster),
     planUpgrade: bound(planUpgrade),
     findRollback: bound(findRollback),
+    findRotation: bound(findRotation),
     findReset: bound(findReset),
     stored: bound(remembered),
     surveyHost: bound(surveyInFull),

@@ -4,7 +4,7 @@ import { SlipwayError } from '../../schemas/failure.js';
 import type { InputOf } from '../../schemas/protocol/activities.js';
 import type { Settings, Target } from '../../schemas/protocol/scope.js';
 import type { Context } from '../context.js';
-import { ask, get, type Request } from '../kube/api.js';
+import { ask, get, mergePatch, type Request } from '../kube/api.js';
 import { read, script, type Output } from '../remote/script.js';
 import { tokenOf } from '../store/record.js';
 
@@ -27,12 +27,7 @@ export function mayMoveLease({ controlPlane: { scheduler, controllerManager } }:
 /** Who holds each lease. It is empty while the lease is free. */
 type Holders = Map<Elected, string>;
 
-const freeing = (name: Elected): Request => ({
-  method: 'PATCH',
-  path: leasePath(name),
-  header: 'Content-Type: application/merge-patch+json',
-  body: { spec: { holderIdentity: '' } },
-});
+const freeing = (name: Elected): Request => mergePatch(leasePath(name), { spec: { holderIdentity: '' } });
 
 class Election {
   constructor(

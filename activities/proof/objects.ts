@@ -6,7 +6,7 @@ import { pauseImage } from '../../render/versions.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { Target } from '../../schemas/protocol/scope.js';
 import type { Context } from '../context.js';
-import { ask, awaiting, get, isSuccess, rootOf, type Request, type Response } from '../kube/api.js';
+import { ask, awaiting, get, isSuccess, post, rootOf, type Request, type Response } from '../kube/api.js';
 import type { Status } from '../kube/refusal.js';
 import type { Ailment, Trial } from './trial.js';
 
@@ -47,13 +47,6 @@ export function collectionOf(kind: ProofKind, namespace = PROOF_NAMESPACE): stri
 
 export const selecting = (path: string, labels: string): string =>
   `${path}?labelSelector=${encodeURIComponent(labels)}`;
-
-export const post = (path: string, body: unknown): Request => ({
-  method: 'POST',
-  path,
-  header: 'Content-Type: application/json',
-  body,
-});
 
 export const itemsOf = <Item = KubeObject>(response?: Response): Item[] =>
   (response?.body as { items?: Item[] } | undefined)?.items ?? [];

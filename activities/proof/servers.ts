@@ -2,11 +2,9 @@
 import { PROOF_NAMESPACE, proofName, proofPod } from '../../render/proof.js';
 import { isControlPlane } from '../../render/view.js';
 import type { Target } from '../../schemas/protocol/scope.js';
-import { get, isSuccess, type Request, type Response } from '../kube/api.js';
-import { collectionOf, post, refusalOf, type ProofObjects } from './objects.js';
+import { get, isSuccess, METADATA, post, type Request, type Response } from '../kube/api.js';
+import { collectionOf, refusalOf, type ProofObjects } from './objects.js';
 import { orSilence, type Ailment, type Doubt, type Trial } from './trial.js';
-
-const METADATA = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1';
 
 interface Test {
   subject: string;

@@ -29,10 +29,12 @@ interface Arguments {
   restore: [path: string, kept: string];
   journal: [path: string, text: string, runsKept: number];
   forget: [journal: string];
+  forget_all: [];
   clear_stage: [];
   // commit-system.sh
   packages: [family: string, names: string, proxySettings: string];
   offline: [];
+  user: [name: string];
   module: [name: string];
   sysctl: [name: string, value: string];
   image: [sha256: string, name: string];
@@ -58,6 +60,7 @@ interface Arguments {
   etcd: [words: string, seconds: number];
   clear_alarm: [];
   etcd_size: [];
+  compact: [];
   snapshot: [directory: string];
   stop_control_plane: [seconds: number];
   unpack: [snapshot: string, member: string, clusterToken: string];

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
 import { abridged } from '../../policy/edits.js';
 import { sourcesOf } from '../../policy/fields.js';
 import { KINDS } from '../../policy/kinds.js';
@@ -21,6 +22,7 @@ import { asRestored } from './saved.js';
 import {
   absentMembers,
   holderOf,
+  KEYS,
   membersOf,
   readState,
   readStored,
@@ -126,8 +128,11 @@ export async function claimCluster(context: Context, request: ClaimRequest): Pro
   if (!request.goal) return { ...taken, pins: {} };
 
   const keys = state.keys ?? (await foundKeys(context, scope, state, record, write));
-  const lacking = state.copies.slice(state.keys ? 0 : 1).filter((copy) => !copy.keys);
-  await Promise.all(lacking.map((copy) => write(copy, createKeys(keys))));
+  // A host may have been away in a rotation, and a restore may bring other keys.
+  const behind = state.copies.slice(state.keys ? 0 : 1).filter((copy) => !isDeepStrictEqual(copy.keys, keys));
+  await Promise.all(
+    behind.map((copy) => write(copy, copy.keys ? writeFile(KEYS, JSON.stringify(keys)) : createKeys(keys))),
+  );
   // A new cluster had no key for the digests when its record was first written.
   if (!record.contents && sourcesOf(record.spec).size > 0) {
     record.contents = abridged(await contentsOf(context, record.spec, keys));

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { encryptionKeys } from '../../render/trust.js';
 import type { ClusterSpec } from '../../schemas/cluster/index.js';
 import { SlipwayError } from '../../schemas/failure.js';
@@ -7,12 +8,9 @@ import type { KeyBundle } from '../../schemas/stored/keys.js';
 import { parseStored } from '../../schemas/stored/parse.js';
 import { clusterRecord, type ClusterRecord, type Member } from '../../schemas/stored/record.js';
 import type { Context } from '../context.js';
-import { read, script, STATE } from '../remote/script.js';
 import { readArchive, type Contents } from './archive.js';
 import type { ClusterState } from './state.js';
-
-export const UPGRADE_SNAPSHOT = `${STATE}/snapshots/before-upgrade`;
-export const SNAPSHOT_SCRIPT = script('snapshot');
+import { keysOfSnapshot, readSnapshot, UPGRADE_SNAPSHOT } from './upgrade-snapshot.js';
 
 interface Saved {
   record: ClusterRecord;
@@ -43,15 +41,19 @@ export async function checkedArchive(context: Context, settings: Settings, path:
 async function beforeUpgrade(context: Context, { copies, keys }: ClusterState): Promise<Saved> {
   const found = await Promise.all(
     copies.map(async ({ remote }): Promise<Saved[]> => {
-      const output = await read(context, remote, SNAPSHOT_SCRIPT, { args: ['saved', UPGRADE_SNAPSHOT] });
+      const output = await readSnapshot(context, remote);
       const path = `${UPGRADE_SNAPSHOT}/record.json`;
       const text = output.text(path);
       const origin = `the snapshot of ${output.text('time')}, from before the upgrade`;
-      return text ? [{ record: parseStored(clusterRecord, path, text), keys, origin, host: remote.name }] : [];
+      if (!text) return [];
+      const record = parseStored(clusterRecord, path, text);
+      return [{ record, keys: keysOfSnapshot(context, output, keys), origin, host: remote.name }];
     }),
   );
   const [newest] = found.flat().sort((a, b) => b.record.revision - a.record.revision);
   if (!newest) throw new SlipwayError('no control-plane host in the file has a snapshot from before an upgrade.');
+  if (keys && !newest.keys)
+    throw new SlipwayError('the snapshot from before the upgrade is sealed by a key that the cluster no longer has.');
   return newest;
 }
 
@@ -70,6 +72,13 @@ async function openSource(context: Context, spec: ClusterSpec, live: ClusterStat
   return { record: live.record, keys: live.keys, origin: `the data on ${host}`, host };
 }
 
+/** The saved keys must win over any copy of the present ones, such as that of a host which is away. */
+function outranking(saved: KeyBundle, present: KeyBundle | undefined): KeyBundle {
+  if (present?.uid !== saved.uid) return saved;
+  if (isDeepStrictEqual({ ...saved, revision: 0 }, { ...present, revision: 0 })) return present;
+  return { ...saved, revision: Math.max(saved.revision ?? 0, present.revision ?? 0) + 1 };
+}
+
 /**
  * The cluster as a restore will make it: the saved record and keys, with the members that the file has.
  * The history of runs stays the hosts' own, if they still have one.
@@ -80,7 +89,8 @@ export async function asRestored(
   live: ClusterState,
   from: Source,
 ): Promise<{ state: ClusterState; dropped: Leaver[]; origin: string; host: string | undefined }> {
-  const { record: saved, keys, origin, host } = await openSource(context, spec, live, from);
+  const { record: saved, origin, host, ...source } = await openSource(context, spec, live, from);
+  const keys = source.keys && outranking(source.keys, live.keys);
   const current = live.record?.uid === saved.uid ? live.record : undefined;
   // Saved Nodes have their ranges. One that joined later keeps its own, unless a saved one has it.
   const later = (current?.members ?? []).filter(({ name, podRange }) =>

@@ -30,6 +30,8 @@ export interface Copy {
   hasEtcdData: boolean;
   isLearner: boolean;
   fence: string;
+  /** The IDs of the kubeconfigs that have been revoked. */
+  revoked: string[];
 }
 
 export interface ClusterState {
@@ -55,6 +57,7 @@ export async function readCopy(context: Context, settings: Settings, host: HostS
     hasEtcdData: output.text('etcd-log') !== undefined,
     isLearner: output.text('etcd-learner') !== undefined,
     fence: output.text('fence') ?? '0',
+    revoked: output.values('revoked'),
   };
 }
 
@@ -119,6 +122,11 @@ export function remembered(context: Context, scope: Scope): Promise<Pick<Cluster
     }
     return { record, keys };
   });
+}
+
+/** For a run that has claimed its cluster. */
+export async function keysOf(context: Context, scope: Scope): Promise<KeyBundle> {
+  return (await remembered(context, scope)).keys as KeyBundle;
 }
 
 export async function holderOf(context: Context, record: ClusterRecord | undefined): Promise<string | undefined> {

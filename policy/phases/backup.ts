@@ -24,8 +24,8 @@ export function* writeBackup(run: Run): Actions {
 /** There is no way back but another restore. */
 export function* approveRestore(run: Restore): Actions {
   yield* preflight(run, { from: run.input.from });
-  const { origin = '', leaving } = run.findings.opening;
-  yield* approveLoss('restore', describeRestore(origin, namesOfHosts(leaving)));
+  const { origin = '', leaving, bringsOldKeys } = run.findings.opening;
+  yield* approveLoss('restore', describeRestore(origin, namesOfHosts(leaving), bringsOldKeys));
 }
 
 /** One control plane starts etcd from the saved data, and the others then join it. */
@@ -40,6 +40,7 @@ export function* restoreControlPlane(run: Restore): Actions {
   for (const hosts of [others, founder]) yield* runStepOnHosts('restore', 'swapEtcdData', hosts, {});
   yield* surveyAgain(run);
   yield* startControlPlane(run, namesOfHosts(others));
+  if (run.findings.opening.hasRevocations) yield* runStep('access', 'revokeAgain', {});
   if (leaving.length > 0) yield* runStep('remove', 'deleteNodes', { names: namesOfHosts(leaving) });
 }
 
@@ -51,5 +52,8 @@ export function* awaitRestoredNodes(run: Run): Actions {
 }
 
 export function reportRestore(run: Run): undefined {
-  run.tell({ results: [`Restored from ${run.findings.opening.origin ?? ''}.`] });
+  const { origin = '', bringsOldKeys } = run.findings.opening;
+  const warning =
+    'The restore has brought back keys that a rotation had dropped. Replace them again with: slipway rotate FILE';
+  run.tell({ results: [`Restored from ${origin}.`], warnings: bringsOldKeys ? [warning] : [] });
 }

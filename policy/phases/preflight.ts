@@ -7,7 +7,7 @@ import type { InputOfWorkflow } from '../../schemas/protocol/inputs.js';
 import type { Problem, Target } from '../../schemas/protocol/scope.js';
 import { asRecorded } from '../../schemas/stored/record.js';
 import { askAtGate, call, callOnHosts, namesOfHosts, proposing, RunFailure, type Actions } from '../actions.js';
-import { betterBackend, describeBackend, ignoresPolicies, POLICIES_STEP } from '../choices.js';
+import { betterBackend, describeBackend, QUESTIONS } from '../choices.js';
 import { listNames } from '../outcome.js';
 import { isLoginFailure, reachOf, triage } from '../preflight.js';
 import type { Run } from '../run.js';
@@ -35,23 +35,19 @@ function problemsOfRecord({ kind, known }: Run): Problem[] {
   return [{ check: 'inputs', message }];
 }
 
-/** A cluster that has always accepted policies is not made to refuse them unasked, since a deployment may bring one. */
-function* settlePolicies(run: Run): Actions {
+/** A rejection leaves the cluster as it was in that respect, and the run goes on. */
+function* askQuestions(run: Run): Actions {
   const { findings } = run;
-  if (findings.opening.asksAboutPolicies) {
-    const sentence = 'refuse new NetworkPolicies, since nothing in this cluster enforces them';
-    const { decision } = yield* askAtGate({
-      ...{ step: POLICIES_STEP, kind: 'overwrite', isStep: true },
-      propose: proposing([sentence]),
-      shows: [{ sentence, needsApproval: true }],
-    });
-    if (decision?.verdict === 'approved') run.aimAt(withChoices(run.spec, { unenforcedPolicies: 'refuse' }));
-    // Either answer goes into the record.
-    run.learn({ findings: { ...findings, opening: { ...findings.opening, recordStale: true } } });
+  for (const { step, isOpen, sentence, choice, warning } of QUESTIONS) {
+    if (findings.opening.questions?.includes(step)) {
+      const [propose, shows] = [proposing([sentence]), [{ sentence, needsApproval: true }]];
+      const { decision } = yield* askAtGate({ step, kind: 'overwrite', isStep: true, propose, shows });
+      if (decision?.verdict === 'approved') run.aimAt(withChoices(run.spec, choice));
+      // Either answer goes into the record.
+      run.learn({ findings: { ...findings, opening: { ...findings.opening, recordStale: true } } });
+    }
+    if (findings.opening.choices && run.kind.goal === 'file' && isOpen(run.spec)) run.tell({ warnings: [warning] });
   }
-  if (!findings.opening.choices || run.kind.goal !== 'file' || !ignoresPolicies(run.spec)) return;
-  const advice = 'Add addons.networkPolicies, or set network.unenforcedPolicies.';
-  run.tell({ warnings: [`This cluster accepts NetworkPolicies, and nothing enforces them. ${advice}`] });
 }
 
 /** Looks at every host at once, and ends the run with all that is wrong before anything is changed. */
@@ -117,7 +113,7 @@ export function* preflight(run: Run, given: Omit<Intent, 'purpose'> = {}): Actio
   const blamed = targets.filter((host) => blames([...problems, ...leftOut], host));
   yield { type: 'progress', step: STEP, hosts: namesOfHosts(blamed), state: 'failed' };
   if (problems.length > 0) yield { type: 'refuse', failures: [] };
-  if (!run.scope.noServices) yield* settlePolicies(run);
+  if (!run.scope.noServices) yield* askQuestions(run);
   if (opening.founded && kind.surveysObjects && !run.scope.noServices)
     run.learn({ objects: yield* call(STEP, 'surveyObjects', { ...objectsRequest(run), mayBeDown: true }) });
 }

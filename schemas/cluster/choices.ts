@@ -10,21 +10,27 @@ export interface Choices {
   runtime?: Partial<RuntimeVersions> | undefined;
   /** Unset for direct routes, for as long as each host that joins can use them. */
   backend?: Backend | undefined;
-  /** Unset until a cluster that 0.1.0 built has been asked. */
+  /** These two are unset until a cluster that 0.1.0 built has been asked. */
   unenforcedPolicies?: ClusterSpec['network']['unenforcedPolicies'];
+  extendTokens?: boolean | undefined;
 }
 
-type Open = Pick<ClusterSpec, 'etcd' | 'containerd' | 'network'>;
+type Open = Pick<ClusterSpec, 'etcd' | 'containerd' | 'network' | 'controlPlane'>;
 
 export const namesRuntime = ({ containerd: { version, runcVersion, cniVersion } }: Pick<Open, 'containerd'>): boolean =>
   (version ?? runcVersion ?? cniVersion) !== undefined;
 
 /** For a cluster that is yet to be built, from the makers' releases. */
 export function firstChoices({ kubernetes }: Pick<ClusterSpec, 'kubernetes'>): Choices {
-  return { etcd: etcdFor(kubernetes.version), runtime: PINNED_RUNTIME, unenforcedPolicies: 'refuse' };
+  return {
+    etcd: etcdFor(kubernetes.version),
+    runtime: PINNED_RUNTIME,
+    unenforcedPolicies: 'refuse',
+    extendTokens: false,
+  };
 }
 
-/** What a cluster with this recorded spec keeps. A file that stops accepting unenforced policies no longer does. */
+/** What a cluster with this recorded spec keeps. But what is less safe than the default lasts only while the file asks for it. */
 export function choicesIn(recorded: Open): Choices {
   const { version, runcVersion, cniVersion } = recorded.containerd;
   return {
@@ -32,6 +38,7 @@ export function choicesIn(recorded: Open): Choices {
     runtime: namesRuntime(recorded) ? { version, runcVersion, cniVersion } : undefined,
     backend: recorded.network.bridge?.backend,
     unenforcedPolicies: recorded.network.unenforcedPolicies && 'refuse',
+    extendTokens: recorded.controlPlane.apiServer.extendTokens && false,
   };
 }
 
@@ -43,10 +50,11 @@ function filled<Section extends object>(section: Section, defaults: Partial<Sect
 
 /** What the spec names itself stands. */
 export function withChoices<Spec extends Open>(spec: Spec, choices: Choices): Spec {
-  const { etcd: version, runtime = {}, backend, unenforcedPolicies } = choices;
+  const { etcd: version, runtime = {}, backend, unenforcedPolicies, extendTokens } = choices;
   const bridge = backend && { bridge: filled(spec.network.bridge ?? {}, { backend }) };
   return {
     ...spec,
+    controlPlane: { ...spec.controlPlane, apiServer: filled(spec.controlPlane.apiServer, { extendTokens }) },
     etcd: filled(spec.etcd, { version }),
     containerd: filled(spec.containerd, runtime),
     network: { ...filled(spec.network, { unenforcedPolicies }), ...bridge },

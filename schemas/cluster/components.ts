@@ -58,7 +58,10 @@ const shared = {
 };
 
 const audit = section({
-  rules: listOf(freeForm).default([]).describe("The audit Policy's rules; with none, each request's metadata is kept."),
+  enabled: toggle.default(true).describe('Whether the log is kept.'),
+  rules: listOf(freeForm)
+    .default([])
+    .describe("The audit Policy's rules; with none, the metadata of all but health checks and heartbeats is kept."),
   policy: reference.optional().describe('A whole audit Policy, in place of rules.'),
   path: pathOnHost.default('/var/log/kubernetes/audit.log').describe('The log file, in a directory of its own.'),
   maxSizeMiB: whole(1, 100_000).default(100).describe('The size at which the log is rotated.'),
@@ -86,7 +89,10 @@ export const apiServer = section({
   })
     .prefault({})
     .describe('Changes to the set of admission plugins.'),
-  audit: audit.optional().describe('Turns the audit log on, even when empty.'),
+  audit: audit.prefault({}).describe('The audit log.'),
+  extendTokens: toggle
+    .optional()
+    .describe("Whether a pod's token is taken for a year, for programs that never read it again; false if unset."),
   ...shared,
 });
 

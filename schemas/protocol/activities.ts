@@ -1,6 +1,7 @@
 // Every activity: what it takes and gives, and how it is to be called. Nothing else goes by an activity's name.
 import type { ClusterSpec } from '../cluster/spec.js';
 import type { HostStep, ObjectStep } from '../steps.js';
+import type { KeyPart } from '../stored/keys.js';
 import type { Versions } from '../stored/record.js';
 import type {
   Binding,
@@ -17,6 +18,7 @@ import type { RunInput, RunName, Source } from './inputs.js';
 import type { Delivery } from './notice.js';
 import type { Excused, Proof, ProofRequest } from './proof.js';
 import type { ClaimRequest, CommitPoint, Ending, Removal, Standing } from './requests.js';
+import type { Dependents, Move, RotationRequest, RotationState } from './rotation.js';
 import type { Failure, RunSummary } from './run.js';
 import type {
   Answers,
@@ -148,6 +150,17 @@ export const ACTIVITIES = {
   saveSnapshot: writeHost(),
   unpackSnapshot: writeHost<{ from: Source }>({ opensArchive }),
   swapEtcdData: writeHost(),
+
+  findRotation: find<OfSpec & RotationRequest, RotationState>({ prose: PROBLEMS }),
+  moveKeys: write<{ move: Move; parts: KeyPart[]; by: string }>({ uninterrupted: true }),
+  publishTrust: write(),
+  awaitTokens: readHost(),
+  rewriteSecrets: write<unknown, string>({ prose: WHOLE }),
+  findDependents: read<unknown, Dependents>({ prose: ['others'] }),
+  restartPods: write<unknown, string>({ prose: WHOLE }),
+  forgetOldKeys: writeHost(),
+  compactEtcd: writeHost(),
+  revokeAgain: write(),
 
   undoEtcdJoins: write<UndoRange>({ brisk }),
   planHostUndo: writeHost<UndoRange, HostUndo>({ ...PROPOSAL, brisk }),

@@ -35,15 +35,15 @@ export interface Opening {
   addresses: Record<string, string>;
   /** For what the file leaves open. */
   choices?: Choices;
-  /** Release 0.1.0 built the cluster, nothing in it enforces a NetworkPolicy, and nobody has been asked about that. */
-  asksAboutPolicies?: boolean;
+  /** Those of `QUESTIONS` that the run is to ask. */
+  questions?: string[];
   /** Of the control-plane hosts that answered. */
   hostKeys: Record<string, string>;
   uid: string | undefined;
   revision: number | undefined;
   founded: boolean;
   membersChanged: boolean;
-  /** The API servers' port changes, so nodes lose them until each has had its own turn. */
+  /** The API servers' port changes, or a restore brings other keys, so nodes lose them until each has had its own turn. */
   movesApi?: boolean;
   /** The hosts that the run makes members. */
   newcomers: string[];
@@ -69,6 +69,10 @@ export interface Opening {
   /** Of a restore: what it restores, for people, and the host that has it already. */
   origin?: string;
   holderOfData?: string | undefined;
+  /** The saved data comes with keys that the cluster has since dropped. */
+  bringsOldKeys?: boolean;
+  /** Kubeconfigs have been revoked, whose bindings the saved data may have. */
+  hasRevocations?: boolean;
 }
 
 /** How many members a run's removals leave. */

@@ -5,6 +5,7 @@ import { LIMITS } from '../cluster/limits.js';
 import { scheduledTask } from '../cluster/upkeep.js';
 import { kubernetesVersion } from '../cluster/versions.js';
 import { shortDigest } from '../digest.js';
+import { KEY_PARTS } from '../stored/keys.js';
 import { source } from '../stored/record.js';
 
 /** What the one argument of every workflow has. Its workflow ID must be `spec.name`. */
@@ -43,6 +44,12 @@ export const INPUTS = {
   rollback: runInput,
   /** `via` names the releases of the minors on the way. `canary` waits for approval after the first host. */
   upgrade: runInput.extend({ limit, canary: off, via: z.array(kubernetesVersion).max(20).default([]) }),
+  /** It replaces all keys unless `keys` names some, and rests after the phase `until`. `abort` goes back to the old ones. */
+  rotate: runInput.extend({
+    keys: z.array(z.enum(KEY_PARTS)).min(1).optional(),
+    until: z.enum(['trust', 'use']).optional(),
+    abort: off,
+  }),
   maintain: runInput.extend({
     limit,
     canary: off,

@@ -23,7 +23,8 @@ export interface Leaver extends Target {
 }
 
 /** The kinds of run. `KINDS` in policy/ says what each may do. */
-export type Purpose = 'apply' | 'upgrade' | 'repair' | 'service' | 'restore' | 'rollback' | 'reset' | 'backup';
+export type Purpose =
+  'apply' | 'upgrade' | 'rotate' | 'repair' | 'service' | 'restore' | 'rollback' | 'reset' | 'backup';
 
 /** A run's right to write to the cluster. */
 export interface Claim {

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { KEY_PARTS } from './key-parts.js';
 
 export type Authority = 'cluster' | 'etcd' | 'front-proxy';
 
@@ -19,7 +20,39 @@ export interface KeyPair {
 }
 
 /** `cert` is the signing certificate alone; `chain` is that certificate followed by its issuers, if any. */
-const authority = z.object({ cert: z.string(), key: z.string(), chain: z.string() });
+const authority = z.object({
+  cert: z.string(),
+  key: z.string(),
+  chain: z.string(),
+  /** `cert` as the CA before it has signed it. Servers send it along, for clients that know only that one. */
+  cross: z.string().optional(),
+});
+
+export { KEY_PARTS };
+export type KeyPart = (typeof KEY_PARTS)[number];
+
+export const AUTHORITY_OF = { ca: 'cluster', 'etcd-ca': 'etcd', 'front-proxy-ca': 'front-proxy' } as const;
+
+/** Both generations are trusted; then the new one signs; then the old one is gone. */
+export const PHASES = ['trust', 'use', 'drop'] as const;
+export type Phase = (typeof PHASES)[number];
+
+const rotation = z.object({
+  parts: z.array(z.enum(KEY_PARTS)),
+  phase: z.enum(PHASES),
+  by: z.string(),
+  startedAt: z.string(),
+  /** When every host had been brought to this phase. */
+  settledAt: z.string().optional(),
+  /** When the new keys first signed. */
+  usedSince: z.string().optional(),
+  /** It has been turned round, so that the keys which it made are those to be dropped. */
+  isAborted: z.boolean().optional(),
+  /** In `drop`: the certificates of the CAs that are trusted no more. */
+  dropped: z.array(z.string()).optional(),
+});
+
+export type Rotation = z.infer<typeof rotation>;
 
 /** The keys that a rotation replaces. */
 const keyGeneration = z.object({
@@ -29,6 +62,8 @@ const keyGeneration = z.object({
   serviceAccount: z.object({ key: z.string(), publicKey: z.string() }),
   /** 32 bytes in base64: encrypts Secrets in etcd. */
   encryptionKey: z.string(),
+  /** The generation that made that key, if an earlier one did. */
+  encryptionGeneration: z.int().positive().optional(),
 });
 
 export type KeyGeneration = z.infer<typeof keyGeneration>;
@@ -47,6 +82,9 @@ export const storedKeys = keyGeneration
     revision: z.int().optional(),
     /** The generations that are trusted, and decrypt, but do not sign: the next or the last. */
     alsoTrusted: z.array(keyGeneration).optional(),
+    /** The highest number that a generation has had, which may be of one that was dropped unused. */
+    lastGeneration: z.int().optional(),
+    rotation: rotation.optional(),
   })
   .refine(
     (keys) => {

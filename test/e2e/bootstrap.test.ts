@@ -67,10 +67,10 @@ describe('on bare hosts', () => {
     const stdout = stripVTControlCharacters(screen);
     expect(screen).toContain(`${ESCAPE}[32m+[Service]`);
     expect(stdout).toMatch(
-      /\nCannot be undone:\n {2}install containerd.* on cp1\n( {2}.*\n)+.*only a reset.*\nPlan digest: /,
+      /\nCannot be undone:\n {2}install iptables.* on cp1\n( {2}.*\n)+.*only a reset.*\nPlan digest: /,
     );
     expect(code).toBe(3);
-    for (const line of ['install containerd', 'start etcd', 'create Namespace team-a', 'user ci added'])
+    for (const line of ['create /opt/slipway/containerd-', 'start etcd', 'create Namespace team-a', 'user ci added'])
       expect(stdout).toContain(line);
     await cluster.sh('cp1', '! ls -d /etc/kubernetes && ! ls -d /var/lib/slipway && ! command -v containerd');
   });
@@ -111,7 +111,7 @@ describe('on the new cluster', () => {
   });
 
   test('kubeconfig gives a named admin, outside system:masters, for the chosen time', async () => {
-    const { stdout } = await cluster.run('kubeconfig', '--user', 'ana', '--lifetime', '2h');
+    const { stdout } = await cluster.run('kubeconfig', '--user', 'ana', '--role', 'cluster-admin', '--lifetime', '2h');
     const who = await cluster.sh(
       'cp1',
       'cat >/tmp/ana; kubectl --kubeconfig /tmp/ana get nodes >&2 && kubectl --kubeconfig /tmp/ana auth whoami -o json',
@@ -119,7 +119,7 @@ describe('on the new cluster', () => {
     );
     expect(JSON.parse(who).status.userInfo).toMatchObject({
       username: 'ana',
-      groups: ['slipway:admins', 'system:authenticated'],
+      groups: [expect.stringMatching(/^slipway:login:/), 'system:authenticated'],
     });
     const { validTo } = new X509Certificate(
       Buffer.from(parse(stdout).users[0].user['client-certificate-data'], 'base64'),

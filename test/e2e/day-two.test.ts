@@ -152,19 +152,19 @@ describe("the operator's hosts.toml and an audit log", () => {
     expect(await toml()).toMatch(/^644 root\n.*mirror.test/);
     drop();
     expect(await cluster.planned('plan', '--no-services')).toEqual([]);
-    back = cluster.edit({ controlPlane: { apiServer: { audit: {} } } });
+    back = cluster.edit({ controlPlane: { apiServer: { audit: { path: '/var/log/audits/audit.log' } } } });
     await cluster.apply();
     expect(await toml()).toBe('640 ops\n# theirs');
     await cluster.sh('cp1', `! test -e ${TOML}`);
   });
 
-  test('the log outlasts the rollback of the run that turned auditing on', async () => {
+  test('the log outlasts the rollback of the run that moved it', async () => {
     const plan = await cluster.planned('rollback', '--plan');
-    expect(plan).toContain('cp1: remove /etc/kubernetes/audit-policy.yaml');
+    expect(plan).toContain('cp1: restore /etc/default/kube-apiserver');
     expect(plan.filter((line) => line.includes('/var/log'))).toEqual([]);
     await cluster.json('rollback', '--yes');
     back();
-    expect(await cluster.sh('cp1', 'head -n 1 /var/log/kubernetes/audit.log')).toContain('audit.k8s.io');
+    expect(await cluster.sh('cp1', 'head -n 1 /var/log/audits/audit.log')).toContain('audit.k8s.io');
     expect(await toml()).toContain('mirror.test');
 
     await cluster.apply();

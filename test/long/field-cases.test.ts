@@ -201,7 +201,7 @@ describe('the cluster', () => {
   });
 
   test('gives a working kubeconfig through a noisy login', async () => {
-    const { stdout } = await cluster.run('kubeconfig', '--user', 'ana');
+    const { stdout } = await cluster.run('kubeconfig', '--user', 'ana', '--role', 'cluster-admin');
     expect(parse(stdout).clusters[0].cluster.server).toBe(`https://[${address('cp1')}]:6443`);
     await cluster.sh('cp1', 'cat >/root/ana', stdout);
     expect(await cluster.sh('cp1', 'kubectl --kubeconfig /root/ana auth whoami')).toMatch(/Username +ana/);
@@ -215,7 +215,7 @@ describe('the cluster', () => {
     expect(refusal).toMatchObject({ code: 1, stdout: '', output: expect.stringMatching(/cp1.* refuses to forward/) });
     await cluster.sh('cp1', 'rm /etc/ssh/sshd_config.d/awkward.conf && systemctl restart ssh');
 
-    const tunnel = cluster.start('kubeconfig', '--tunnel', '--user', 'ana');
+    const tunnel = cluster.start('kubeconfig', '--tunnel', '--user', 'ana', '--role', 'cluster-admin');
     try {
       await tunnel.says(/The tunnel is open at https:\/\/127\.0\.0\.1:\d+/);
       const [printed] = await tunnel.says(/^apiVersion: [^]*^current-context: .*\n/m);

@@ -25,9 +25,9 @@ jest.setTimeout(LONG);
 /** In the lab's range for Services. */
 const NO_SERVICE = '198.19.128.53';
 
-/** An add-on that does something to each lab host's network, and takes it back when it is removed. */
+/** An add-on that does something to each lab host's network until it is removed. Once would not do: a new pod mends it. */
 function networkAgent(harm: string, cure: string): Change {
-  const script = `trap '${cure}; exit' TERM; ${harm}; sleep 9999 & wait`;
+  const script = `trap '${cure}; exit' TERM; while :; do ${harm}; sleep 0.05; done`;
   const [container, pod] = [
     { securityContext: { privileged: true } },
     { hostNetwork: true, terminationGracePeriodSeconds: 30 },

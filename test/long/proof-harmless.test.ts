@@ -41,7 +41,7 @@ const onWorker = (w1: object): Change => ({
 });
 
 const HARMLESS: Record<string, Change> = {
-  'API server: an audit log': apiServer({ audit: {} }),
+  'API server: no audit log': apiServer({ audit: { enabled: false } }),
   'API server: sends clients away at times': apiServer({ extraArgs: { 'goaway-chance': 0.02 } }),
   'API server: no batch/v1 CronJobs': apiServer({ extraArgs: { 'runtime-config': 'batch/v1/cronjobs=false' } }),
   'API server: one more admission plugin': apiServer({ admissionPlugins: { enable: ['DenyServiceExternalIPs'] } }),

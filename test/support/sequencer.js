@@ -6,6 +6,7 @@ const LONGEST = [
   'objects',
   'durability',
   'bootstrap',
+  'keys',
   'hosts-forky',
   'hosts-debian-13',
   'proof',

@@ -233,7 +233,7 @@ test('a fleet that would restart in too many batches gets a warning', async () =
   const warningsAt = async (size: number) =>
     (
       await load(
-        `${MINIMAL.replace('1.34.3', '1.37.3')}${workers.join('\n')}\nnetwork: { podCidr: 10.128.0.0/12 }\nrun: { maxUnavailable: ${size} }`,
+        `${MINIMAL}${workers.join('\n')}\nnetwork: { podCidr: 10.128.0.0/12 }\nrun: { maxUnavailable: ${size} }`,
       )
     ).warnings;
   expect(await warningsAt(2)).toEqual([expect.stringMatching(/makes 201 batches.* Raise it to 3, or use --limit\./)]);

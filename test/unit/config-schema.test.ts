@@ -75,7 +75,7 @@ test('JSON input gets the same rules, and may not have relative paths', () => {
     },
   });
   expect(describeIssues(error!).split('\n')).toEqual([
-    'spec.kubernetes.version: must be text. Write major.minor.patch, as in 1.34.3.',
+    'spec.kubernetes.version: must be text. Write major.minor.patch, as in 1.37.3.',
     'spec.ssh.privateKey.file: is not an absolute path. Write the whole path, starting with /.',
     'spec.kubelet.config.a[0].file: is not an absolute path. Write the whole path, starting with /.',
     'spec.namespaces.kube-public: is a system namespace and cannot be absent. Remove this entry.',

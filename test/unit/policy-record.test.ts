@@ -4,7 +4,10 @@ import { appliedGoals } from '../../policy/applied.js';
 import { atCommitPoint, atEnd, latestUndoable, onHop, withNewRun } from '../../policy/record.js';
 import { safeguards } from '../../policy/safeguards.js';
 import { clusterRecord, type ClusterRecord } from '../../schemas/stored/record.js';
-import { hostsOf, membersOf, specOf, targetsIn } from '../support/spec.js';
+import { hostsOf, membersOf, specOf as fileOf, targetsIn } from '../support/spec.js';
+
+/** As preflight fills it in. */
+const specOf = (fields = {}) => fileOf({ etcd: { version: '3.5.30' }, ...fields });
 
 const FLAG = { controlPlane: { apiServer: { extraArgs: { 'bad-flag': 'x' } } } };
 const hosts = hostsOf(3, 2);

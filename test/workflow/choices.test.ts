@@ -25,7 +25,10 @@ describe("the bridge network's backend", () => {
 });
 
 describe('a cluster that 0.1.0 built is asked about policies', () => {
-  const world = { opening: { choices: {}, asksAboutPolicies: true }, pending: { '*': { network: change() } } };
+  const world = {
+    opening: { choices: { extendTokens: false }, questions: ['policies'] },
+    pending: { '*': { network: change() } },
+  };
 
   test.each([
     ['approve', 'refuse', []],

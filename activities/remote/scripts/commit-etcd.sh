@@ -30,15 +30,22 @@ op_clear_alarm() {
   case $alarms in *CORRUPT*) ;; *NOSPACE*) op_etcd 'alarm disarm' 0 ;; esac
 }
 
+# Forgets all but the present revision of each key.
+op_compact() {
+  revision=$(etcd_control get - --write-out fields | sed -n 's/^"Revision" : //p')
+  answer=$(etcd_control compact --physical --command-timeout 10m "$revision" 2>&1) ||
+    case $answer in *'has been compacted'*) ;; *) fail 'etcd refused to compact its history' ;; esac
+}
+
 op_etcd_size() { emit database "$(stat -c %s "$ETCD_DATA/member/snap/db")"; }
 
-# Saves etcd's data and the record in directory $1. What was there stays until the new one is whole.
+# Saves etcd's data, the record and the keys in directory $1. What was there stays until the new one is whole.
 op_snapshot() {
   rm -rf "$1.new"
   mkdir -p "$1.new"
   etcd_control snapshot save "$1.new/etcd.db" >/dev/null || fail 'cannot take a snapshot of etcd'
   gzip -1 "$1.new/etcd.db"
-  cp "$STATE/record.json" "$1.new"
+  cp -p "$STATE/record.json" "$STATE/keys.json" "$1.new"
   sync "$1.new"/*
   rm -rf "$1"
   mv "$1.new" "$1"

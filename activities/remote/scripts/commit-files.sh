@@ -218,6 +218,13 @@ op_forget() {
   op_remove_directory "${1%/*}"
 }
 
+# Forgets every commit, and each copy of a key that an undo has rescued.
+op_forget_all() {
+  drop_kept "$STATE"/journal/*/*.at
+  rm -rf "$STATE/journal" "$STATE"/overwritten/[0-9]*/etc/kubernetes/ssl "$STATE"/overwritten/[0-9]*/var/lib/slipway \
+    "$STATE"/overwritten/[0-9]*/etc/kubernetes/encryption.yaml*
+}
+
 # An upload that began before the fence was raised may add its file meanwhile, but no later one can.
 op_clear_stage() {
   for _ in 1 2 3 4 5 6 7 8 9 10; do

@@ -48,6 +48,10 @@ op_packages() {
 # From here on, a package that is installed starts no service.
 op_offline() { export SYSTEMD_OFFLINE=1; }
 
+op_user() {
+  systemd-sysusers --inline "u $1 -" >/dev/null 2>&1 || fail "cannot add the user $1"
+}
+
 op_module() {
   modprobe "$1" || fail "cannot load the kernel module $1"
 }

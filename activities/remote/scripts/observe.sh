@@ -34,7 +34,7 @@ answer() {
     content | digest | presence) observe_path "$1" "$2" ;;
     unit) units=$units$2.service$NEWLINE ;;
     command) case $2 in /*) [ -e "$2" ] ;; *) command -v "$2" >/dev/null ;; esac && emit command "$2" ;;
-    group) emit_output "group:$2" getent group "$2" ;;
+    group | passwd) emit_output "$1:$2" getent "$1" "$2" ;;
     sysctl) emit_file "/proc/sys/$(echo "$2" | tr . /)" ;;
   esac
 }

@@ -2,6 +2,7 @@
 # Reads what a control-plane host remembers of its cluster. With $1 set, also asks whether its etcd is a learner.
 emit_file "$STATE/record.json"
 emit_file "$STATE/keys.json"
+for path in "$STATE"/revoked/*; do [ ! -e "$path" ] || emit revoked "${path##*/}"; done
 emit_output fence fence
 emit_file "$STATE/identity"
 emit_output etcd-log test -e /var/lib/etcd/member/wal

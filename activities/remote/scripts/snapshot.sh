@@ -17,7 +17,7 @@ case $1 in
   read) emit piece "$(dd if="$2" bs="$4" skip="$3" count=1 iflag=fullblock status=none | base64 -w0)" ;;
   drop) rm -f "$2" ;;
   saved)
-    emit_file "$2/record.json"
+    for name in record.json keys.json keys.sealed; do emit_file "$2/$name"; done
     emit_output time date --utc --reference "$2/etcd.db.gz" +%FT%TZ
     ;;
 esac
