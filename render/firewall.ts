@@ -11,6 +11,7 @@ export interface Rules extends Openings {
 }
 
 const PEERS: Peers[] = ['nodes', 'control-planes', 'pods', 'clients'];
+const XML = '<?xml version="1.0" encoding="utf-8"?>';
 const familyOf = (address: string): 'ipv4' | 'ipv6' => (isIPv6(address) ? 'ipv6' : 'ipv4');
 
 /** For iptables-restore. Every chain is there even when empty, since that is what empties it. */
@@ -73,7 +74,7 @@ export function firewalldPolicies(rules: Rules): FileResource[] {
     file(
       `/etc/firewalld/policies/${name}.xml`,
       lines(
-        '<?xml version="1.0" encoding="utf-8"?>',
+        XML,
         '<policy target="CONTINUE" priority="-100">',
         '  <ingress-zone name="ANY"/>',
         `  <egress-zone name="${egress}"/>`,
@@ -85,5 +86,11 @@ export function firewalldPolicies(rules: Rules): FileResource[] {
     rule('source', source, port ? `<port port="${port}" protocol="${protocol}"/>` : `<protocol value="${protocol}"/>`),
   );
   const forward = rules.forwarded.flatMap((range) => [rule('source', range), rule('destination', range)]);
-  return [policy('slipway', 'HOST', input), policy('slipway-pods', 'ANY', forward)];
+  // A policy between zones is consulted only for a zone that something is bound to, and pods' interfaces come and go.
+  const zone = lines(XML, '<zone>', ...rules.forwarded.map((range) => `  <source address="${range}"/>`), '</zone>');
+  return [
+    policy('slipway', 'HOST', input),
+    policy('slipway-forward', 'ANY', forward),
+    file('/etc/firewalld/zones/slipway-pods.xml', zone),
+  ];
 }

@@ -31,7 +31,7 @@ test.each(['ufw', 'firewalld'] as const)('with %s, a cluster is built, and comes
   await expectBulkToFlow(cluster, 600);
 
   const boots = await onEach('cat /proc/sys/kernel/random/boot_id');
-  await cluster.json('maintain', '--yes', '--reboot');
+  await cluster.json('maintain', '--yes');
   expect((await onEach('cat /proc/sys/kernel/random/boot_id')).filter((id) => boots.includes(id))).toEqual([]);
   await expectBulkToFlow(cluster, 600);
   expect(await cluster.sh('cp1', name === 'ufw' ? 'ufw status' : 'firewall-cmd --state')).toMatch(/: active|^running/);

@@ -5,7 +5,8 @@
 here=${0%/*}
 prefix=${CHAIN_PREFIX:-SLIPWAY}
 state=/run/slipway/${here##*/}
-POLICIES='/etc/firewalld/policies/slipway.xml /etc/firewalld/policies/slipway-pods.xml'
+POLICIES='/etc/firewalld/policies/slipway.xml /etc/firewalld/policies/slipway-forward.xml
+  /etc/firewalld/zones/slipway-pods.xml'
 HOOKS="filter:INPUT:$prefix-INPUT filter:FORWARD:$prefix-PODS nat:POSTROUTING:$prefix-PODS"
 
 has() { command -v "$1" >/dev/null; }
