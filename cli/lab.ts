@@ -80,7 +80,11 @@ async function add(name: string, options: CommonOptions): Promise<void> {
   const lab = await openLab(options.name);
   const host = await lab.addHost(name);
   const entry = `  - { name: ${name}, address: ${host.address}, role: ${host.role} }`;
-  report(options, { name: lab.name, host }, `${name} is up. To make it a node, add this to the file's hosts:\n${entry}`);
+  report(
+    options,
+    { name: lab.name, host },
+    `${name} is up. To make it a node, add this to the file's hosts:\n${entry}`,
+  );
 }
 
 async function wipe(host: string, options: CommonOptions): Promise<void> {
