@@ -12,7 +12,6 @@ import { run } from '../lab/run.js';
 import { hostDirectory } from '../lab/state.js';
 import { COMPONENTS } from '../render/binaries.js';
 import { binaryPath } from '../render/paths.js';
-import { SlipwayError } from '../schemas/failure.js';
 
 export const [OLD, NEW, ETCD] = ['1.33.4', '1.34.3', '3.5.16'];
 const SETUP = new URL('./host-layer.sh', import.meta.url);
@@ -27,13 +26,6 @@ const BINARIES = [
   onHost: binaryPath(project, version, name),
   artifact: join(project, `v${version}`, architecture(), name),
 }));
-
-/** Runs a script as root, not through SSH. It must succeed. */
-export async function sh(lab: Lab, host: string, script: string): Promise<string> {
-  const { code, stdout, stderr } = await lab.exec(host, script);
-  if (code !== 0) throw new SlipwayError(`${host}: ${script} exited ${code}:\n${stdout}${stderr}`);
-  return stdout;
-}
 
 async function withLab<T>(options: LabOptions & { name: string }, work: (lab: Lab) => Promise<T>): Promise<T> {
   await labDown(options.name);
@@ -51,7 +43,7 @@ async function fillLayer(directory: string, artifacts: string): Promise<void> {
   await withLab({ name: 'bench-layer', hosts: 1 }, async (lab) => {
     const host = hostDirectory(lab.name, 'cp1');
     await run('cp', ['-a', join(await unpackedPackages(PYTHON), 'usr'), join(host, 'rootfs')]);
-    await sh(lab, 'cp1', await readFile(SETUP, 'utf8'));
+    await lab.sh('cp1', await readFile(SETUP, 'utf8'));
     await lab.stop('cp1');
     await run('cp', ['-a', join(host, 'disk/upper'), layer]);
     await removeTree(join(layer, 'var/log/journal'));
@@ -102,7 +94,7 @@ export async function withHosts<T>({ images, ...size }: HostOptions, work: (host
       const own = role === 'worker' ? [] : (images ?? []).flatMap((version) => [`${version}/*.tar`, 'etcd.tar']);
       const archives = [...new Set(['pause.tar', 'probe.tar', ...own])].join(' ');
       const script = `for archive in ${archives}; do ctr -n k8s.io images import "$archive" || exit; done`;
-      return sh(lab, name, `systemctl start containerd && cd /opt/images && ${script}`);
+      return lab.sh(name, `systemctl start containerd && cd /opt/images && ${script}`);
     };
     if (images) await Promise.all(lab.hosts.map(load));
     // Or writing these back would slow whichever side needed more of them.

@@ -15,6 +15,7 @@ interface UpOptions extends CommonOptions {
   os: string;
   network: string;
   vm?: boolean;
+  kubeadm?: boolean;
 }
 
 /** Loaded on demand, so that other commands do not pay for it. */
@@ -37,8 +38,10 @@ function report({ json }: CommonOptions, result: object, message: string): void 
 }
 
 async function up(options: UpOptions): Promise<void> {
-  const { labUp, NETWORKS, SYSTEM_NAMES } = await loadLab();
-  const { name, directory, clusterFile, privateKey, artifacts, hosts } = await labUp({
+  const { buildWithKubeadm, labUp, NETWORKS, SYSTEM_NAMES } = await loadLab();
+  if (options.kubeadm && (options.vm || options.os !== 'debian-12' || options.network !== 'flat'))
+    throw new InputError('--kubeadm goes with the default hosts and network alone.');
+  const lab = await labUp({
     name: options.name,
     hosts: count('--hosts', options.hosts),
     controlPlanes: count('--control-planes', options.controlPlanes),
@@ -49,7 +52,12 @@ async function up(options: UpOptions): Promise<void> {
     upgrades: true,
     log: console.error,
   });
-  const message = `Lab "${name}" is up. Build a cluster on it with: slipway apply ${clusterFile}`;
+  const { name, directory, clusterFile, privateKey, artifacts, hosts } = lab;
+  if (options.kubeadm) await buildWithKubeadm(lab, { log: console.error });
+  const next = options.kubeadm
+    ? `Describe its cluster with: slipway adopt ${clusterFile} --describe --out adopted.yaml`
+    : `Build a cluster on it with: slipway apply ${clusterFile}`;
+  const message = `Lab "${name}" is up. ${next}`;
   report(options, { name, directory, clusterFile, privateKey, artifacts, hosts }, message);
 }
 
@@ -121,6 +129,7 @@ export function addLabCommands(program: Command): void {
     .option('--os <system>', 'debian-12, debian-13, or forky for containerd 2, uutils and sudo-rs', 'debian-12')
     .option('--network <kind>', 'flat, routed (workers behind a router), or filtered (as in a cloud)', 'flat')
     .option('--vm', 'run virtual machines in place of containers')
+    .option('--kubeadm', 'have kubeadm build a cluster on them, to try slipway adopt on')
     .action(up);
   subcommand(
     'ssh <host> [command...]',

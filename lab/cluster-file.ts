@@ -12,6 +12,8 @@ export const KUBELET_CONFIG = {
   imageGCHighThresholdPercent: 100,
 };
 
+export const RANGES = { podCidr: '198.19.0.0/17', serviceCidr: '198.19.128.0/20' };
+
 export function renderClusterFile({ name, artifacts, hosts }: LabState, kubernetes: string): string {
   return stringify({
     apiVersion: 'slipway/v1',
@@ -26,7 +28,7 @@ export function renderClusterFile({ name, artifacts, hosts }: LabState, kubernet
       config: '/dev/null',
     },
     hosts: hosts.map((host) => ({ name: host.name, address: host.address, role: host.role })),
-    network: { podCidr: '198.19.0.0/17', serviceCidr: '198.19.128.0/20' },
+    network: RANGES,
     kubelet: { config: KUBELET_CONFIG },
     addons: { coredns: { image: COREDNS_IMAGE } },
   } satisfies z.input<typeof clusterSpec>);

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { InputError } from '../schemas/failure.js';
+import { InputError, SlipwayError } from '../schemas/failure.js';
 import { hostAt } from './addresses.js';
 import { createDisk, removeDisk } from './disk.js';
 import { labDown } from './down.js';
@@ -49,6 +49,13 @@ export class Lab {
   /** Runs a bash script as root. A container is entered directly, so that works whatever sshd or login scripts do. */
   async exec(host: string, script: string, options: ExecOptions = {}): Promise<ExecResult> {
     return execute(this.state, this.host(host), script, options);
+  }
+
+  /** As `exec`, for a script that must succeed. Gives what it printed. */
+  async sh(host: string, script: string, stdin?: string): Promise<string> {
+    const { code, stdout, stderr } = await this.exec(host, script, { stdin });
+    if (code !== 0) throw new SlipwayError(`${host}: ${script} exited ${code}:\n${stdout}${stderr}`);
+    return stdout.trim();
   }
 
   /** As `exec`, but on this process's standard streams; with no script, a login shell. Returns the exit status. */

@@ -1,12 +1,12 @@
 import { binaryPath } from '../../render/paths.js';
-import { NEW, sh, withHosts, type Hosts } from '../hosts.js';
+import { NEW, withHosts, type Hosts } from '../hosts.js';
 import { alternate, rounded, Samples, type Result } from '../measure.js';
 import { clusterFile, Slipway } from '../slipway.js';
 
 /** Every host loses a binary, and gets it again through one of them, whose sshd has the default limits. */
 async function uploadThroughBastion(slipway: Slipway, hosts: Hosts, samples: Samples): Promise<void> {
   const { lab } = hosts;
-  for (const { name } of lab.hosts) await sh(lab, name, `rm ${binaryPath('kubernetes', NEW, 'kube-proxy')}`);
+  for (const { name } of lab.hosts) await lab.sh(name, `rm ${binaryPath('kubernetes', NEW, 'kube-proxy')}`);
   const file = await clusterFile(hosts, { ssh: { bastion: { address: lab.host('w1').address, user: 'ops' } } });
   await samples.time('100 uploads through a bastion', () => slipway.run('apply', file, '--no-services'));
 }

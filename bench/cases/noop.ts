@@ -1,6 +1,6 @@
 import type { Lab } from '../../lab/index.js';
 import { SlipwayError } from '../../schemas/failure.js';
-import { sh, withHosts, type Hosts } from '../hosts.js';
+import { withHosts, type Hosts } from '../hosts.js';
 import { alternate, Samples, type Result } from '../measure.js';
 import { preparePlaybook } from '../peers/ansible.js';
 import { clusterFile, Slipway } from '../slipway.js';
@@ -9,7 +9,7 @@ import { FIVE } from './five-hosts.js';
 
 /** Counts every command that each host's sshd starts during the work, and gives the highest count. */
 async function mostExecs(lab: Lab, work: () => Promise<void>): Promise<number> {
-  const onEach = (script: string): Promise<string[]> => Promise.all(lab.hosts.map(({ name }) => sh(lab, name, script)));
+  const onEach = (script: string): Promise<string[]> => Promise.all(lab.hosts.map(({ name }) => lab.sh(name, script)));
   await onEach("install -m 666 /dev/null /run/execs; echo 'echo >>/run/execs' >/etc/ssh/sshrc");
   await work();
   return Math.max(...(await onEach('rm /etc/ssh/sshrc; wc -l </run/execs')).map(Number));

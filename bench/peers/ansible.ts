@@ -10,7 +10,6 @@ import { isInstalled } from '../../lab/machine.js';
 import { run } from '../../lab/run.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import { inventory } from '../../schemas/stored/host.js';
-import { sh } from '../hosts.js';
 import { sshOptions } from '../ssh.js';
 
 /** `stat` is one module call for a file, where `copy` and `template` are two. */
@@ -47,8 +46,8 @@ async function findProgram(): Promise<string> {
 }
 
 async function variablesOf(lab: Lab, host: string): Promise<object> {
-  const { paths, services } = inventory.parse(JSON.parse(await sh(lab, host, `cat ${INVENTORY}`)));
-  const sums = await sh(lab, host, `find ${quote(paths)} -type f -exec sha1sum {} +`);
+  const { paths, services } = inventory.parse(JSON.parse(await lab.sh(host, `cat ${INVENTORY}`)));
+  const sums = await lab.sh(host, `find ${quote(paths)} -type f -exec sha1sum {} +`);
   return {
     ansible_host: lab.host(host).address,
     ansible_user: 'ops',

@@ -6,7 +6,7 @@ import { stringify } from 'yaml';
 import { KUBELET_CONFIG } from '../../lab/cluster-file.js';
 import type { Lab } from '../../lab/index.js';
 import { binaryPath } from '../../render/paths.js';
-import { ETCD, kubeadmPath, sh } from '../hosts.js';
+import { ETCD, kubeadmPath } from '../hosts.js';
 import { ssh } from '../ssh.js';
 
 const PREPARE = new URL('./kubeadm-host.sh', import.meta.url);
@@ -39,7 +39,7 @@ export class Kubeadm {
     const script = await readFile(PREPARE, 'utf8');
     const programs = ['kubelet', 'kubectl'].map((name) => binaryPath('kubernetes', version, name));
     const scriptFor = (index: number): string => `set -- ${quote([...programs, `198.19.${index}.0/24`])}\n${script}`;
-    await Promise.all(lab.hosts.map(({ name }, index) => sh(lab, name, scriptFor(index))));
+    await Promise.all(lab.hosts.map(({ name }, index) => lab.sh(name, scriptFor(index))));
     return new Kubeadm(lab, version);
   }
 

@@ -156,10 +156,8 @@ export class TestCluster {
   }
 
   /** Runs a bash script that must succeed as root on a host, not through SSH. */
-  async sh(host: string, script: string, stdin?: string): Promise<string> {
-    const { code, stdout, stderr } = await this.lab.exec(host, `export HOME=/root; ${script}`, { stdin });
-    if (code !== 0) throw new Error(`${host}: ${script} exited ${code}:\n${stdout}${stderr}`);
-    return stdout.trim();
+  sh(host: string, script: string, stdin?: string): Promise<string> {
+    return this.lab.sh(host, `export HOME=/root; ${script}`, stdin);
   }
 
   /** The host that `kubectl` runs on. */
