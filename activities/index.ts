@@ -11,6 +11,10 @@ import {
 } from '../schemas/protocol/activities.js';
 import { withDefaults } from '../schemas/stored/record.js';
 import { settingsOf, type Scope, type Target } from '../schemas/protocol/scope.js';
+import { findAdoption } from './adoption/find.js';
+import { forgetKubeadm, moveAdoption } from './adoption/finish.js';
+import { handBack } from './adoption/hand-back.js';
+import { inheritDns, moveProxyPods, removeKubeadmObjects } from './adoption/objects.js';
 import { swapEtcdData, unpackSnapshot } from './backup/restore.js';
 import { takeBackup } from './backup/take.js';
 import { awaitTurn, openCluster } from './cluster/open.js';
@@ -136,6 +140,13 @@ const WORK: { [Name in ActivityName]: Work<Name> } = {
   forgetOldKeys,
   compactEtcd,
   revokeAgain,
+  findAdoption,
+  moveAdoption,
+  moveProxyPods,
+  inheritDns,
+  forgetKubeadm,
+  removeKubeadmObjects,
+  handBack,
   findReset: findResetAndForget,
   resetHost,
   postNotice,

@@ -19,6 +19,8 @@ export interface Flags extends RunOptions, BundleOptions, Omit<LoginOptions, 'by
   format?: 'text' | 'markdown';
   summary?: boolean;
   renew?: boolean;
+  describe?: boolean;
+  finish?: boolean;
   list?: boolean;
   revoke?: string[];
   gate?: string;

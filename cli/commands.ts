@@ -137,8 +137,9 @@ export function addClusterCommands(program: Command): void {
       .addHelpText('after', `\nExample:\n  slipway ${name} cluster.yaml ${example}`.trimEnd())
       .action(async () => {
         const [path = '', host] = command.args;
-        const file = await (await import('../config/index.js')).loadClusterFile(path);
         const flags = { ...(takesHost && { host }), ...command.opts<Flags>(), path };
+        const { loadClusterFile, loadHostList } = await import('../config/index.js');
+        const file = await (flags.describe ? loadHostList : loadClusterFile)(path);
         try {
           process.exitCode = (await (await load())(file, flags, new Printer(flags))) ?? 0;
         } catch (error) {

@@ -20,6 +20,9 @@ export function bindingCommand({ workflow, digest, problems }: RunPlan, flags: F
     'before-upgrade': flags.beforeUpgrade,
     limit: flags.limit?.join(),
     'no-services': workflow === 'bootstrap' && flags.services === false,
+    keys: flags.keys?.join(),
+    until: flags.until,
+    abort: workflow === 'rotate' && flags.abort,
     via: workflow === 'upgrade' && flags.via?.join(),
     canary: flags.canary,
     command: flags.command,
@@ -31,7 +34,8 @@ export function bindingCommand({ workflow, digest, problems }: RunPlan, flags: F
   const words = Object.entries(options).flatMap(([name, value]) =>
     value ? [`--${name}`, ...(value === true ? [] : [value])] : [],
   );
-  return quote(['slipway', commandOf(workflow), flags.path.replace(/^-/, './-'), ...words]);
+  const [name = '', ...own] = commandOf(workflow).split(' ');
+  return quote(['slipway', name, flags.path.replace(/^-/, './-'), ...own, ...words]);
 }
 
 export function planner(workflow?: RunName): Action {

@@ -95,6 +95,19 @@ export const RUN_COMMANDS: Definition[] = [
     option('--until <phase>', 'rest after this phase').choices(['trust', 'use']),
     option('--abort', 'go back to the old keys, and drop the new ones').conflicts('keys'),
   ),
+  {
+    ...starts(
+      'adopt',
+      'take over a cluster that kubeadm built, in place',
+      '--describe --out adopted.yaml',
+      option('--describe', 'only read the hosts, and write the file that describes their cluster').conflicts(['finish', 'abort', 'canary', 'plan', 'yes', 'detach', 'expect']),
+      option('--out <file>', 'the cluster file that --describe writes, which must not exist'),
+      option('--canary', 'wait for approval after the first node').conflicts(['finish', 'abort']),
+      option('--finish', "encrypt Secrets, take over DNS and kube-proxy, and remove kubeadm's files, for good"),
+      option('--abort', 'give the cluster back to kubeadm').conflicts('finish'),
+    ),
+    load: async () => (await import('./adopt.js')).adopt,
+  },
   starts(
     'backup',
     "write etcd's data, the keys and the record to one archive",

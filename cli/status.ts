@@ -1,6 +1,7 @@
 import { quote } from 'shell-quote';
 import type { RunStatus } from '../client/index.js';
 import { byExpiry, readCertificates, readStatus, type ClusterStatus, type HostStatus } from '../client/status.js';
+import { WAYS_ON } from '../policy/adoption.js';
 import { commandOf } from '../policy/kinds.js';
 import { describeUnfinished } from '../policy/outcome.js';
 import { describeRotation } from '../policy/rotation.js';
@@ -73,6 +74,9 @@ function certificateLines({ hosts }: ClusterStatus): Line[] {
 const rotationLines = ({ rotation }: ClusterStatus): Line[] =>
   (rotation ? describeRotation(rotation) : []).map((line) => ['yellow', line]);
 
+const adoptionLines = ({ held, unfinished }: ClusterStatus): Line[] =>
+  (held && !unfinished ? ['It was adopted from kubeadm, and can still be given back.', ...WAYS_ON] : []).map((line) => ['yellow', line]);
+
 function backupLines({ etcd, lastBackup }: ClusterStatus): Line[] {
   if (!lastBackup) return etcd ? [['yellow', 'Last backup: none']] : [];
   const { createdAt, machine, path, bytes } = lastBackup;
@@ -109,7 +113,7 @@ function runLines({ lastRun, unfinished }: ClusterStatus, open: RunStatus | unde
 export const status: Action = async ({ spec, path }, flags, out) => {
   const { run, ...cluster } = await readStatus(spec, flags.prove);
   const upkeep = cluster.built
-    ? [etcdLines, certificateLines, rotationLines, backupLines].flatMap((lines) => lines(cluster))
+    ? [etcdLines, certificateLines, rotationLines, adoptionLines, backupLines].flatMap((lines) => lines(cluster))
     : [];
   for (const line of [
     ...hostLines(cluster),

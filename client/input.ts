@@ -39,6 +39,7 @@ const OPTIONS: Partial<Record<RunName, (options: RunOptions) => object>> = {
   bootstrap: ({ limit, services }) => ({ limit, noServices: services === false }),
   upgrade: ({ limit, canary, via }) => ({ limit, canary, via }),
   rotate: ({ keys, until, abort }) => ({ keys, until, abort }),
+  adopt: ({ canary }) => ({ canary }),
   maintain: ({ limit, canary, command, reboot }) => ({ limit, canary, command, reboot }),
   certs: ({ due }) => ({ all: !due }),
   restore: (options) => ({ from: sourceOf(options) }),

@@ -1,4 +1,5 @@
 import type { ClusterFile } from '../config/index.js';
+import { isUndoing } from '../policy/kinds.js';
 import { describeFindings } from '../policy/outcome.js';
 import { InputError, SlipwayError } from '../schemas/failure.js';
 import { digestOfInput, type RunInput, type RunName } from '../schemas/protocol/inputs.js';
@@ -40,7 +41,7 @@ export async function startRun<Result>(
     throw new InputError('--expect goes with a run that changes hosts, such as drift --repair.');
   const asks = changes && confirm && !input.yes && input.expect === undefined;
   // Nothing in the file says what a rollback will do, or from whom the cluster is taken.
-  const shows = asks || workflow === 'rollback' || (changes && input.takeOver);
+  const shows = asks || isUndoing(workflow) || (changes && input.takeOver);
   return withRuns(file.spec, 'fresh', async (connection) => {
     const { runs } = connection;
     const isFree = !(await runs.status())?.open;

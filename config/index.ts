@@ -1,2 +1,2 @@
-export { loadClusterFile, type ClusterFile } from './load.js';
+export { loadClusterFile, loadHostList, type ClusterFile } from './load.js';
 export { ClusterFileError, type FileProblem } from './problem.js';

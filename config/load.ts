@@ -1,13 +1,17 @@
 import { dirname, resolve } from 'node:path';
 import { refusedKeys } from '../schemas/cluster/daemon-config.js';
 import { clusterSpec, type ClusterSpec } from '../schemas/cluster/index.js';
+import { nodeName } from '../schemas/cluster/names.js';
 import { schedule } from '../schemas/cluster/upkeep.js';
+import { DEFAULT_VERSION } from '../schemas/cluster/versions.js';
 import { clusterWarnings, endOfLifeWarnings } from '../schemas/cluster/warnings.js';
 import { fault, problemsOf, type FieldPath, type Problem } from '../schemas/issues.js';
 import { interpret } from './interpret.js';
 import { ClusterFileError, formatProblem, placeOf, problemAt, refusal, START, type FileProblem } from './problem.js';
 import { readText } from './read-text.js';
 import { entryAt, nearestEntry, parseTree } from './tree.js';
+
+type Fields = Record<string, unknown>;
 
 export interface ClusterFile {
   /** Absolute. Messages name the file as the caller did. */
@@ -30,7 +34,23 @@ async function cronProblems(section: unknown): Promise<Problem[]> {
 }
 
 /** Throws a `ClusterFileError` with every problem that can be found in one pass. */
-export async function loadClusterFile(file: string): Promise<ClusterFile> {
+export const loadClusterFile = (file: string): Promise<ClusterFile> => load(file, (data) => data);
+
+/** For a file that need only list hosts, whose names and roles are then read from them. */
+export const loadHostList = (file: string): Promise<ClusterFile> =>
+  load(file, ({ kubernetes, hosts, ...data }) => ({
+    ...{ apiVersion: 'slipway/v1', kind: 'Cluster', name: 'kubernetes', ...data },
+    kubernetes: { version: DEFAULT_VERSION, ...(kubernetes as object) },
+    hosts: Array.isArray(hosts) ? hosts.map(asHost) : hosts,
+  }));
+
+function asHost(given: unknown, index: number): unknown {
+  const host = typeof given === 'string' ? { address: given } : (given as { address?: unknown } | null);
+  const name = nodeName.safeParse(host?.address).data ?? `host-${index + 1}`;
+  return { name, ...host, role: 'control-plane' };
+}
+
+async function load(file: string, complete: (data: Fields) => Fields): Promise<ClusterFile> {
   const path = resolve(file);
   const { tree, problems } = parseTree(file, await readText(file));
   if (tree.kind !== 'mapping') {
@@ -41,7 +61,7 @@ export async function loadClusterFile(file: string): Promise<ClusterFile> {
   for (const key of tree.entries.keys()) if (key.startsWith('x-')) tree.entries.delete(key);
 
   const place = ({ path, ...found }: Problem): FileProblem => problemAt(nearestEntry(tree, path), path, found);
-  const data = interpret(tree, clusterSpec, dirname(path)) as { schedule?: unknown };
+  const data = complete(interpret(tree, clusterSpec, dirname(path)) as Fields);
   const { data: spec, error } = clusterSpec.safeParse(data);
   const ofFields = error ? problemsOf(error) : refusedKeys(spec, spec.kubernetes.version);
   problems.push(...[...ofFields, ...(await cronProblems(data.schedule))].map(place));

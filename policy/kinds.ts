@@ -14,6 +14,8 @@ export interface Kind {
   needsEtcd?: true;
   /** It may run while an upgrade or a restore is unfinished. */
   runsAnyTime?: true;
+  /** It may run in the middle of an adoption, as may those that run at any time. */
+  runsWhileHeld?: true;
   /** It replaces the record with a saved one, so the members and their majority are no reason to refuse it. */
   fromSavedData?: true;
   /** The cluster may come out of it with another CA, so the file's need not be the present one. */
@@ -40,6 +42,9 @@ export const KINDS: Record<Purpose, Kind> = {
     rollsBack: true,
     advice: 'Run the same command again to go on, or go back with: slipway rotate FILE --abort',
   },
+  adopt: { workflows: ['adopt'], goal: 'file', needsEtcd: true, runsWhileHeld: true, rollsBack: true },
+  finishAdoption: { workflows: ['finishAdoption'], goal: 'file', needsEtcd: true, runsWhileHeld: true, rollsBack: true },
+  abortAdoption: { workflows: ['abortAdoption'] },
   repair: { workflows: ['drift', 'certs'], goal: 'applied', needsEtcd: true, surveysObjects: true, ...CONVERGING },
   service: {
     workflows: ['maintain', 'defragment'],
@@ -71,6 +76,9 @@ export function purposeOf(workflow: string): Purpose {
 
 export const kindOf = (workflow: string): Kind => KINDS[purposeOf(workflow)];
 
+/** Its rollback is its work, and no sign of a failure. */
+export const isUndoing = (workflow: string): boolean => workflow === 'rollback' || workflow === 'abortAdoption';
+
 /** After a defragmentation, which drains nothing, `rollback` would undo the run before it. */
 export function adviceAfter(workflow: string): string {
   const { advice = '' } = kindOf(workflow);
@@ -79,5 +87,11 @@ export function adviceAfter(workflow: string): string {
     : advice;
 }
 
-/** The command that starts a workflow. */
-export const commandOf = (workflow: string): string => (workflow === 'bootstrap' ? 'apply' : workflow);
+const COMMANDS = new Map([
+  ['bootstrap', 'apply'],
+  ['finishAdoption', 'adopt --finish'],
+  ['abortAdoption', 'adopt --abort'],
+]);
+
+/** The command that starts a workflow, with any option that chooses it. */
+export const commandOf = (workflow: string): string => COMMANDS.get(workflow) ?? workflow;

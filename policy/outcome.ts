@@ -42,6 +42,7 @@ const MEANWHILE: Record<Unfinished['what'], string> = {
   upgrade: 'Some daemons may still run the old version.',
   removal: 'To keep a host instead, have it in the file and apply that.',
   restore: 'The cluster may be down until it is finished.',
+  adoption: "The hosts may run a mix of kubeadm's daemons and Slipway's.",
   reset: 'Some hosts may still have parts of the cluster.',
 };
 
@@ -60,7 +61,8 @@ export function describeStop({ workflow, outcome, number, unfinished }: Stop): s
   return [`The changes so far were kept. ${adviceAfter(workflow)}`.trim()];
 }
 
-function describeRollback(report: RollbackReport, isWhole: boolean): string[] {
+function describeRollback(report: RollbackReport, isWhole: boolean, workflow: string): string[] {
+  const again = ['adopt', 'abortAdoption'].includes(workflow) ? 'adopt --abort' : 'rollback';
   const { hosts, objects, left, complete, healthy, kept, symptoms = [] } = report;
   const undone = listNames([...hosts, ...(objects ? ["the cluster's objects"] : [])]);
   const health =
@@ -70,7 +72,7 @@ function describeRollback(report: RollbackReport, isWhole: boolean): string[] {
     ...symptoms.map((line) => `  ${line}`),
     ...(kept && isWhole ? ['What the run did before its last commit point stays.'] : []),
     ...left.map((what) => `Left: ${what}`),
-    ...(complete ? [] : ['Mend the cause, then run slipway rollback to undo the rest.']),
+    ...(complete ? [] : [`Mend the cause, then run slipway ${again} to undo the rest.`]),
   ];
 }
 
@@ -92,7 +94,7 @@ export function describeOutcome(summary: RunSummary, hint: (failure: Failure) =>
     ...leftOut.map((failure) => `Left out ${describeFailure(failure)}`),
     ...failures.flatMap((failure) => [describeFailure(failure), ...hint(failure)]),
     ...(state === 'cancelled' ? ['The run was cancelled.'] : []),
-    ...(rollback ? describeRollback(rollback, !unfinished) : []),
+    ...(rollback ? describeRollback(rollback, !unfinished, workflow) : []),
     ...(!rollback && !unfinished && changed && (state === 'failed' || state === 'cancelled')
       ? [`The changes so far were kept. ${adviceAfter(workflow)}`.trim()]
       : []),

@@ -1,7 +1,7 @@
 // Every change that the record goes through, each from one record to the next.
 import { SlipwayError } from '../schemas/failure.js';
 import type { CommitPoint, Ending, Removal } from '../schemas/protocol/requests.js';
-import type { ClusterRecord, Member, RunEntry, Source, Versions } from '../schemas/stored/record.js';
+import { ADOPTING, type ClusterRecord, type Member, type RunEntry, type Source, type Versions } from '../schemas/stored/record.js';
 import { firstGoals, movingTo, reaching, settled, wanting, type Goals } from './applied.js';
 import {
   abridged,
@@ -64,6 +64,7 @@ function undoTo(
 export function withNewRun(record: ClusterRecord | undefined, newRun: NewRun): ClusterRecord {
   const { entry, uid, goal, source, live = record } = newRun;
   const { goal: converges, fromSavedData } = kindOf(entry.workflow);
+  const adopting = ADOPTING.find((name) => name === entry.workflow);
   const wanted = goal && { spec: goal.spec, contents: goal.contents && abridged(goal.contents) };
   const begin = (next: Goal): Goals =>
     fromSavedData ? next : record?.founded ? wanting(record, next) : firstGoals(next);
@@ -93,7 +94,7 @@ export function withNewRun(record: ClusterRecord | undefined, newRun: NewRun): C
     spec: goals.spec,
     contents: goals.contents,
     applied: goals.applied,
-    unfinished: fromSavedData ? { workflow: 'restore', source } : record?.unfinished,
+    unfinished: fromSavedData ? { workflow: 'restore', source } : adopting ? { workflow: adopting } : record?.unfinished,
     removing: removingIn(record, newRun),
     members: goal?.members ?? record?.members ?? [],
     runs: runs.map((run) => (undoable.includes(run) ? run : { ...run, undo: undefined })),

@@ -1,4 +1,5 @@
 import type { ClusterSpec } from '../schemas/cluster/spec.js';
+import type { AdoptionState } from '../schemas/protocol/adoption.js';
 import type { Binding, Intent, ObjectSurvey, Opening, Recorded, Route, Survey } from '../schemas/protocol/findings.js';
 import type { RunInput, RunName } from '../schemas/protocol/inputs.js';
 import type { CommitPoint, Reached } from '../schemas/protocol/requests.js';
@@ -44,6 +45,9 @@ interface Known {
   recorded?: Recorded;
   route?: Route;
   rotation?: RotationState;
+  adoption?: AdoptionState;
+  /** In an adoption: the hosts whose turn it is, or was last. */
+  turn?: string[] | undefined;
   findings?: Findings;
   binding?: Binding;
   /** A commit point that could not be written to the record. */

@@ -4,7 +4,9 @@ import type { ClusterSpec } from '../schemas/cluster/index.js';
 import type { OpenRequest } from '../schemas/protocol/findings.js';
 import { isWithin } from '../schemas/protocol/inputs.js';
 import type { Leaver, Problem, Purpose, Target } from '../schemas/protocol/scope.js';
+import type { Adoption } from '../schemas/stored/keys.js';
 import type { ClusterRecord } from '../schemas/stored/record.js';
+import { refusalIn } from './adoption.js';
 import { kindOf, KINDS } from './kinds.js';
 import { unfinishedOf } from './unfinished.js';
 import { describeOtherCluster, describeRun } from './wording.js';
@@ -23,6 +25,7 @@ interface Stored {
   /** The latest of the copies. */
   record: ClusterRecord | undefined;
   copies: ControlPlaneState[];
+  adoption?: Adoption['stage'] | undefined;
 }
 
 /** Whether a cluster has got far enough that its shape is fixed. */
@@ -147,6 +150,10 @@ export function safeguards(
   const { record } = state;
   const [messages, waived] = [limitProblems(state, request), [] as string[]];
   if (record && isEstablished(state)) {
+    const { runsAnyTime, runsWhileHeld } = KINDS[request.purpose];
+    if (state.adoption && !runsAnyTime && !runsWhileHeld && !record.unfinished) messages.push(refusalIn(state.adoption));
+    if (runsWhileHeld && leaving.length > 0)
+      messages.push(`${leaving[0]?.name} is not in the file, and no host can leave until the adoption is finished.`);
     messages.push(...specProblems(record, request), ...upkeepProblems(record, request));
     if (!KINDS[request.purpose].fromSavedData) {
       // A minority may be the side of a partition that has missed a run.

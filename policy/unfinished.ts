@@ -4,11 +4,13 @@ import quote from 'shell-quote/quote.js';
 import type { RunOutcome, RunSummary } from '../schemas/protocol/run.js';
 import { versionsOf, type ClusterRecord, type RunEntry, type Source } from '../schemas/stored/record.js';
 import type { Unfinished } from '../schemas/stored/record.js';
-import { commandOf, kindOf } from './kinds.js';
+import { commandOf, isUndoing, kindOf } from './kinds.js';
 
 /** No Temporal worker knows where the cluster file is, so whoever prints this puts the path in place of FILE. */
-export const commandLine = (workflow: string, ...options: string[]): string =>
-  `slipway ${commandOf(workflow)} FILE ${quote(options)}`.trim();
+export function commandLine(workflow: string, ...options: string[]): string {
+  const [name, ...own] = commandOf(workflow).split(' ');
+  return `slipway ${name} FILE ${quote([...own, ...options])}`.trim();
+}
 
 function optionsFor(from: Source | undefined): string[] {
   if (!from) return [];
@@ -36,8 +38,9 @@ export function unfinishedOf(record: ClusterRecord | undefined): Unfinished | un
   if (isBeingReset(record)) return unfinishedReset();
   if (unfinished?.workflow === 'restore')
     return { what: 'restore', command: commandLine('restore', ...optionsFor(unfinished.source)) };
-  if (unfinished)
+  if (unfinished?.workflow === 'upgrade')
     return { what: 'upgrade', from: unfinished.from, to: versionsOf(spec), command: commandLine('upgrade') };
+  if (unfinished) return { what: 'adoption', command: commandLine(unfinished.workflow) };
   return removing && { what: 'removal', hosts: removing.hosts, command: commandLine(removing.workflow) };
 }
 
@@ -62,7 +65,7 @@ export function outcomeOfSummary(
 ): RunOutcome {
   const { state, workflow, rollback, unfinished } = summary;
   if (!hasEnded(summary)) return 'running';
-  const isUndone = rollback?.complete && workflow !== 'rollback';
+  const isUndone = rollback?.complete && !isUndoing(workflow);
   return outcomeOfEntry({
     outcome: state === 'succeeded' ? state : isUndone ? 'rolled-back' : 'failed',
     cancelled: state === 'cancelled',

@@ -38,13 +38,21 @@ function nodeRange(range: string, index: number): string {
   return `${addressIn(range, BigInt(index) << BigInt(bits - prefix))}/${prefix}`;
 }
 
+function overlap(one: string, other: string): boolean {
+  const [[a, aPrefix], [b, bPrefix]] = [ipaddr.parseCIDR(one), ipaddr.parseCIDR(other)];
+  return a.kind() === b.kind() && a.match(b, Math.min(aPrefix, bPrefix));
+}
+
 /** Members keep their pod ranges and their place; each new host gets the lowest free range, the same in each family. */
 export function assignMembers(podCidr: string, hosts: Target[], known: Member[]): Member[] {
   const ranges = rangesIn(podCidr);
   const taken = new Set(known.map((member) => member.podRange));
+  // The Nodes of an adopted cluster may have ranges of another size.
+  const odd = known.filter(({ podRange }) => !podRange.endsWith(`/${NODE_PREFIX[isIPv6(podRange) ? 'IPv6' : 'IPv4']}`));
+  const isTaken = (range: string): boolean => taken.has(range) || odd.some(({ podRange }) => overlap(podRange, range));
   let index = 0;
   const nextFree = (): string[] => {
-    while (taken.has(nodeRange(ranges[0], index))) index++;
+    while (isTaken(nodeRange(ranges[0], index))) index++;
     const free = index++;
     return ranges.map((range) => nodeRange(range, free));
   };

@@ -1,9 +1,10 @@
 import { dirname } from 'node:path';
 import { httpsUrl } from './addresses.js';
-import { clientCaFile, proxyCaFile, requestHeaderFlags } from './auth.js';
+import { isHeld } from './adoption.js';
+import { clientCaFile, keepsAuthentication, proxyCaFile, requestHeaderFlags } from './auth.js';
 import { pairOf, servesUserCertificateAlone } from './certificates.js';
 import { component, type Component } from './component.js';
-import { localApiUrl } from './files.js';
+import { encrypts, localApiUrl } from './files.js';
 import { featureGates, type Flags } from './flags.js';
 import {
   ABAC_POLICY,
@@ -35,12 +36,13 @@ function fileFlags(view: HostView): Record<string, string | undefined> {
     'tls-private-key-file': servingKey,
     'client-ca-file': clientCaFile(auth),
     'token-auth-file': auth.tokens.length > 0 ? TOKENS : undefined,
-    'authentication-config': AUTHENTICATION,
-    'encryption-provider-config': ENCRYPTION,
+    'authentication-config': keepsAuthentication(view) ? undefined : AUTHENTICATION,
+    'encryption-provider-config': encrypts(view) ? ENCRYPTION : undefined,
     'etcd-cafile': external && !external.ca ? undefined : caPath('etcd'),
     'etcd-certfile': etcdCert,
     'etcd-keyfile': etcdKey,
-    'kubelet-certificate-authority': CA_CHAIN,
+    // kubeadm's kubelets sign their own certificates.
+    'kubelet-certificate-authority': isHeld(view.keys) ? undefined : CA_CHAIN,
     'kubelet-client-certificate': kubeletCert,
     'kubelet-client-key': kubeletKey,
     'requestheader-client-ca-file': proxyCaFile(auth),
@@ -89,6 +91,7 @@ export function apiServer(view: HostView): Component {
     'service-node-port-range': settings.nodePortRange,
     'service-account-issuer': `https://kubernetes.default.svc.${cluster.network.dnsDomain}`,
     'service-account-extend-token-expiration': settings.extendTokens,
+    'enable-bootstrap-token-auth': isHeld(view.keys) || undefined,
     'authorization-mode': cluster.auth.modes.join(','),
     ...admissionFlags(settings),
     'allow-privileged': settings.allowPrivileged,

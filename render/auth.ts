@@ -1,5 +1,6 @@
 // How the API server knows its callers and what it lets them do: its flags, and the files that they name.
 import { stringify } from 'csv-stringify/sync';
+import { isHeld } from './adoption.js';
 import { FRONT_PROXY_USER } from './certificates.js';
 import { toYaml } from './documents.js';
 import type { Flags } from './flags.js';
@@ -38,7 +39,12 @@ function authentication({ auth, kubernetes }: Cluster): string {
   });
 }
 
-export function authFiles({ cluster, keys }: HostView): Resource[] {
+/** The operator's own file may lie where Slipway's would, and kubeadm's API server reloads it as it changes. */
+export const keepsAuthentication = ({ cluster, keys }: HostView): boolean =>
+  isHeld(keys) && 'authentication-config' in cluster.controlPlane.apiServer.extraArgs;
+
+export function authFiles(view: HostView): Resource[] {
+  const { cluster, keys } = view;
   const { tokens, abacPolicy, clientCertificates, requestHeader } = cluster.auth;
   const rows = tokens.map(({ token, user, uid, groups }) => [
     ...[token, user, uid ?? user],
@@ -49,7 +55,7 @@ export function authFiles({ cluster, keys }: HostView): Resource[] {
   );
   return [
     file(TOKENS, stringify(rows), SECRET_MODE),
-    file(AUTHENTICATION, authentication(cluster)),
+    ...(keepsAuthentication(view) ? [] : [file(AUTHENTICATION, authentication(cluster))]),
     ...(policy.length > 0 ? [file(ABAC_POLICY, lines(...policy), SECRET_MODE)] : []),
     ...(clientCertificates ? [file(CLIENT_CAS, lines(trustedCas(keys, 'cluster') + clientCertificates.ca))] : []),
     ...(requestHeader?.ca ? [file(PROXY_CAS, lines(trustedCas(keys, 'front-proxy') + requestHeader.ca))] : []),

@@ -47,11 +47,23 @@ function registryFor(view: View, theirs: Table): Table {
   return { config_path: [...new Set([REGISTRIES, ...paths])].join(':') };
 }
 
+function binDirs(view: View, directories: unknown[]): Table {
+  const takesList = compareVersions(containerdVersionOn(view) ?? '1.6.0', '2.1.0') >= 0;
+  return takesList ? { bin_dirs: directories } : { bin_dir: directories[0] };
+}
+
+/** One file serves hosts with either kind of containerd, and the newer refuses to have both keys. */
+function withBinDirs(view: View, layer: Table): Table {
+  const { bin_dir: one, bin_dirs: several } = tableAt(layer, 'plugins', RUNTIME, 'cni');
+  const given = [one || (several ?? [])].flat();
+  const cni = { bin_dir: null, bin_dirs: null, ...binDirs(view, given) };
+  return given.length > 0 ? merge(layer, { plugins: { [RUNTIME]: { cni } } }) : layer;
+}
+
 /** In the layout of version 3, as `others` is. */
 function needs(view: View, others: Table): Table {
   const { cluster, facts } = view;
   const plugins = cluster.network.plugin === 'bridge' ? cniDirectoryOn(view) : CNI_PLUGINS;
-  const takesList = compareVersions(containerdVersionOn(view) ?? '1.6.0', '2.1.0') >= 0;
   const options = { SystemdCgroup: facts.cgroups === 2 };
   // A GPU's runtime is runc by another name, and must use the kubelet's cgroup driver too.
   const likeRunc = Object.entries(tableAt(others, 'plugins', RUNTIME, 'containerd', 'runtimes'))
@@ -62,7 +74,7 @@ function needs(view: View, others: Table): Table {
     restrict_oom_score_adj: !facts.mayRaiseLimits,
     disable_hugetlb_controller: !facts.hugetlb,
     disable_apparmor: !facts.apparmor,
-    cni: { ...(takesList ? { bin_dirs: [plugins] } : { bin_dir: plugins }), conf_dir: '/etc/cni/net.d' },
+    cni: { ...binDirs(view, [plugins]), conf_dir: '/etc/cni/net.d' },
     containerd: { runtimes: { ...Object.fromEntries(likeRunc), runc: { runtime_type: RUNC, options } } },
   };
   return { plugins: { [IMAGES]: { pinned_images: { sandbox: pauseImage(cluster) }, registry }, [RUNTIME]: runtime } };
@@ -87,7 +99,7 @@ export function containerdSettings(view: View): Table {
   );
   const isOld = (containerdVersionOn(view) ?? '1.').startsWith('1.');
   const version = isOld ? 2 : Math.max(3, Number(parseSettings(view.facts.containerdSettings?.text).version ?? 0));
-  const all = merge(theirs, needs(view, merge(theirs, ...declared)), ...declared);
+  const all = merge(theirs, needs(view, merge(theirs, ...declared)), ...declared.map((each) => withBinDirs(view, each)));
   return { version, ...inLayout(version, all, CONTAINERD_CONFIG) };
 }
 

@@ -1,4 +1,5 @@
 import { httpsUrl } from './addresses.js';
+import { isHeld, kubeadmPod } from './adoption.js';
 import { apiServer } from './api-server.js';
 import { pairOf } from './certificates.js';
 import { asService, asStaticPod, component, type Component } from './component.js';
@@ -51,6 +52,7 @@ function controllerManager(view: HostView): Component {
     'enable-garbage-collector': settings.garbageCollector,
     'enable-hostpath-provisioner': settings.hostpathProvisioner,
     'cloud-provider': controlPlane.cloudProvider?.name,
+    controllers: isHeld(view.keys) ? '*,bootstrapsigner,tokencleaner' : undefined,
     ...files,
   };
   return component(view, settings, {
@@ -78,6 +80,6 @@ export function controlPlane(view: HostView): Resource[] {
   return [apiServer(view), controllerManager(view), scheduler(view)].flatMap((each): Resource[] =>
     runsStaticPods(view)
       ? [{ kind: 'stopped-service', name: each.name }, ...asStaticPod(view, each)]
-      : [{ kind: 'stopped-pod', name: each.name }, ...asService(view, each)],
+      : [...kubeadmPod(view, each.name), { kind: 'stopped-pod', name: each.name }, ...asService(view, each)],
   );
 }

@@ -3,6 +3,7 @@ import { minorOf } from '../schemas/cluster/versions.js';
 import type { FirstStart, Target } from '../schemas/protocol/scope.js';
 import { versionsOf } from '../schemas/stored/record.js';
 import { httpsUrl } from './addresses.js';
+import { kubeadmPod } from './adoption.js';
 import { pairOf } from './certificates.js';
 import { toArguments, type Flags } from './flags.js';
 import { binaryPath, caPath, ETCD_DATA, PORTS } from './paths.js';
@@ -79,6 +80,7 @@ export function etcd(view: HostView): Resource[] {
   };
   return [
     { kind: 'user', name: USER },
+    ...kubeadmPod(view, 'etcd'),
     { kind: 'directory', path: ETCD_DATA, mode: 0o700 },
     { kind: 'data', path: ETCD_DATA },
     ...daemonUnit(daemon, binaryPath('etcd', version, 'etcd'), {

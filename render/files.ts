@@ -1,5 +1,6 @@
 import { COMPONENT_FIELDS } from '../schemas/cluster/components.js';
 import { httpsUrl } from './addresses.js';
+import { isHeld, providersWith } from './adoption.js';
 import { authFiles } from './auth.js';
 import { LOGS } from './binaries.js';
 import { pairOf } from './certificates.js';
@@ -21,10 +22,11 @@ import { isControlPlane, writesLogFiles, type HostView } from './view.js';
 type ApiClient = 'kubelet' | 'kube-proxy' | 'controller-manager' | 'scheduler' | 'admin';
 
 /** A control-plane host uses its own API server; a worker, its loopback proxy to all of them. */
-export function localApiUrl({ cluster, host }: HostView): string {
+export function localApiUrl({ cluster, host, keys }: HostView): string {
   if (!isControlPlane(host)) return httpsUrl('127.0.0.1', PORTS.apiProxy);
   const { bindAddress, port } = cluster.controlPlane.apiServer;
-  return httpsUrl(bindAddress === 'node' ? host.nodeAddress : '127.0.0.1', port);
+  // The certificate of kubeadm's API server has no loopback address.
+  return httpsUrl(bindAddress === 'node' || isHeld(keys) ? host.nodeAddress : '127.0.0.1', port);
 }
 
 /** The files that a client of the API server reads to connect. */
@@ -34,16 +36,19 @@ export function credentialsOf(user: ApiClient): string[] {
 
 function kubeconfigOf(view: HostView, user: ApiClient): Resource {
   const [cert, key] = pairOf(user);
+  const serverName = isHeld(view.keys) && !isControlPlane(view.host) ? 'kubernetes' : undefined;
   const text = kubeconfig(
     { cluster: view.cluster.name, user },
-    { server: localApiUrl(view), 'certificate-authority': CA_CHAIN },
+    { server: localApiUrl(view), 'certificate-authority': CA_CHAIN, 'tls-server-name': serverName },
     { 'client-certificate': cert, 'client-key': key },
   );
   return file(kubeconfigPath(user), text, PRIVATE_MODE);
 }
 
+export const encrypts = ({ keys }: HostView): boolean => !isHeld(keys) || !!keys.adoption?.providers;
+
 function encryption({ keys }: HostView): Resource {
-  const providers = [{ secretbox: { keys: encryptionKeys(keys) } }, { identity: {} }];
+  const providers = providersWith(keys, { secretbox: { keys: encryptionKeys(keys) } });
   const configuration = {
     apiVersion: 'apiserver.config.k8s.io/v1',
     kind: 'EncryptionConfiguration',
@@ -107,7 +112,7 @@ export function files(view: HostView): Resource[] {
     ...(['controller-manager', 'scheduler', 'admin'] as const).map((user) => kubeconfigOf(view, user)),
     { kind: 'link', path: ROOT_KUBECONFIG, target: kubeconfigPath('admin'), ifAbsent: true },
     ...authFiles(view),
-    encryption(view),
+    ...(encrypts(view) ? [encryption(view)] : []),
     ...auditPolicy(view),
     ...userFiles(view),
     ...(writesLogFiles(view) ? logFiles(view) : []),

@@ -1,3 +1,4 @@
+import { isHeld } from './adoption.js';
 import { kubernetesBinary } from './binaries.js';
 import { merge, toYaml } from './documents.js';
 import { credentialsOf } from './files.js';
@@ -7,11 +8,11 @@ import { file, type Resource } from './resource.js';
 import { daemonUnit } from './unit.js';
 import type { HostView } from './view.js';
 
-const CONFIG = `${KUBERNETES}/kube-proxy.yaml`;
+export const KUBE_PROXY_CONFIG = `${KUBERNETES}/kube-proxy.yaml`;
 
 export function kubeProxy(view: HostView): Resource[] {
-  const { cluster, host, facts } = view;
-  if (!cluster.kubeProxy.enabled) return [];
+  const { cluster, host, facts, keys } = view;
+  if (!cluster.kubeProxy.enabled || isHeld(keys)) return [];
   const config = {
     apiVersion: 'kubeproxy.config.k8s.io/v1alpha1',
     kind: 'KubeProxyConfiguration',
@@ -29,12 +30,12 @@ export function kubeProxy(view: HostView): Resource[] {
   const daemon = {
     name: 'kube-proxy',
     description: 'Kubernetes Service proxy',
-    args: toArguments({ config: CONFIG }, cluster.kubeProxy.extraArgs),
-    inputs: [CONFIG, ...credentialsOf('kube-proxy')],
+    args: toArguments({ config: KUBE_PROXY_CONFIG }, cluster.kubeProxy.extraArgs),
+    inputs: [KUBE_PROXY_CONFIG, ...credentialsOf('kube-proxy')],
     healthUrl: `http://127.0.0.1:${PORTS.kubeProxyHealth}/livez`,
   };
   return [
-    file(CONFIG, toYaml(merge(config, cluster.kubeProxy.config))),
+    file(KUBE_PROXY_CONFIG, toYaml(merge(config, cluster.kubeProxy.config))),
     ...daemonUnit(daemon, kubernetesBinary(view, 'kube-proxy')),
   ];
 }

@@ -1,4 +1,5 @@
 import { dnsServiceAddresses, nodeAddressesOf } from './addresses.js';
+import { kubeadmDropIn } from './adoption.js';
 import { kubernetesBinary } from './binaries.js';
 import { pairOf } from './certificates.js';
 import { merge, toYaml } from './documents.js';
@@ -10,7 +11,7 @@ import { tokenKeyName } from './trust.js';
 import { daemonUnit } from './unit.js';
 import { groupOf, type HostView } from './view.js';
 
-const CONFIG = `${KUBERNETES}/kubelet.yaml`;
+export const KUBELET_CONFIG = `${KUBERNETES}/kubelet.yaml`;
 const RESOLV_CONF = `${KUBERNETES}/resolv.conf`;
 
 function config({ cluster, facts }: HostView): Record<string, unknown> {
@@ -52,7 +53,7 @@ export function kubelet(view: HostView): Resource[] {
   const { cluster, host } = view;
   const group = groupOf(view)?.kubelet;
   const flags = {
-    config: CONFIG,
+    config: KUBELET_CONFIG,
     kubeconfig: kubeconfigPath('kubelet'),
     'hostname-override': host.name,
     'node-ip': nodeAddressesOf(host).join(','),
@@ -62,12 +63,13 @@ export function kubelet(view: HostView): Resource[] {
     name: 'kubelet',
     description: 'Kubernetes node agent',
     args: toArguments(flags, cluster.kubelet.extraArgs, group?.extraArgs ?? {}),
-    inputs: [CONFIG, caPath('cluster'), ...credentialsOf('kubelet'), ...pairOf('kubelet-server')],
+    inputs: [KUBELET_CONFIG, caPath('cluster'), ...credentialsOf('kubelet'), ...pairOf('kubelet-server')],
     healthUrl: `http://127.0.0.1:${PORTS.kubeletHealth}/healthz`,
   };
   return [
     ...podResolvers(view),
-    file(CONFIG, toYaml(merge(config(view), cluster.kubelet.config, group?.config)), PRIVATE_MODE),
+    ...kubeadmDropIn(view),
+    file(KUBELET_CONFIG, toYaml(merge(config(view), cluster.kubelet.config, group?.config)), PRIVATE_MODE),
     ...daemonUnit(daemon, kubernetesBinary(view, 'kubelet'), {
       unit: ['Wants=containerd.service', 'After=containerd.service'],
       // A kubelet that starts gets each pod a new token, and would otherwise take most of an hour.

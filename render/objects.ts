@@ -62,12 +62,13 @@ function registrySecrets({ cluster }: ClusterView): ObjectResource[] {
 
 /** Everything that should exist in the API server, by step. */
 export function renderObjects(view: ClusterView): Record<ObjectStep, ObjectResource[]> {
-  const addons = renderAddons(view);
+  const addons = view.isHeld ? [] : renderAddons(view);
+  const unlessHeld = (render: typeof nodes): ObjectResource[] => (view.isHeld ? [] : render(view));
   return {
     access: access(view),
-    nodes: nodes(view),
-    namespaces: namespaces(view),
-    'registry-secrets': registrySecrets(view),
+    nodes: unlessHeld(nodes),
+    namespaces: unlessHeld(namespaces),
+    'registry-secrets': unlessHeld(registrySecrets),
     'pod-network': addonObjects(addons, 'pod-network').map(present),
     dns: addonObjects(addons, 'dns').map(present),
     addons: addonObjects(addons, 'addons').map(present),

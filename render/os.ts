@@ -19,14 +19,14 @@ interface Family {
 export const FAMILIES: Record<HostFacts['family'], Family> = {
   debian: {
     ids: /\b(debian|ubuntu)\b/,
-    packageOf: { ip: 'iproute2', modprobe: 'kmod' },
+    packageOf: { ip: 'iproute2', modprobe: 'kmod', nft: 'nftables' },
     packagesRuntime: true,
     cniDirectory: '/usr/lib/cni',
     more: () => [],
   },
   redhat: {
     ids: /\b(rhel|fedora|centos)\b/,
-    packageOf: { ip: 'iproute', modprobe: 'kmod', conntrack: 'conntrack-tools', iptables: 'iptables-nft' },
+    packageOf: { ip: 'iproute', modprobe: 'kmod', nft: 'nftables', conntrack: 'conntrack-tools', iptables: 'iptables-nft' },
     packagesRuntime: false,
     cniDirectory: '/usr/libexec/cni',
     more: ({ kernel, container, selinux }) => [

@@ -8,6 +8,10 @@ import { writesLogFiles, type HostView } from './view.js';
 
 const always = (): boolean => true;
 const isUnpinned = (view: HostView): boolean => !pinnedRuntime(view);
+const proxiesBy =
+  (mode: string) =>
+  ({ cluster: { kubeProxy } }: HostView): boolean =>
+    kubeProxy.enabled && kubeProxy.config.mode === mode;
 
 /** Each command, and which hosts need it. */
 const COMMANDS: Record<string, (view: HostView) => boolean> = {
@@ -20,6 +24,8 @@ const COMMANDS: Record<string, (view: HostView) => boolean> = {
   curl: always,
   openssl: always,
   modprobe: ({ facts }) => !facts.container,
+  nft: proxiesBy('nftables'),
+  ipset: proxiesBy('ipvs'),
   haproxy: runsApiProxy,
   keepalived: holdsVirtualIp,
   logrotate: writesLogFiles,

@@ -76,7 +76,9 @@ export type Resource =
   /** The artifact directory's image archives, and those of the named components. */
   | { kind: 'images'; version: string; components: string[] }
   | { kind: 'stopped-service'; name: string }
-  | { kind: 'stopped-pod'; name: string };
+  | { kind: 'stopped-pod'; name: string }
+  /** A static pod of kubeadm's that must not run. `url` says whether it works, once an undo has brought it back. */
+  | { kind: 'kubeadm-pod'; name: string; path: string; url: string };
 
 export function file(path: string, content: string, mode = 0o644): FileResource {
   return { kind: 'file', path, mode, content };

@@ -54,6 +54,7 @@ export const ASSUMED_FACTS: HostFacts = {
   kernel: '',
   selinux: false,
   firewalld: false,
+  kubeadmDropIn: false,
   containerd: undefined,
   containerdSettings: undefined,
   links: [],

@@ -22,6 +22,8 @@ export interface HostFacts {
   kernel: string;
   selinux: boolean;
   firewalld: boolean;
+  /** kubeadm's package has a drop-in that would start its own kubelet. */
+  kubeadmDropIn: boolean;
   /** The release of a containerd that Slipway did not install. */
   containerd: string | undefined;
   /** The settings that it had before Slipway came. */

@@ -60,5 +60,6 @@ export type CheckName =
   | 'systemd'
   | 'architecture'
   | 'other-cluster'
+  | 'adoption'
   | 'inputs'
   | 'safeguards';

@@ -17,6 +17,7 @@ import { atVersions, versionsOf, type ClusterRecord, type Contents } from '../..
 import type { Context } from '../context.js';
 import { findOusted } from '../etcd/members.js';
 import { asProblem } from '../problems.js';
+import { asAdopted } from '../store/adopted.js';
 import { undoneBy } from '../store/compare.js';
 import { contentsOf } from '../store/contents.js';
 import { earlyKey } from '../store/keys.js';
@@ -62,7 +63,8 @@ function isBehind(record: ClusterRecord, spec: ClusterSpec, contents: Contents =
 export async function openCluster(context: Context, given: OpenRequest): Promise<Opening> {
   const { purpose, limit, from, by, versions } = given;
   const kind = KINDS[purpose];
-  const live = await readState(context, given.spec, given.spec.hosts.filter(isControlPlane));
+  const stored = await readState(context, given.spec, given.spec.hosts.filter(isControlPlane));
+  const live = given.adopts ? await asAdopted(context, given.spec, stored, given.adopts) : stored;
   const restored = from && (await asRestored(context, given.spec, live, from));
   const state = restored?.state ?? live;
   // So that preflight sees the hosts' certificates as the saved keys will have them.
@@ -112,7 +114,7 @@ export async function openCluster(context: Context, given: OpenRequest): Promise
     hasKeys: !!state.keys,
     hasEtcdData: copy.hasEtcdData && !ousted.includes(name),
   }));
-  const guarded = safeguards({ record, copies: controlPlanes }, request, targets, leaving);
+  const guarded = safeguards({ record, copies: controlPlanes, adoption: live.keys?.adoption?.stage }, request, targets, leaving);
   problems.push(...(request.problems ?? []), ...guarded.problems);
   if (kind.goal) problems.push(...(await inputProblems(context, spec, state.keys, !!kind.replacesKeys)));
   // Upkeep and a restore go by what the cluster was given, and a key that it ignores is no reason to stop them.
@@ -130,11 +132,12 @@ export async function openCluster(context: Context, given: OpenRequest): Promise
   const opening: Opening = {
     addresses,
     choices,
-    questions: setsGoal && !limit ? questionsFor(spec, record) : [],
+    questions: setsGoal && !limit && purpose !== 'adopt' ? questionsFor(spec, record) : [],
     hostKeys: Object.fromEntries(copies.map(({ remote }) => [remote.name, remote.hostKey])),
     uid: record?.uid,
     revision: record?.revision,
     founded: record?.founded ?? false,
+    isKubeadms: (state.keys?.adoption ?? live.keys?.adoption) && true,
     membersChanged: !isDeepStrictEqual(assignMembers(spec.network.podCidr, targets, members), record?.members),
     movesApi:
       (!!record && record.spec.controlPlane.apiServer.port !== spec.controlPlane.apiServer.port) ||

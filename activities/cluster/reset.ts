@@ -1,4 +1,5 @@
 import pLimit from 'p-limit';
+import { refusalIn } from '../../policy/adoption.js';
 import { isControlPlane } from '../../render/view.js';
 import type { ClusterSpec } from '../../schemas/cluster/index.js';
 import { SlipwayError } from '../../schemas/failure.js';
@@ -10,7 +11,8 @@ import { absentMembers, holderOf, readCopy, readState } from '../store/state.js'
 
 export async function findReset(context: Context, { spec }: { spec: ClusterSpec }): Promise<ResetTarget> {
   const state = await readState(context, spec, spec.hosts.filter(isControlPlane));
-  const { record } = state;
+  const { record, keys } = state;
+  if (keys?.adoption?.stage === 'held') throw new SlipwayError(refusalIn('held'));
   const unreachable: ResetTarget['unreachable'] = [];
   const listed = [...spec.hosts, ...absentMembers(state, spec.hosts).map(({ host }) => host)];
   const read = await pLimit(spec.run.concurrency).map(listed, async (host) => {

@@ -1,3 +1,4 @@
+import { refusalIn } from '../../policy/adoption.js';
 import { editsOf, namesOf } from '../../policy/edits.js';
 import { describeOverwrite } from '../../policy/overwrites.js';
 import { beforeRun, latestUndoable } from '../../policy/record.js';
@@ -16,11 +17,14 @@ export async function findRollback(context: Context, { spec, by }: InputOf<'find
   const { record } = state;
   if (!record) throw new SlipwayError(`there is no cluster ${spec.name} on these hosts.`);
   const run = latestUndoable(record);
+  const stage = state.keys?.adoption?.stage;
+  if (stage && run?.workflow !== 'maintain') throw new SlipwayError(refusalIn(stage));
   if (!run) throw new SlipwayError(`${spec.name} has no run that can be rolled back.`);
   if (run.workflow === 'rotate' && run.outcome === 'succeeded')
     throw new SlipwayError(
       'nothing is rolled back across a rotation. Until its old keys are dropped, slipway rotate --abort goes back.',
     );
+  if (run.workflow === 'finishAdoption') throw new SlipwayError('nothing is rolled back across the end of an adoption.');
 
   const earlier = new Set((run.undo ?? record).members.map(({ name }) => name));
   const described = new Map([...record.spec.hosts, ...spec.hosts].map((host) => [host.name, host]));

@@ -2,6 +2,7 @@ import { basename } from 'node:path';
 import ipaddr from 'ipaddr.js';
 import { describeOtherCluster } from '../../policy/wording.js';
 import { isIPv6, nodeAddressesOf } from '../../render/addresses.js';
+import { KUBEADM_PODS, kubeadmManifest } from '../../render/adoption.js';
 import { runsApiProxy } from '../../render/api-proxy.js';
 import { COMPONENTS } from '../../render/binaries.js';
 import { manifestPath, PORTS, UNDONE_DATA } from '../../render/paths.js';
@@ -28,6 +29,8 @@ interface SurveyedHost {
   seen: Observation;
   /** The cluster's, if it has one. */
   uid: string | undefined;
+  /** kubeadm's cluster is on it, and is the one that is meant. */
+  isKubeadms: boolean;
   /** This machine's clock before and after the host was asked. */
   between: [number, number];
 }
@@ -71,9 +74,12 @@ function advertisedRoute({ host, seen: { output } }: SurveyedHost): Finding {
   );
 }
 
-function foreignFiles({ settings, seen }: SurveyedHost): Finding {
+function foreignFiles({ settings, seen, isKubeadms }: SurveyedHost): Finding {
   const { output, identity } = seen;
-  const ours = identity ? COMPONENTS.map((name) => basename(manifestPath(name))) : [];
+  const ours = [
+    ...(identity ? COMPONENTS.map(manifestPath) : []),
+    ...(isKubeadms ? KUBEADM_PODS.map(kubeadmManifest) : []),
+  ].map((path) => basename(path));
   // The kubelet runs every file there, whatever its ending, and a second copy of a pod may win over ours.
   const manifests = output
     .lines('manifests')
@@ -82,7 +88,7 @@ function foreignFiles({ settings, seen }: SurveyedHost): Finding {
     .lines('cni')
     .filter((name) => /\.(conf|conflist|json)$/.test(name) && name < '10-slipway.conflist');
   const found = [
-    ...(identity ? [] : output.lines('cluster-files')),
+    ...(identity || isKubeadms ? [] : output.lines('cluster-files')),
     ...manifests.map((name) => `/etc/kubernetes/manifests/${name}`),
     ...(settings.network.plugin === 'bridge' ? networks.map((name) => `/etc/cni/net.d/${name}`) : []),
   ];
@@ -90,14 +96,16 @@ function foreignFiles({ settings, seen }: SurveyedHost): Finding {
   return `files that are not this cluster's would get in its way: ${found.join(', ')}. Move them away.`;
 }
 
-function otherCluster({ settings, host, seen, uid }: SurveyedHost): Finding {
+function otherCluster({ settings, host, seen, uid, isKubeadms }: SurveyedHost): Finding {
   const { identity, output } = seen;
   if (identity && identity.uid !== uid) return describeOtherCluster(identity, settings.name);
   if (identity && identity.host !== host.name)
     return `this host is the cluster's ${identity.host}. A host keeps its name.`;
   const data = output.lines('etcd-data').filter((name) => name !== 'lost+found' && !name.startsWith(UNDONE_DATA));
   const wantsEtcd = isControlPlane(host) && !settings.etcd.external;
-  if (identity || !wantsEtcd || data.length === 0) return false;
+  if (identity || isKubeadms || !wantsEtcd || data.length === 0) return false;
+  if (output.lines('manifests').includes('etcd.yaml'))
+    return "kubeadm's cluster runs here. To take it over, begin with: slipway adopt FILE --describe --out NEW";
   return `/var/lib/etcd holds data that is not this cluster's (${data.slice(0, 3).join(', ')}). Move it away.`;
 }
 
@@ -119,9 +127,10 @@ const CHECKS: { [Name in CheckName]?: (surveyed: SurveyedHost) => Finding | Find
     if (missing.length === 0) return false;
     return `the cgroup controllers ${missing.join(', ')} are missing. Enable them on the kernel's command line.`;
   },
-  ports({ settings, host, seen }) {
+  ports({ settings, host, seen, isKubeadms }) {
     const listening = listeningPorts(seen.output, 'tcp');
-    const isOurs = (owner: string): boolean => !seen.unit(owner).dead || seen.pod(owner).length > 0;
+    const isOurs = (owner: string): boolean =>
+      !seen.unit(owner).dead || seen.pod(owner).length > 0 || (isKubeadms && owner !== 'kube-api-proxy');
     const taken = portsOf(settings, host).filter(([port, owner]) => listening.includes(port) && !isOurs(owner));
     const ports = taken.map(([port, owner]) => `${port} (for ${owner})`).join(', ');
     return taken.length > 0 && `in use: ${ports}. Stop what listens there; ss -ltnp names it.`;

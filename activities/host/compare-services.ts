@@ -3,7 +3,7 @@ import { file, type PodResource, type ServiceResource } from '../../render/resou
 import type { JournalEntry } from '../../schemas/stored/host.js';
 import type { Change } from '../remote/change.js';
 import type { Operation } from '../remote/commit.js';
-import { compareAbsent, compareFile } from './compare-paths.js';
+import { compareAbsent, compareFile, type Of } from './compare-paths.js';
 import type { Observation } from './observe.js';
 
 const MOST_ASTRAY = 3;
@@ -93,6 +93,16 @@ export function compareStoppedPod(seen: Observation, name: string, seconds: numb
     ...manifest,
     { action: 'stop', subject: name, why: 'static pod', disruptive: true, operations, undo: [podEntry(seen, name)] },
   ];
+}
+
+export function compareKubeadmPod(seen: Observation, { name, path, url }: Of<'kubeadm-pod'>, seconds: number): Change[] {
+  return compareAbsent(seen, path).map((removal) => ({
+    ...removal,
+    why: `and so stop kubeadm's ${name}`,
+    disruptive: true,
+    operations: [...removal.operations, ['await_no_kubeadm_pod', name, url, seconds]],
+    undo: [...removal.undo, { kind: 'kubeadm-pod', name, url }],
+  }));
 }
 
 /** The scheduler does not need the controller manager, so it starts before that is waited for. */

@@ -21,6 +21,7 @@ import {
   type Of,
 } from './compare-paths.js';
 import {
+  compareKubeadmPod,
   comparePod,
   compareService,
   compareStoppedPod,
@@ -141,6 +142,8 @@ export class HostComparison {
       }
       case 'stopped-pod':
         return compareStoppedPod(seen, resource.name, seconds);
+      case 'kubeadm-pod':
+        return compareKubeadmPod(seen, resource, seconds);
       case 'package':
         return [];
     }

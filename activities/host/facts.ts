@@ -1,5 +1,6 @@
 import { parseEnv } from 'node:util';
 import ipaddr from 'ipaddr.js';
+import { KUBEADM_DROP_INS } from '../../render/adoption.js';
 import { FAMILIES } from '../../render/os.js';
 import { CONTAINERD_CONFIG, HOSTS_CONTAINERD_CONFIG } from '../../render/paths.js';
 import type { HostFacts, Link } from '../../schemas/facts.js';
@@ -9,6 +10,7 @@ import type { Observation, Question } from './observe.js';
 /** What `factsOf` needs beside all that facts.sh reads. */
 export const QUESTIONS_FOR_FACTS: Question[] = [
   'unit\tfirewalld',
+  ...KUBEADM_DROP_INS.map((path): Question => `presence\t${path}`),
   `content\t${CONTAINERD_CONFIG}`,
   `content\t${HOSTS_CONTAINERD_CONFIG}`,
 ];
@@ -88,6 +90,7 @@ export function factsOf(seen: Observation): HostFacts {
     kernel: output.text('/proc/sys/kernel/osrelease')?.trim() ?? '',
     selinux: output.text('/sys/fs/selinux/enforce') !== undefined,
     firewalld: firewalld.active || firewalld.enabled,
+    kubeadmDropIn: KUBEADM_DROP_INS.some((path) => seen.path(path).type !== 'absent'),
     containerd: find('containerd', /\sv?(\d+\.\d+\.\d+)/),
     containerdSettings: containerdSettings(seen),
     links: linksIn(output),

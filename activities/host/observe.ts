@@ -45,6 +45,7 @@ export function questionsAbout(resource: Resource): Question[] {
       return ['crt', 'key'].flatMap((extension) => aboutPath('content', `${resource.path}.${extension}`));
     case 'binary':
     case 'link':
+    case 'kubeadm-pod':
       return aboutPath('digest', resource.path);
     case 'log':
     case 'directory':

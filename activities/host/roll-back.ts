@@ -23,6 +23,8 @@ interface HostChanges {
   /** With those about objects, which are another activity's to undo. */
   journals: Journal[];
   changes: Change[];
+  /** A member that works is about to make way for kubeadm's. */
+  handsEtcdBack?: boolean;
 }
 
 const ofHost = (journals: Journal[]): Journal[] => journals.filter((each) => !isAboutObjects(each));
@@ -38,7 +40,9 @@ export async function findUndo(
   if (entries.length === 0) return { remote, journals, changes: [] };
   const focus = { health: '*', images: false, entries: true } as const;
   const seen = await observe(context, remote, undoQuestions(entries), 'settled', focus);
-  return { remote, journals, changes: undoChanges(seen, entries, request.run, spared) };
+  const handsEtcdBack =
+    entries.some((entry) => entry.kind === 'kubeadm-pod' && entry.name === 'etcd') && seen.unit('etcd').active && seen.healthy('etcd');
+  return { remote, journals, changes: undoChanges(seen, entries, request.run, spared), handsEtcdBack };
 }
 
 export const isVisible = ({ subject }: Change): boolean => subject !== INVENTORY;
@@ -95,7 +99,7 @@ export async function undoHost(context: Context, request: InputOf<'undoHost'>): 
   const journals = ofHost(found.journals);
   if (journals.length === 0) return [];
   if (founded && journals.some(beganEtcdData)) await requireNoMember(context, scope, host);
-  if (founded && interrupts(changes, 'restart', 'etcd')) await checkQuorum(context, { scope, host, leaving: false });
+  if (founded && (interrupts(changes, 'restart', 'etcd') || found.handsEtcdBack)) await checkQuorum(context, { scope, host, leaving: false });
   await commit(context, remote, [
     ['fence', tokenOf(context, request)],
     ...changes.flatMap((change) => change.operations),

@@ -47,7 +47,7 @@ export async function surveyInFull(
   const problems: Problem[] = [];
   const before = Date.now();
   const check = (seen: Observation): number =>
-    problems.push(...checkHost({ settings, host, seen, uid, between: [before, Date.now()] }));
+    problems.push(...checkHost({ settings, host, seen, uid, isKubeadms: !!scope.isKubeadms, between: [before, Date.now()] }));
   try {
     if (request.checksOnly) {
       const units = portsOf(settings, host).map(([, owner]): Question => `unit\t${owner}`);
@@ -58,7 +58,7 @@ export async function surveyInFull(
     const { remote, seen, view } = compared;
     check(seen);
     problems.push(...checkNetwork(view, seen), ...checkRuntime(view, seen, request.toVersion));
-    const isNew = !seen.inventory.services.includes('kubelet');
+    const isNew = !scope.isKubeadms && !seen.inventory.services.includes('kubelet');
     return {
       problems,
       ...(await workOf(compared)),

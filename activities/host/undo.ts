@@ -143,7 +143,13 @@ export function undoChanges(
         ]
       : [],
   );
-  return [...stops, ...keeps, ...withoutUsedDirectories(seen, restores), ...podStops, ...restarts(seen, first)];
+  // etcd first, since the others need it.
+  const podStarts = first
+    .filter((entry) => entry.kind === 'kubeadm-pod')
+    .sort((a, b) => a.name.localeCompare(b.name))
+    .map(({ name, url }) => change('start', `kubeadm's ${name}`, ['await_kubeadm_pod', name, url, 2 * HEALTH_SECONDS]));
+  const files = withoutUsedDirectories(seen, restores);
+  return [...stops, ...keeps, ...files, ...podStops, ...restarts(seen, first), ...podStarts];
 }
 
 /** Whatever ran before runs again, with the inputs that it had. */

@@ -60,6 +60,8 @@ export interface ClusterStatus {
   unfinished: Unfinished | undefined;
   /** One that has begun, and may rest where it is. */
   rotation: Omit<Rotation, 'dropped'> | undefined;
+  /** Slipway has adopted it, and can still give it back. */
+  held: boolean;
   /** What every host runs, at least. */
   version: string | undefined;
   hosts: HostStatus[];
@@ -174,6 +176,7 @@ export async function clusterStatus(context: Context, spec: ClusterSpec, proves 
     uid: record?.uid,
     built: record?.founded ?? false,
     unfinished,
+    held: state.keys?.adoption?.stage === 'held',
     rotation: state.keys?.rotation && { ...state.keys.rotation, ...{ dropped: undefined } },
     healthy:
       !unfinished &&

@@ -3,10 +3,11 @@ import { gunzipSync } from 'node:zlib';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { Context } from '../context.js';
 import { escaped, type Operation } from '../remote/commit.js';
-import { read, script, type Output } from '../remote/script.js';
+import { read, script, type Output, type Shell } from '../remote/script.js';
 import type { Remote } from '../ssh/index.js';
 
 const ASK_API = script('api', 'ask-api');
+const ASK_KUBEADM = script('api', 'api-of-kubeadm', 'ask-api');
 const DISCOVERY = 'application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList';
 
 /** Asks for a list without the objects' contents. */
@@ -83,16 +84,21 @@ export function sending(requests: Request[]): Operation[] {
   return [...each, ['send']];
 }
 
-export const silence = ({ name }: Remote): SlipwayError =>
+export const silence = ({ name }: Server): SlipwayError =>
   new SlipwayError(`the API server on ${name} does not answer`, { transient: true });
 
+/** With `kubeadmUrl`, the host has no credentials of Slipway's, and kubeadm's are used. */
+export type Server = Shell & { kubeadmUrl?: string };
+
 /** Sends requests that no journal need know of. Each is answered, if only by an error. */
-export async function ask(context: Context, remote: Remote, requests: Request[]): Promise<Response[]> {
+export async function ask(context: Context, remote: Server, requests: Request[]): Promise<Response[]> {
   if (requests.length === 0) return [];
   const stdin = requests
     .map((request) => `${request.method}\t${request.path}\t${request.header}\t${bodyOf(request)}\n`)
     .join('');
-  const [responses = []] = responsesIn(await read(context, remote, ASK_API, { stdin }));
+  const { kubeadmUrl } = remote;
+  const options = { stdin, args: kubeadmUrl ? [kubeadmUrl] : [] };
+  const [responses = []] = responsesIn(await read(context, remote, kubeadmUrl ? ASK_KUBEADM : ASK_API, options));
   const { length } = requests.filter(({ method }) => method !== 'AWAIT');
   if (responses.length !== length || responses.some(({ status }) => status === 0)) throw silence(remote);
   return responses;

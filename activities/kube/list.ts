@@ -1,14 +1,13 @@
 import type { KubeObject } from '../../render/object.js';
 import type { Context } from '../context.js';
-import type { Remote } from '../ssh/index.js';
-import { ask, get, isSuccess, silence } from './api.js';
+import { ask, get, isSuccess, silence, type Server } from './api.js';
 
 const PAGE = 500;
 
 /** Every object of a collection, a page at a time. */
 export async function listAll<Item = KubeObject>(
   context: Context,
-  remote: Remote,
+  remote: Server,
   path: string,
   accept?: string,
 ): Promise<Item[]> {

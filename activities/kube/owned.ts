@@ -17,7 +17,7 @@ import {
 import { keeperOf } from './originals.js';
 import { originOf, stepOf } from './ownership.js';
 
-const INVENTORY: KubeObject = {
+export const INVENTORY: KubeObject = {
   apiVersion: 'v1',
   kind: 'ConfigMap',
   metadata: { name: 'slipway-objects', namespace: 'kube-system' },

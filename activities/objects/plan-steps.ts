@@ -2,6 +2,7 @@
 import type { ClusterView } from '../../render/addons/addon.js';
 import { renderAddons } from '../../render/addons/index.js';
 import { assignMembers } from '../../render/addresses.js';
+import { isHeld } from '../../render/adoption.js';
 import type { KubeObject, ObjectResource } from '../../render/object.js';
 import { renderObjects } from '../../render/objects.js';
 import { PLACEHOLDER_KEYS, type Expansion } from '../../render/view.js';
@@ -74,10 +75,12 @@ async function viewOf(
   const expansions = await expandAddons(context, settings, cluster);
   const now = record?.runs.find(({ number }) => number === claim?.number)?.startedAt ?? new Date().toISOString();
   const applied = scope.applied?.map(masked);
-  return { view: { cluster, applied, hosts, members, upstreams, digestKey: keys.digestKey, expansions }, keys, now };
+  const view = { cluster, applied, hosts, members, upstreams, digestKey: keys.digestKey, expansions };
+  return { view: { ...view, isHeld: isHeld(keys) }, keys, now };
 }
 
 function chartsIn(view: ClusterView, { settings }: Scope): WantedChart[] {
+  if (view.isHeld) return [];
   const steps = new Map(renderAddons(view).map(({ name, step }) => [name, step]));
   return markedSources(settings, view.cluster).flatMap(({ source, sensitive }) =>
     source.kind === 'chart' ? [{ source, sensitive, step: steps.get(source.addon) ?? 'addons' }] : [],

@@ -122,6 +122,7 @@ export class Forecast {
     findRollback: async (input) => ({ result: await this.reads.findRollback(input) }),
     findReset: async (input) => ({ result: await this.reads.findReset(input) }),
     findRotation: async (input) => ({ result: await this.reads.findRotation(input) }),
+    findAdoption: async (input) => ({ result: await this.reads.findAdoption(input) }),
     // Its gate lists them, once the keys have been made.
     findDependents: () => ({ result: { restartable: { names: [], count: 0 }, others: [] } }),
     openCluster: async (input) => ({ result: await this.open(input) }),
@@ -148,9 +149,11 @@ export class Forecast {
     },
 
     surveyObjects: async (input) => {
+      // Before an adoption, the cluster has none of Slipway's objects, and Slipway no login to it.
+      const isEmpty = !this.opening?.founded || !!this.run.known.adoption?.members;
       // Saved data is not opened to see which objects it has.
       if (this.opening?.origin) this.hasGaps = true;
-      else this.objects ??= this.unlessDown(OBJECTS, this.surveyObjects(input, !this.opening?.founded));
+      else this.objects ??= this.unlessDown(OBJECTS, this.surveyObjects(input, isEmpty));
       return { result: (await this.objects) ?? (input.mayBeDown ? null : { pending: {}, notReady: [] }) };
     },
     applyObjects: ({ step }) => ({ changes: this.show(CLUSTER, step) }),

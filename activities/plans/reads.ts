@@ -1,5 +1,6 @@
 // All that a plan asks of a cluster. None of it writes.
 import type { InputOf } from '../../schemas/protocol/activities.js';
+import { findAdoption } from '../adoption/find.js';
 import { placeArchive } from '../backup/retention.js';
 import { openCluster } from '../cluster/open.js';
 import { findReset } from '../cluster/reset.js';
@@ -28,6 +29,7 @@ export function readsOf(context: Context) {
     planUpgrade: bound(planUpgrade),
     findRollback: bound(findRollback),
     findRotation: bound(findRotation),
+    findAdoption: bound(findAdoption),
     findReset: bound(findReset),
     stored: bound(remembered),
     surveyHost: bound(surveyInFull),

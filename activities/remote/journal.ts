@@ -8,7 +8,7 @@ import { escaped, runOfToken, sequenceOfToken, type Operation } from './commit.j
 import { read, script, STATE } from './script.js';
 
 /** More than the record offers to roll back, since a run that was abandoned leaves a journal too. */
-const RUNS_KEPT = 10;
+export const RUNS_KEPT = 10;
 const READ_JOURNAL = script('read-journal');
 
 /** One commit's journal. `base` is its path less `.json`. */

@@ -51,6 +51,8 @@ interface Arguments {
   // commit-pods.sh
   await_pod: [pod: string, digest: string, seconds: number];
   await_no_pod: [pod: string, seconds: number];
+  await_no_kubeadm_pod: [pod: string, url: string, seconds: number];
+  await_kubeadm_pod: [pod: string, url: string, seconds: number];
   // commit-flags.sh
   check_flags: [daemon: string, text: string, image: string];
   begin_check: [daemon: string, text: string, image: string];

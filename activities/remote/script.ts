@@ -79,9 +79,11 @@ export class Output {
   }
 }
 
+export type Shell = Pick<Remote, 'name' | 'run'>;
+
 export async function runScript(
   context: Context,
-  remote: Remote,
+  remote: Shell,
   program: string,
   options: RunOptions = {},
 ): Promise<Output> {
@@ -91,7 +93,7 @@ export async function runScript(
 /** Runs a script that only reads, so that any failure may be tried again. */
 export async function read(
   context: Context,
-  remote: Remote,
+  remote: Shell,
   program: string,
   options: RunOptions = {},
 ): Promise<Output> {

@@ -25,6 +25,11 @@ async function isKnownCa(context: Context, { pki }: Settings, keys: KeyBundle): 
   return given && fingerprintsIn(trustedCas(keys, 'cluster')).includes(fingerprintsIn(given.cert)[0] ?? '');
 }
 
+function foreignParts({ etcd, controlPlane }: Settings): KeyPart[] {
+  const hasOwnEncryption = 'encryption-provider-config' in controlPlane.apiServer.extraArgs;
+  return [...(etcd.external ? ['etcd-ca' as const] : []), ...(hasOwnEncryption ? ['encryption' as const] : [])];
+}
+
 function refusalsToBegin(
   parts: KeyPart[],
   { spec, abort }: InputOf<'findRotation'>,
@@ -33,6 +38,9 @@ function refusalsToBegin(
   if (abort) return ['no rotation has begun, so there is none to abort.'];
   return [
     parts.includes('etcd-ca') && !!spec.etcd.external && "etcd is external, so its CA is not Slipway's to replace.",
+    parts.includes('encryption') &&
+      foreignParts(spec).includes('encryption') &&
+      "the file has an encryption-provider-config of its own, so its keys are not Slipway's to replace.",
     parts.includes('ca') &&
       isKnown === true &&
       'pki.ca is the present CA. Put the new one there, or remove pki.ca to have one made, or leave ca out of --keys.',
@@ -45,7 +53,7 @@ export async function findRotation(context: Context, request: InputOf<'findRotat
   const { keys } = await builtState(context, spec);
   if (!keys) throw new SlipwayError(`no control-plane host that answers has the keys of ${spec.name}.`);
   const { rotation } = keys;
-  const all = KEY_PARTS.filter((part) => named?.includes(part) ?? (part !== 'etcd-ca' || !spec.etcd.external));
+  const all = KEY_PARTS.filter((part) => named?.includes(part) ?? !foreignParts(spec).includes(part));
   const { parts = all, phase, settledAt, isAborted } = rotation ?? {};
   const isKnown = await isKnownCa(context, spec, keys);
   const refusals = rotation

@@ -15,6 +15,7 @@ import type { Context } from '../context.js';
 import { commit, guards, runOfToken, writeFile, writeToken, type Operation } from '../remote/commit.js';
 import type { Output } from '../remote/script.js';
 import { pinReferences } from '../secrets/resolve.js';
+import { asAdopted } from './adopted.js';
 import { contentsOf } from './contents.js';
 import { withFile } from './files.js';
 import { createKeys, earlyKey, foundKeys } from './keys.js';
@@ -102,7 +103,8 @@ export async function claimCluster(context: Context, request: ClaimRequest): Pro
   const live = await readState(context, scope.settings, hosts);
   requireAnswers(live, 0.5);
   const goal = { ...scope.settings, hosts: request.goal?.hosts ?? [] };
-  const state = request.from ? (await asRestored(context, goal, live, request.from)).state : live;
+  const present = request.adopts ? await asAdopted(context, goal, live, request.adopts) : live;
+  const state = request.from ? (await asRestored(context, goal, live, request.from)).state : present;
   const retried = live.record?.runs.at(-1)?.runId === context.runId ? live.record : undefined;
   const record = retried ?? (await claimedRecord(context, state, live.record, request));
   const number = record.runs.at(-1)?.number ?? 1;

@@ -11,6 +11,7 @@ import { newestKeys, storedKeys, type KeyBundle } from '../../schemas/stored/key
 import { parseStored } from '../../schemas/stored/parse.js';
 import { clusterRecord, type ClusterRecord, type Member } from '../../schemas/stored/record.js';
 import type { Context } from '../context.js';
+import { importKeys } from '../kubeadm/keys.js';
 import { identityIn, sha256 } from '../remote/commit.js';
 import { read, script, STATE } from '../remote/script.js';
 import type { Remote } from '../ssh/index.js';
@@ -115,7 +116,9 @@ export function remembered(context: Context, scope: Scope): Promise<Pick<Cluster
     // Shared between activities, so that one's cancellation must not fail the others.
     const state = await readStored({ ...context, signal: undefined }, settings, controlPlanes);
     requireAnswers(state, 0);
-    const { record, keys } = state;
+    const [first] = state.copies;
+    const isUnwritten = !claim && !state.keys && scope.isKubeadms && first;
+    const { record, keys } = isUnwritten ? { ...state, keys: await importKeys(context, first.remote) } : state;
     if (claim && (record?.uid !== claim.uid || !keys)) {
       requireAnswers({ ...state, copies: [] }, 0);
       throw new SlipwayError(`no control-plane host has the record and keys of ${settings.name} any more.`);

@@ -15,7 +15,7 @@ import { Overlay } from './overlay.js';
 import { readGrains, readLayers, type Layer } from './read.js';
 import { Report, type UnusedKey } from './report.js';
 import { importSaltbase, SALTBASE_KEYS } from './saltbase.js';
-import { secretsDirectory, writeImport } from './write.js';
+import { secretsDirectory, writeWithSecrets } from '../write-new.js';
 
 export type { ImportOptions } from './context.js';
 
@@ -123,7 +123,7 @@ export async function importPillars(options: ImportOptions): Promise<Imported> {
   }
   for (const { data } of minions) report.sweep(data, []);
   if (grainsData) report.sweep(grainsData, grains.path);
-  const secrets = await writeImport(options.out, text, draft.files);
+  const secrets = await writeWithSecrets(options.out, text, draft.files);
   return {
     file: options.out,
     secrets,

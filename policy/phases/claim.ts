@@ -44,7 +44,7 @@ export function* approveOverwrites(run: Run, lines: string[] = []): Actions {
 
 export function* claimWith(
   run: Run,
-  request: Pick<ClaimRequest, 'revision' | 'highestSeen' | 'goal' | 'from'>,
+  request: Pick<ClaimRequest, 'revision' | 'highestSeen' | 'goal' | 'from' | 'adopts'>,
 ): Actions {
   const { workflow, purpose, input } = run;
   const { by, note, takeOver, directory, waivedOnce } = input;
@@ -71,6 +71,7 @@ export function* claimCluster(run: Run): Actions {
     highestSeen: Math.max(0, ...[...surveys.values()].map(({ lastRun = 0 }) => lastRun)),
     goal: run.kind.goal && { hosts: run.spec.hosts, addresses, deferred },
     from: intent.from,
+    adopts: intent.adopts,
   });
   // Each host was surveyed against the members as they were.
   if (opening.uid !== undefined && (opening.membersChanged || intent.from)) yield* surveyAgain(run);

@@ -63,7 +63,7 @@ export function* preflight(run: Run, given: Omit<Intent, 'purpose'> = {}): Actio
 
   const blames = (problems: Problem[], { name }: Target): boolean => problems.some(({ host }) => host === name);
   const { targets, controlPlanes } = reachOf(spec, opening, intent.limit, run.known.recorded);
-  run.narrow({ controlPlanes });
+  run.narrow({ controlPlanes, ...(opening.isKubeadms && { isKubeadms: true }) });
   const unreachable = opening.problems.filter(isLoginFailure);
   const { results, faults } = yield* callOnHosts(
     STEP,

@@ -2,6 +2,8 @@
 import { call, namesOfHosts, type Actions } from '../actions.js';
 import type { Run } from '../run.js';
 import { approveOverwrites, claimWith, refuseIfHeld } from './claim.js';
+import { recallProxyPods } from './finish-adoption.js';
+import { giveBackAfterFailure } from './give-back.js';
 import { finishRun } from './record.js';
 import { Undo, type Undoing } from './undo.js';
 
@@ -16,6 +18,11 @@ function* undoAndFinish(run: Run, undoing: Undoing, undo = new Undo(run, undoing
 export function* abandonRun(run: Run): Actions {
   const { claim, settings } = run.scope;
   if (!claim || !run.kind.rollsBack || settings.run.onFailure === 'keep') return yield* finishRun(run, 'failed');
+  if (run.workflow === 'adopt' && !run.known.adoption?.isSettled) {
+    yield { type: 'roll-back', actions: giveBackAfterFailure(run) };
+    return;
+  }
+  if (run.workflow === 'finishAdoption') yield* recallProxyPods(run);
   const { findings, founded, founding, written, committedUpTo: after } = run;
   const newcomers = after > 0 ? [] : findings.opening.newcomers;
   const range = { run: claim.number, after };

@@ -32,11 +32,11 @@ const stateOf = ({ known }: Run): RotationState => known.rotation as RotationSta
 const has = (run: Run, ...parts: KeyPart[]): boolean => parts.some((part) => stateOf(run).parts.includes(part));
 
 /** A host that missed a phase would be locked out by the next, so none may be left out. */
-function requireEveryHost({ report }: Run): void {
+export function requireEveryHost({ report }: Run): void {
   const faults = report.leftOut.map(({ host }) => ({
     step: STEP,
     host,
-    message: 'a rotation needs every host. Bring it back, or take it out of the file.',
+    message: 'this run needs every host. Bring it back, or take it out of the file.',
   }));
   if (faults.length > 0) throw new RunFailure(faults);
 }

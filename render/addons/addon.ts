@@ -54,6 +54,8 @@ export function whenEnabled<Key extends Switchable[keyof Addons]>(
 /** Everything that the cluster's objects are made from. */
 export interface ClusterView extends AddonView {
   hosts: HostView['host'][];
+  /** The cluster can still be given back to kubeadm, so its objects stay as they are. */
+  isHeld?: boolean;
   /** For the Nodes of the hosts that have other settings, by each one's `applied`. */
   applied?: Cluster[] | undefined;
 }

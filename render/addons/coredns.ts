@@ -10,6 +10,7 @@ import { allow } from './workload.js';
 /** Above 1023, so that the server needs no privilege. */
 const DNS_PORT = 1053;
 const METRICS_PORT = 9153;
+const LOW_PORTS = { name: 'net.ipv4.ip_unprivileged_port_start', value: '53' };
 
 function corefile({ cluster, upstreams }: AddonView): string {
   const targets = cluster.addons.coredns.upstreams ?? (upstreams === 'host' ? ['/etc/resolv.conf'] : upstreams);
@@ -29,14 +30,14 @@ function corefile({ cluster, upstreams }: AddonView): string {
   return lines(`.:${DNS_PORT} {`, ...plugins.map((plugin) => `  ${plugin}`), '}');
 }
 
-export const coredns = whenEnabled('coredns', ({ image, replicas }, view) => {
+export const coredns = whenEnabled('coredns', ({ image, replicas, resources, corefile: given }, view) => {
   const { kubernetes } = view.cluster;
   const container: Container = {
     name: 'coredns',
     image: image ?? `${kubernetes.imageRegistry}/coredns/coredns:${factsOfVersion(kubernetes.version).coredns}`,
     args: ['-conf', '/etc/coredns/Corefile'],
-    ports: [...dnsPorts(DNS_PORT), { name: 'metrics', protocol: 'TCP', containerPort: METRICS_PORT }],
-    resources: { requests: { cpu: '50m', memory: '64Mi' }, limits: { memory: '256Mi' } },
+    ports: [...dnsPorts(given === undefined ? DNS_PORT : 53), { name: 'metrics', protocol: 'TCP', containerPort: METRICS_PORT }],
+    resources: resources ?? { requests: { cpu: '50m', memory: '64Mi' }, limits: { memory: '256Mi' } },
     readinessProbe: { ...readyAt(8181, '/ready'), periodSeconds: 1 },
     livenessProbe: { httpGet: { path: '/health', port: 8080 }, initialDelaySeconds: 30, timeoutSeconds: 5 },
     // The official binary carries this file capability, and cannot be executed without it.
@@ -49,8 +50,8 @@ export const coredns = whenEnabled('coredns', ({ image, replicas }, view) => {
       allow(['list', 'watch'], '', 'namespaces', 'services', 'endpoints', 'pods'),
       allow(['list', 'watch'], 'discovery.k8s.io', 'endpointslices'),
     ],
-    config: { Corefile: corefile(view) },
+    config: { Corefile: given ?? corefile(view) },
     metricsPort: METRICS_PORT,
-    pod: { containers: [container] },
+    pod: { containers: [container], ...(given !== undefined && { securityContext: { sysctls: [LOW_PORTS] } }) },
   });
 });

@@ -6,7 +6,7 @@ import { itemsThatPassed, repeats, type Passed, type Rule } from './rule.js';
 import type { ClusterSpec, ExtraArgs } from './spec.js';
 
 /** Where Slipway keeps files of its own on a host. */
-const RESERVED = new RegExp(
+export const RESERVED = new RegExp(
   [
     '^/(var/lib/(slipway|etcd)|opt/slipway|etc/containerd|etc/kubernetes/(manifests|health|addons|pod-network))(/|$)',
     '^/etc/(default|systemd/system|logrotate\\.d)/(kube|etcd)',

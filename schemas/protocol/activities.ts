@@ -3,6 +3,7 @@ import type { ClusterSpec } from '../cluster/spec.js';
 import type { HostStep, ObjectStep } from '../steps.js';
 import type { KeyPart } from '../stored/keys.js';
 import type { Versions } from '../stored/record.js';
+import type { AdoptingName, AdoptionMove, AdoptionState } from './adoption.js';
 import type {
   Binding,
   ObjectSurvey,
@@ -161,6 +162,16 @@ export const ACTIVITIES = {
   forgetOldKeys: writeHost(),
   compactEtcd: writeHost(),
   revokeAgain: write(),
+
+  findAdoption: find<OfSpec & { workflow: AdoptingName }, AdoptionState>({ prose: [...PROBLEMS, 'dependents'] }),
+  moveAdoption: write<{ move: AdoptionMove }>({ uninterrupted: true }),
+  /** Has kubeadm's kube-proxy pods leave these nodes, or come back to them. */
+  moveProxyPods: write<{ names: string[]; leave: boolean }>(),
+  inheritDns: write(),
+  forgetKubeadm: writeHost<unknown, string[]>({ prose: WHOLE }),
+  removeKubeadmObjects: write(),
+  /** Gives what does not work, once the hosts are kubeadm's again. */
+  handBack: write<unknown, string[]>({ prose: WHOLE }),
 
   undoEtcdJoins: write<UndoRange>({ brisk }),
   planHostUndo: writeHost<UndoRange, HostUndo>({ ...PROPOSAL, brisk }),

@@ -1,7 +1,7 @@
 // What a run asks of its cluster before it changes anything, and what it learns.
 import type { Choices } from '../cluster/choices.js';
 import type { ClusterSpec } from '../cluster/spec.js';
-import type { Versions } from '../stored/record.js';
+import type { Member, Versions } from '../stored/record.js';
 import type { Source } from './inputs.js';
 import type { HostWork, Leaver, Pending, Problem, Purpose, Settings, Target, UndoRange } from './scope.js';
 
@@ -10,6 +10,8 @@ export interface Intent {
   purpose: Purpose;
   limit?: string[] | undefined;
   from?: Source | undefined;
+  /** The members of kubeadm's cluster, where no host has a record of it yet. */
+  adopts?: Member[] | undefined;
   /** Where an upgrade ends. Until then, its spec has the record's versions. */
   versions?: Versions;
   /** Found already, and to be reported with preflight's own. */
@@ -42,6 +44,8 @@ export interface Opening {
   uid: string | undefined;
   revision: number | undefined;
   founded: boolean;
+  /** As in the scope. */
+  isKubeadms?: true | undefined;
   membersChanged: boolean;
   /** The API servers' port changes, or a restore brings other keys, so nodes lose them until each has had its own turn. */
   movesApi?: boolean;

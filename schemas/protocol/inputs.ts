@@ -50,6 +50,10 @@ export const INPUTS = {
     until: z.enum(['trust', 'use']).optional(),
     abort: off,
   }),
+  /** `canary` waits for approval after the first worker node. */
+  adopt: runInput.extend({ canary: off }),
+  finishAdoption: runInput,
+  abortAdoption: runInput,
   maintain: runInput.extend({
     limit,
     canary: off,

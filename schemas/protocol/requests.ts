@@ -1,6 +1,6 @@
 // What a run asks of its cluster's record.
 import type { ClusterSpec } from '../cluster/spec.js';
-import type { Decision, RunEntry, Unfinished, Versions } from '../stored/record.js';
+import type { Decision, Member, RunEntry, Unfinished, Versions } from '../stored/record.js';
 import type { Source } from './inputs.js';
 import type { Purpose, Scope } from './scope.js';
 
@@ -19,6 +19,8 @@ export interface ClaimRequest {
   file?: { versions: Versions; directory?: string | undefined; waivedOnce?: string[] | undefined };
   /** The record and keys come from this saved data. */
   from?: Source | undefined;
+  /** They come from kubeadm's cluster, which has these members. */
+  adopts?: Member[] | undefined;
 }
 
 /** Where the run has applied all that is wanted. */
@@ -30,7 +32,7 @@ export interface Reached {
 export interface Milestone {
   /** Hosts that are members no longer. */
   removed?: string[];
-  /** The hosts are as the record's spec says again, after a hop or a restore. */
+  /** The hosts are as the record's spec says again, after a hop, a restore or an adoption. */
   finished?: boolean;
 }
 

@@ -1,7 +1,7 @@
 import { parseIp } from '../cluster/ip.js';
 import type { ClusterSpec, HostSpec } from '../cluster/spec.js';
 import type { CheckName, HostStep, StepName } from '../steps.js';
-import type { Member } from '../stored/record.js';
+import type { ADOPTING, Member } from '../stored/record.js';
 
 /** What all hosts share. It leaves out the host list, so an activity's input does not grow with the fleet. */
 export type Settings = Omit<ClusterSpec, 'hosts'>;
@@ -24,7 +24,7 @@ export interface Leaver extends Target {
 
 /** The kinds of run. `KINDS` in policy/ says what each may do. */
 export type Purpose =
-  'apply' | 'upgrade' | 'rotate' | 'repair' | 'service' | 'restore' | 'rollback' | 'reset' | 'backup';
+  'apply' | 'upgrade' | 'rotate' | 'repair' | 'service' | 'restore' | 'rollback' | 'reset' | 'backup' | (typeof ADOPTING)[number];
 
 /** A run's right to write to the cluster. */
 export interface Claim {
@@ -47,6 +47,8 @@ export interface Scope {
   claim?: Claim | undefined;
   /** In upkeep: the settings of hosts that a change has reached, or missed, while the rest have `settings`. */
   applied?: Settings[] | undefined;
+  /** kubeadm built the cluster, and its hosts have kubeadm's files still. */
+  isKubeadms?: true | undefined;
   /** Files are written, and nothing is started. */
   noServices?: boolean;
   /** Nothing is removed. */

@@ -49,6 +49,8 @@ const entry = z.discriminatedUnion('kind', [
   z.object({ kind: z.literal('sysctl'), name: z.string(), before: z.string() }),
   z.object({ kind: z.literal('service'), name: z.string(), active: z.boolean(), enabled: z.boolean() }),
   z.object({ kind: z.literal('pod'), name: z.string(), running: z.string().optional() }),
+  /** A static pod of kubeadm's, which works once `url` answers. */
+  z.object({ kind: z.literal('kubeadm-pod'), name: z.string(), url: z.string() }),
   /** `before` is the object resource that puts it back. */
   z.object({ kind: z.literal('object'), id: z.string(), before: z.unknown() }),
 ]);

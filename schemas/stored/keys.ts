@@ -54,6 +54,18 @@ const rotation = z.object({
 
 export type Rotation = z.infer<typeof rotation>;
 
+/**
+ * Of a cluster that kubeadm built. While it is `held`, it can be given back. Then Slipway's encryption key becomes
+ * `readable` on every API server, and then the `first`, with which they write.
+ */
+const adoption = z.object({
+  stage: z.enum(['held', 'readable', 'first']),
+  /** Those with which it encrypted its Secrets, in their order, as its EncryptionConfiguration had them. */
+  providers: z.array(z.record(z.string(), z.unknown())).optional(),
+});
+
+export type Adoption = z.infer<typeof adoption>;
+
 /** The keys that a rotation replaces. */
 const keyGeneration = z.object({
   /** Unset in the first. A number is never used again, since it names the encryption key in what etcd holds. */
@@ -73,7 +85,7 @@ export const generationOf = ({ generation = 1 }: KeyGeneration): number => gener
 /** A cluster's root secrets, as stored on each control-plane host. The generation at the top signs and encrypts. */
 export const storedKeys = keyGeneration
   .extend({
-    /** 2 once there has been a second generation, so that a Slipway which knows of one alone refuses the file. */
+    /** 2 after a rotation or an adoption, so that a Slipway which knows of neither refuses the file. */
     version: z.literal([1, 2]),
     uid: z.string(),
     /** 32 bytes in base64: keys the digests of secret text that leave the hosts. */
@@ -85,6 +97,7 @@ export const storedKeys = keyGeneration
     /** The highest number that a generation has had, which may be of one that was dropped unused. */
     lastGeneration: z.int().optional(),
     rotation: rotation.optional(),
+    adoption: adoption.optional(),
   })
   .refine(
     (keys) => {

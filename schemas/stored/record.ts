@@ -30,10 +30,13 @@ export const source = z.union([
   z.strictObject({ beforeUpgrade: z.literal(true) }),
 ]);
 
+export const ADOPTING = ['adopt', 'finishAdoption', 'abortAdoption'] as const;
+
 /** Work that only its own workflow may finish, since the hosts are not yet as the spec says. */
 const unfinished = z.discriminatedUnion('workflow', [
   z.object({ workflow: z.literal('upgrade'), from: versions }),
   z.object({ workflow: z.literal('restore'), source: source.optional() }),
+  z.object({ workflow: z.enum(ADOPTING) }),
 ]);
 
 /** Members that may be drained, out of etcd or cleaned already. `workflow` goes on with them. */
@@ -41,7 +44,7 @@ const removing = z.object({ hosts: z.array(z.string()), workflow: z.string() });
 
 /** Work that has stopped partway, as people are told of it. */
 const toldUnfinished = z.object({
-  what: z.enum(['upgrade', 'removal', 'restore', 'reset']),
+  what: z.enum(['upgrade', 'removal', 'restore', 'reset', 'adoption']),
   hosts: z.array(z.string()).optional(),
   /** Of an upgrade: what every host runs at least, and what some may run already. */
   from: versions.optional(),

@@ -114,7 +114,7 @@ describe('on three control planes and two worker nodes', () => {
     const back = cluster.edit({ run: { maxFailedHosts: 1, readyTimeoutSeconds: 5 } });
     const { code, output } = await cluster.run('rotate', '--yes').finally(back);
     await cluster.sh('w2', 'systemctl start ssh');
-    expect({ code, output }).toMatchObject({ code: 1, output: expect.stringContaining('a rotation needs every host') });
+    expect({ code, output }).toMatchObject({ code: 1, output: expect.stringContaining('needs every host') });
     expect((await keysOn(cluster)).alsoTrusted).toHaveLength(1);
   });
 

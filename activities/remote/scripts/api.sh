@@ -2,6 +2,11 @@
 # Requests to this host's API server. kubectl cannot serve here: it hands other managers' fields to whoever applies an
 # object, and it prints a refusal as prose.
 
+log_in() {
+  server=$(sed -n 's/^ *server: *//p' /etc/kubernetes/admin.kubeconfig)
+  ca=/etc/kubernetes/ssl/ca-kubernetes-chain.crt pair=/etc/kubernetes/ssl/admin
+}
+
 # Prints curl's options for the request METHOD PATH HEADER [BODY]. A line of those has no room for a body.
 describe_request() {
   count=$((count + 1))
@@ -13,7 +18,7 @@ describe_request() {
     printf '%s = "%s"\n' request "$1" write-out '\n\t%{http_code}\n'
   fi
   printf '%s = "%s"\n' url "$server$2" header "$3" user-agent slipway noproxy '*' max-time 70 \
-    cacert /etc/kubernetes/ssl/ca-kubernetes-chain.crt cert /etc/kubernetes/ssl/admin.crt key /etc/kubernetes/ssl/admin.key
+    cacert "$ca" cert "$pair.crt" key "$pair.key"
   printf '%s\n' globoff silent
   [ -n "${4-}" ] || return 0
   printf %b "$4" >"$1.$count" || exit 1
@@ -24,7 +29,8 @@ describe_request() {
 # one record, and fails if any is an error.
 send_requests() (
   cd "$1" || exit 1
-  server=$(sed -n 's/^ *server: *//p' /etc/kubernetes/admin.kubeconfig) count=0
+  count=0
+  log_in
   each_record describe_request "$2" >options
   curl --disable --config options >responses </dev/null || true
   printf 'responses\t' && gzip -1 <responses | base64 -w0 && echo

@@ -75,3 +75,36 @@ op_await_no_pod() {
     sleep 0.3
   done
 }
+
+# Whether one of kubeadm's static pods has a process of program $1. A workload may run an etcd too, with other files.
+has_kubeadm_pod() {
+  # The kernel keeps 15 characters of a process's name.
+  for process in $(grep -slxF "$(printf %.15s "$1")" /proc/[0-9]*/comm | cut -d/ -f3); do
+    if grep -qs kubepods "/proc/$process/cgroup" && grep -qsz =/etc/kubernetes/ "/proc/$process/cmdline"; then return 0; fi
+  done
+  return 1
+}
+
+status_at() {
+  curl --disable --silent --insecure --noproxy '*' --max-time 5 --output /dev/null --write-out '%{http_code}' "$1" || true
+}
+
+# Waits for pod $1 to end. An API server lingers for its open watches, so it need only stop answering at $2.
+op_await_no_kubeadm_pod() {
+  began=$(uptime_seconds)
+  while has_kubeadm_pod "$1" && { [ "$1" != kube-apiserver ] || [ "$(status_at "$2")" != 000 ]; }; do
+    [ $(($(uptime_seconds) - began)) -lt "$3" ] || fail "the kubelet did not stop kubeadm's $1 in $3 s"
+    sleep 0.2
+  done
+}
+
+# Waits for pod $1 to answer at $2. One that takes no anonymous request can only show that it serves.
+op_await_kubeadm_pod() {
+  began=$(uptime_seconds)
+  until has_kubeadm_pod "$1" && case $(status_at "$2") in 200 | 401 | 403) ;; *) false ;; esac do
+    waited=$(($(uptime_seconds) - began))
+    [ "$waited" -lt 10 ] || note "waiting for kubeadm's $1 to be healthy"
+    [ "$waited" -lt "$3" ] || fail "kubeadm's $1 is not healthy after $3 s"
+    sleep 0.3
+  done
+}

@@ -94,7 +94,7 @@ op_tidy() {
       # Only memory is unmounted here: any other mount is somebody's volume.
       findmnt -rn -t tmpfs -o TARGET | grep '^/var/lib/kubelet/pods/' | while read -r target; do umount "$target" || true; done
       ;;
-    etcd) chown 0:0 /var/lib/etcd/ 2>/dev/null || true ;;
+    etcd) chown -R 0:0 /var/lib/etcd/ 2>/dev/null || true ;;
     kube-proxy) timeout 30 kube-proxy --cleanup >/dev/null 2>&1 || true ;;
     pod-network)
       keeper=/etc/kubernetes/pod-network/keep-network.sh

@@ -100,6 +100,15 @@ running_pods() {
   grep -shzo '^SLIPWAY_POD=.*' /proc/[0-9]*/environ | tr '\0' '\n' | cut -d= -f2 | sort -u
 }
 
+# Says when the kubelet last started. kubeadm's leaves no note of it.
+kubelet_start() {
+  if [ -f /etc/kubernetes/health/kubelet.curl ]; then
+    stat -c "started$TAB%Y" "$RUN/started/kubelet" 2>/dev/null
+  elif since=$(TZ=UTC systemctl show --value --property ExecMainStartTimestamp kubelet.service) && [ -n "$since" ]; then
+    emit started "$(date --date "$since" +%s)"
+  fi
+}
+
 kube() {
   # Collecting garbage is a third of kubectl's short life.
   GOGC=400 kubectl --kubeconfig /etc/kubernetes/admin.kubeconfig --cache-dir "$RUN/kubectl" "$@"

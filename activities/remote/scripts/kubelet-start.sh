@@ -1,3 +1,3 @@
 # shellcheck shell=sh
 # Says when the kubelet last started, by this host's clock, as its reports are stamped.
-stat -c "started$TAB%Y" "$RUN/started/kubelet"
+kubelet_start

@@ -1,5 +1,6 @@
+import { z } from 'zod';
 import { dnsDomain, nodeAddress, resolver } from '../addresses.js';
-import { choice, listOf, mapOf, matching, nonEmptyListOf, plainText, section, whole } from '../fields.js';
+import { choice, expecting, listOf, mapOf, matching, nonEmptyListOf, plainText, section, whole } from '../fields.js';
 import { reference } from '../reference.js';
 import { dataDirectory, enabled, image, namespace, podArgs, replicas, resources } from './common.js';
 
@@ -19,6 +20,11 @@ export const coredns = section({
   upstreams: nonEmptyListOf(resolver)
     .optional()
     .describe("The resolvers for names outside the cluster, in place of the hosts' own."),
+  corefile: z
+    .string({ error: expecting('text', 'Write the Corefile after "corefile: |", indented.') })
+    .optional()
+    .describe("A whole Corefile in place of Slipway's. It must serve port 53, and have the plugins health and ready."),
+  resources,
   etcd: corednsEtcd.optional().describe('An etcd of its own, for records that are not Services.'),
 });
 

@@ -1,12 +1,12 @@
 import { mkdir, open, rm, writeFile } from 'node:fs/promises';
 import { basename, dirname, extname, join } from 'node:path';
-import { InputError } from '../../schemas/failure.js';
+import { InputError } from '../schemas/failure.js';
 
 /** The directory of secrets, from that of the cluster file. */
 export const secretsDirectory = (out: string): string => `./${basename(out, extname(out))}.secrets`;
 
 /** Writes all or nothing, and replaces nothing. Gives the paths of the secrets. */
-export async function writeImport(out: string, text: string, secrets: Map<string, string>): Promise<string[]> {
+export async function writeWithSecrets(out: string, text: string, secrets: Map<string, string>): Promise<string[]> {
   const directory = join(dirname(out), secretsDirectory(out));
   const made: string[] = [];
   try {
@@ -27,7 +27,7 @@ export async function writeImport(out: string, text: string, secrets: Map<string
     const { code, path = out } = error as NodeJS.ErrnoException;
     throw new InputError(
       code === 'EEXIST'
-        ? `${path} exists, and import replaces nothing. Move it away, or choose another --out.`
+        ? `${path} exists, and Slipway replaces no file of yours. Move it away, or choose another --out.`
         : `Cannot write ${path} (${code}).`,
     );
   }
