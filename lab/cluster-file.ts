@@ -14,7 +14,7 @@ export const KUBELET_CONFIG = {
 
 export const RANGES = { podCidr: '198.19.0.0/17', serviceCidr: '198.19.128.0/20' };
 
-export function renderClusterFile({ name, artifacts, hosts }: LabState, kubernetes: string): string {
+export function renderClusterFile({ name, artifacts, hosts, vm }: LabState, kubernetes: string): string {
   return stringify({
     apiVersion: 'slipway/v1',
     kind: 'Cluster',
@@ -31,5 +31,7 @@ export function renderClusterFile({ name, artifacts, hosts }: LabState, kubernet
     network: RANGES,
     kubelet: { config: KUBELET_CONFIG },
     addons: { coredns: { image: COREDNS_IMAGE } },
+    // An emulated machine's clock goes by its instructions, and so falls behind whenever it is busy.
+    ...(vm && { run: { waive: ['clock'] } }),
   } satisfies z.input<typeof clusterSpec>);
 }

@@ -2,8 +2,9 @@ import { ApplicationFailure } from '@temporalio/common';
 import type { ClusterSpec } from '../../schemas/cluster/index.js';
 import type { Activities } from '../../schemas/protocol/activities.js';
 import type { ChangeSummary, Pending, Problem } from '../../schemas/protocol/scope.js';
+import { KEY_PARTS } from '../../schemas/stored/keys.js';
 import type { Versions } from '../../schemas/stored/record.js';
-import { targetsIn } from './spec.js';
+import { membersOf, targetsIn } from './spec.js';
 
 type Name = keyof Activities;
 type Result<N extends Name> = Awaited<ReturnType<Activities[N]>>;
@@ -50,6 +51,15 @@ const SILENT: Name[] = [
   'awaitTurn',
   'takeLead',
   'clearEtcdAlarm',
+  'moveKeys',
+  'publishTrust',
+  'awaitTokens',
+  'forgetOldKeys',
+  'compactEtcd',
+  'moveAdoption',
+  'moveProxyPods',
+  'inheritDns',
+  'removeKubeadmObjects',
 ];
 
 export const RUN_NUMBER = 7;
@@ -145,6 +155,16 @@ export function fakeActivities(spec: ClusterSpec, world: World): Partial<Activit
       unreachable: [],
     }),
     resetHost: async () => [],
+    findRotation: async () => ({ parts: [...KEY_PARTS], problems: [] }),
+    findDependents: async () => ({ restartable: { names: [], count: 0 }, others: [] }),
+    rewriteSecrets: async () => 'etcd has all 2 Secrets under the key in use.',
+    findAdoption: async ({ workflow }) => {
+      if (workflow === 'adopt') return { members: membersOf(spec), runs: [], problems: [] };
+      const claimable = { hosts: targetsIn(spec), ailing: [], revision: 1, highestSeen: 6, holder: world.holder };
+      return { stage: 'held', runs: [1, 3], claimable, problems: [] };
+    },
+    forgetKubeadm: async () => [],
+    handBack: async () => [],
     ...Object.fromEntries(SILENT.map((name) => [name, done])),
   };
 }

@@ -1,0 +1,12 @@
+import { expect, test } from '@jest/globals';
+import { useTemporal } from '../support/workflow.js';
+import { change } from '../support/workflow-activities.js';
+
+const start = useTemporal();
+
+test('a rotation goes through its phases in order', async () => {
+  const run = await start({ workflow: 'rotate', input: { yes: true }, pending: { '*': { certificates: change() } } });
+  expect(await run.end()).toMatchObject({ status: 'COMPLETED' });
+  expect(run.inputs('moveKeys').map(({ move }) => move)).toEqual(['trust', 'settle', 'use', 'settle', 'drop', 'end']);
+  await run.record('rotate');
+});
