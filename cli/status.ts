@@ -75,7 +75,10 @@ const rotationLines = ({ rotation }: ClusterStatus): Line[] =>
   (rotation ? describeRotation(rotation) : []).map((line) => ['yellow', line]);
 
 const adoptionLines = ({ held, unfinished }: ClusterStatus): Line[] =>
-  (held && !unfinished ? ['It was adopted from kubeadm, and can still be given back.', ...WAYS_ON] : []).map((line) => ['yellow', line]);
+  (held && !unfinished ? ['It was adopted from kubeadm, and can still be given back.', ...WAYS_ON] : []).map((line) => [
+    'yellow',
+    line,
+  ]);
 
 function backupLines({ etcd, lastBackup }: ClusterStatus): Line[] {
   if (!lastBackup) return etcd ? [['yellow', 'Last backup: none']] : [];

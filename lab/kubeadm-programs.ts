@@ -53,7 +53,13 @@ export async function installRelease(lab: Lab, host: string, version: string): P
   });
   const bin = join(rootOf(lab, host), 'usr/bin');
   // A program that runs cannot be written to, so each takes the place of the last.
-  await run('cp', ['--remove-destination', join(own, 'kubeadm'), join(release, 'kubelet'), join(release, 'kubectl'), bin]);
+  await run('cp', [
+    '--remove-destination',
+    join(own, 'kubeadm'),
+    join(release, 'kubelet'),
+    join(release, 'kubectl'),
+    bin,
+  ]);
   const ofControlPlane = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
   const archives = [
     ...['pause', 'probe', 'coredns'].map((name) => join(folder('images'), `${name}.tar`)),

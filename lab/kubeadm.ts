@@ -12,7 +12,8 @@ import { type Log, settleAll } from './run.js';
 const PREPARE = new URL('./kubeadm-host.sh', import.meta.url);
 const API = 'kubeadm.k8s.io/v1beta4';
 /** kubeadm's own has a setting that the lab's CoreDNS is too old for, and an upstream that the lab lacks. */
-const COREFILE = '.:53 {\n  errors\n  health\n  ready\n  kubernetes cluster.local in-addr.arpa\n  cache 30\n  reload\n}\n';
+const COREFILE =
+  '.:53 {\n  errors\n  health\n  ready\n  kubernetes cluster.local in-addr.arpa\n  cache 30\n  reload\n}\n';
 
 /** What to change in kubeadm's configuration. Each top-level key is replaced. */
 export interface KubeadmOptions {
@@ -37,7 +38,8 @@ export async function joinPodNetwork(lab: Lab, podRanges: Record<string, string>
 }
 
 export async function buildWithKubeadm(lab: Lab, options: KubeadmOptions = {}): Promise<void> {
-  const { version } = (parse(await readFile(lab.clusterFile, 'utf8')) as { kubernetes: { version: string } }).kubernetes;
+  const { version } = (parse(await readFile(lab.clusterFile, 'utf8')) as { kubernetes: { version: string } })
+    .kubernetes;
   const [first, ...others] = lab.hosts;
   if (!first) throw new InputError(`Lab "${lab.name}" has no hosts.`);
   options.log?.(`Building Kubernetes ${version} with kubeadm`);

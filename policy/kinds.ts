@@ -43,7 +43,13 @@ export const KINDS: Record<Purpose, Kind> = {
     advice: 'Run the same command again to go on, or go back with: slipway rotate FILE --abort',
   },
   adopt: { workflows: ['adopt'], goal: 'file', needsEtcd: true, runsWhileHeld: true, rollsBack: true },
-  finishAdoption: { workflows: ['finishAdoption'], goal: 'file', needsEtcd: true, runsWhileHeld: true, rollsBack: true },
+  finishAdoption: {
+    workflows: ['finishAdoption'],
+    goal: 'file',
+    needsEtcd: true,
+    runsWhileHeld: true,
+    rollsBack: true,
+  },
   abortAdoption: { workflows: ['abortAdoption'] },
   repair: { workflows: ['drift', 'certs'], goal: 'applied', needsEtcd: true, surveysObjects: true, ...CONVERGING },
   service: {

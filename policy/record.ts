@@ -1,7 +1,14 @@
 // Every change that the record goes through, each from one record to the next.
 import { SlipwayError } from '../schemas/failure.js';
 import type { CommitPoint, Ending, Removal } from '../schemas/protocol/requests.js';
-import { ADOPTING, type ClusterRecord, type Member, type RunEntry, type Source, type Versions } from '../schemas/stored/record.js';
+import {
+  ADOPTING,
+  type ClusterRecord,
+  type Member,
+  type RunEntry,
+  type Source,
+  type Versions,
+} from '../schemas/stored/record.js';
 import { firstGoals, movingTo, reaching, settled, wanting, type Goals } from './applied.js';
 import {
   abridged,
@@ -94,7 +101,11 @@ export function withNewRun(record: ClusterRecord | undefined, newRun: NewRun): C
     spec: goals.spec,
     contents: goals.contents,
     applied: goals.applied,
-    unfinished: fromSavedData ? { workflow: 'restore', source } : adopting ? { workflow: adopting } : record?.unfinished,
+    unfinished: fromSavedData
+      ? { workflow: 'restore', source }
+      : adopting
+        ? { workflow: adopting }
+        : record?.unfinished,
     removing: removingIn(record, newRun),
     members: goal?.members ?? record?.members ?? [],
     runs: runs.map((run) => (undoable.includes(run) ? run : { ...run, undo: undefined })),

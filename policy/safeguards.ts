@@ -151,7 +151,8 @@ export function safeguards(
   const [messages, waived] = [limitProblems(state, request), [] as string[]];
   if (record && isEstablished(state)) {
     const { runsAnyTime, runsWhileHeld } = KINDS[request.purpose];
-    if (state.adoption && !runsAnyTime && !runsWhileHeld && !record.unfinished) messages.push(refusalIn(state.adoption));
+    if (state.adoption && !runsAnyTime && !runsWhileHeld && !record.unfinished)
+      messages.push(refusalIn(state.adoption));
     if (runsWhileHeld && leaving.length > 0)
       messages.push(`${leaving[0]?.name} is not in the file, and no host can leave until the adoption is finished.`);
     messages.push(...specProblems(record, request), ...upkeepProblems(record, request));

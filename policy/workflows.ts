@@ -1,7 +1,14 @@
 // Each workflow, as the list of its phases. A run and its plan both go through this list.
 import type { InputOfWorkflow, RunName } from '../schemas/protocol/inputs.js';
 import type { Actions, Outcome } from './actions.js';
-import { holdCluster, moveControlPlanes, moveNodes, preflightAdoption, saveBeforeAdoption, stageBesideKubeadm } from './phases/adopt.js';
+import {
+  holdCluster,
+  moveControlPlanes,
+  moveNodes,
+  preflightAdoption,
+  saveBeforeAdoption,
+  stageBesideKubeadm,
+} from './phases/adopt.js';
 import {
   approveRestore,
   awaitRestoredNodes,
@@ -11,7 +18,13 @@ import {
 } from './phases/backup.js';
 import { applyAddons, cleanUp, prepareHosts, startControlPlane, startNodes } from './phases/build.js';
 import { claimCluster, claimIfNeeded, requireExpectedPlan } from './phases/claim.js';
-import { approveFinish, closeWayBack, encryptSecrets, forgetKubeadm, takeOverAddons } from './phases/finish-adoption.js';
+import {
+  approveFinish,
+  closeWayBack,
+  encryptSecrets,
+  forgetKubeadm,
+  takeOverAddons,
+} from './phases/finish-adoption.js';
 import { abortAdoption } from './phases/give-back.js';
 import { preflightApply } from './phases/preflight.js';
 import { proveAll, proveBefore } from './phases/proof.js';
@@ -83,7 +96,15 @@ const WORKFLOWS: { [Name in RunName]: Phase<Name>[] } = {
     proveAll,
     holdCluster,
   ],
-  finishAdoption: [approveFinish, claimCluster, proveBefore, closeWayBack, encryptSecrets, takeOverAddons, forgetKubeadm],
+  finishAdoption: [
+    approveFinish,
+    claimCluster,
+    proveBefore,
+    closeWayBack,
+    encryptSecrets,
+    takeOverAddons,
+    forgetKubeadm,
+  ],
   abortAdoption: [abortAdoption],
   drift: [compareFileWithRecord, findDrift, claimCluster, proveBefore, ...CONVERGE, reportRepair],
   certs: [findDueCertificates, claimCluster, proveBefore, ...CONVERGE, reportRenewal],

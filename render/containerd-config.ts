@@ -99,7 +99,11 @@ export function containerdSettings(view: View): Table {
   );
   const isOld = (containerdVersionOn(view) ?? '1.').startsWith('1.');
   const version = isOld ? 2 : Math.max(3, Number(parseSettings(view.facts.containerdSettings?.text).version ?? 0));
-  const all = merge(theirs, needs(view, merge(theirs, ...declared)), ...declared.map((each) => withBinDirs(view, each)));
+  const all = merge(
+    theirs,
+    needs(view, merge(theirs, ...declared)),
+    ...declared.map((each) => withBinDirs(view, each)),
+  );
   return { version, ...inLayout(version, all, CONTAINERD_CONFIG) };
 }
 

@@ -26,7 +26,13 @@ export const FAMILIES: Record<HostFacts['family'], Family> = {
   },
   redhat: {
     ids: /\b(rhel|fedora|centos)\b/,
-    packageOf: { ip: 'iproute', modprobe: 'kmod', nft: 'nftables', conntrack: 'conntrack-tools', iptables: 'iptables-nft' },
+    packageOf: {
+      ip: 'iproute',
+      modprobe: 'kmod',
+      nft: 'nftables',
+      conntrack: 'conntrack-tools',
+      iptables: 'iptables-nft',
+    },
     packagesRuntime: false,
     cniDirectory: '/usr/libexec/cni',
     more: ({ kernel, container, selinux }) => [

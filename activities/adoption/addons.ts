@@ -23,8 +23,16 @@ export const DNS_OBJECTS = [
 ];
 
 /** Undefined for each that does not exist. */
-export async function getEach<Bodies extends unknown[]>(context: Context, server: Server, paths: string[]): Promise<Partial<Bodies>> {
-  const responses = await ask(context, server, paths.map((path) => get(path)));
+export async function getEach<Bodies extends unknown[]>(
+  context: Context,
+  server: Server,
+  paths: string[],
+): Promise<Partial<Bodies>> {
+  const responses = await ask(
+    context,
+    server,
+    paths.map((path) => get(path)),
+  );
   if (responses.some((response) => !isSuccess(response) && response.status !== 404)) throw silence(server);
   return responses.map((response) => (isSuccess(response) ? response.body : undefined)) as Partial<Bodies>;
 }
@@ -32,7 +40,8 @@ export async function getEach<Bodies extends unknown[]>(context: Context, server
 /** Slipway gives each host its own. */
 const OF_HOST = /^(bindAddress|hostnameOverride|clientConnection\.kubeconfig)$/;
 /** Of these, a zero means something else than none. */
-const ZERO_COUNTS = /^(oomScoreAdj|featureGates\..*|.*\.(masqueradeBit|localhostNodePorts)|conntrack\.(maxPerCore|min|tcp\w+Timeout))$/;
+const ZERO_COUNTS =
+  /^(oomScoreAdj|featureGates\..*|.*\.(masqueradeBit|localhostNodePorts)|conntrack\.(maxPerCore|min|tcp\w+Timeout))$/;
 
 function isProxySetting([path, value]: Leaf): boolean {
   const key = path.join('.');
@@ -41,13 +50,21 @@ function isProxySetting([path, value]: Leaf): boolean {
 }
 
 export async function describeKubeProxy(context: Context, server: Server, view: HostView): Promise<Table> {
-  const [pods, settings] = await getEach<[DaemonSet, ConfigMap]>(context, server, [PROXY_PODS, `${SYSTEM}/configmaps/kube-proxy`]);
+  const [pods, settings] = await getEach<[DaemonSet, ConfigMap]>(context, server, [
+    PROXY_PODS,
+    `${SYSTEM}/configmaps/kube-proxy`,
+  ]);
   if (!pods) return { enabled: false };
   const { command = [], args = [] } = pods.spec?.template.spec?.containers[0] ?? {};
   const flags = new FlagSet([...command, ...args]);
   for (const flag of ['config', 'hostname-override']) flags.take(flag);
-  const text = settings?.data?.['config.conf'] ?? refuse("the DaemonSet kube-proxy is not kubeadm's, since its ConfigMap is missing.");
-  const ours = parseYaml<Table>(KUBE_PROXY_CONFIG, rendered({ ...view, keys: PLACEHOLDER_KEYS }).textOf(KUBE_PROXY_CONFIG));
+  const text =
+    settings?.data?.['config.conf'] ??
+    refuse("the DaemonSet kube-proxy is not kubeadm's, since its ConfigMap is missing.");
+  const ours = parseYaml<Table>(
+    KUBE_PROXY_CONFIG,
+    rendered({ ...view, keys: PLACEHOLDER_KEYS }).textOf(KUBE_PROXY_CONFIG),
+  );
   const theirs = parseYaml<Table>('the ConfigMap kube-proxy', text);
   // With no range it masquerades nothing, and the one in the file is then only a stand-in.
   const ranges: Leaf[] = theirs.clusterCIDR ? [] : [[['clusterCIDR'], '']];
@@ -55,7 +72,12 @@ export async function describeKubeProxy(context: Context, server: Server, view: 
   return { enabled: true, config, extraArgs: flags.beyond(new FlagSet([])) };
 }
 
-export async function describeDns(context: Context, { notes }: Draft, server: Server, { cluster }: HostView): Promise<Table> {
+export async function describeDns(
+  context: Context,
+  { notes }: Draft,
+  server: Server,
+  { cluster }: HostView,
+): Promise<Table> {
   const [pods, settings, service] = await getEach<[Deployment, ConfigMap, Service]>(context, server, DNS_OBJECTS);
   const corefile = settings?.data?.Corefile;
   const isStock =

@@ -38,7 +38,8 @@ async function auditOf(pod: StaticPod, attach: Attach): Promise<Table> {
   if (inPod === '-') return { policy };
   flags.take('audit-log-path');
   // With 0 it keeps all for ever, for which the fields have no word.
-  const bounded = (flag: string): number | undefined => (Number(flags.get(flag)) > 0 ? flags.takeNumber(flag) : undefined);
+  const bounded = (flag: string): number | undefined =>
+    Number(flags.get(flag)) > 0 ? flags.takeNumber(flag) : undefined;
   return {
     policy,
     path: pod.onHost(inPod) ?? inPod,
@@ -50,7 +51,8 @@ async function auditOf(pod: StaticPod, attach: Attach): Promise<Table> {
 
 async function noteEncryption({ notes }: Draft, host: KubeadmHost, pod: StaticPod): Promise<void> {
   if (await providersOf(host, pod)) {
-    for (const flag of ['encryption-provider-config', 'encryption-provider-config-automatic-reload']) pod.flags.take(flag);
+    for (const flag of ['encryption-provider-config', 'encryption-provider-config-automatic-reload'])
+      pod.flags.take(flag);
     notes.add("Your encryption keys stay in use until --finish rewrites every Secret with a key of Slipway's.");
   } else if (pod.flags.get('encryption-provider-config')) {
     notes.add('Your EncryptionConfiguration has a KMS or covers more than Secrets, so it stays yours to rotate.');

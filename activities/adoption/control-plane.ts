@@ -14,14 +14,17 @@ import { combine } from './tables.js';
 /** The registry and the release in an image's name. etcd's tags end in a number of their own. */
 function releaseOf({ name, image, manifest }: StaticPod): { registry: string; version: string } {
   const [, registry, version] = new RegExp(`^(.+)/${name}:v?(\\d+\\.\\d+\\.\\d+)(-\\d+)?(@.*)?$`).exec(image) ?? [];
-  return registry && version ? { registry, version } : refuse(`${manifest} has the image ${image}, which names no release.`);
+  return registry && version
+    ? { registry, version }
+    : refuse(`${manifest} has the image ${image}, which names no release.`);
 }
 
 /** Slipway's member must be the same one: at the same addresses, and on the same data. */
 function etcdFields(pod: StaticPod, address: string): Table {
   const { flags, manifest } = pod;
   const data = pod.onHost(flags.take('data-dir') ?? '');
-  if (data !== ETCD_DATA) refuse(`etcd's data is in ${data}, and Slipway needs it in ${ETCD_DATA}. Move it or mount it there.`);
+  if (data !== ETCD_DATA)
+    refuse(`etcd's data is in ${data}, and Slipway needs it in ${ETCD_DATA}. Move it or mount it there.`);
   const [peer, client] = [httpsUrl(address, PORTS.etcdPeer), httpsUrl(address, PORTS.etcdClient)];
   for (const [flag, url] of Object.entries({ 'initial-advertise-peer-urls': peer, 'advertise-client-urls': client }))
     if (flags.take(flag) !== url) refuse(`${manifest} must have --${flag}=${url}, at the API server's address.`);
@@ -51,7 +54,11 @@ export async function describeControlPlane(
 ): Promise<Table> {
   const podOf = (name: KubeadmPod): StaticPod =>
     host.pod(name) ?? refuse(`it has no manifest ${name}.yaml, so this is not kubeadm's layout.`);
-  const pods = { apiServer: podOf('kube-apiserver'), controllerManager: podOf('kube-controller-manager'), scheduler: podOf('kube-scheduler') };
+  const pods = {
+    apiServer: podOf('kube-apiserver'),
+    controllerManager: podOf('kube-controller-manager'),
+    scheduler: podOf('kube-scheduler'),
+  };
   const etcd = host.pod('etcd');
   const { registry: imageRegistry, version } = releaseOf(pods.apiServer);
   const behind = Object.values(pods).find((pod) => releaseOf(pod).version !== version);

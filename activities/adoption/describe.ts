@@ -43,7 +43,9 @@ function parsed(data: Table, schema: typeof clusterFields = clusterFields): Clus
 /** What all hosts have, and a group for each set of hosts that have the same beside it. */
 export function inPools(own: Map<string, Table>): { common: Table; groups: Table; groupOf: Map<string, string> } {
   const [first, ...others] = own.values();
-  const common = tableOf(leavesOf(first).filter(([path, value]) => others.every((each) => isDeepStrictEqual(valueAt(each, path), value))));
+  const common = tableOf(
+    leavesOf(first).filter(([path, value]) => others.every((each) => isDeepStrictEqual(valueAt(each, path), value))),
+  );
   const [pools, groupOf] = [[] as Table[], new Map<string, string>()];
   for (const [host, settings] of own) {
     const rest = tableOf(beyond(settings, common));
@@ -55,11 +57,19 @@ export function inPools(own: Map<string, Table>): { common: Table; groups: Table
 
 /** Each Node keeps its pod range, and one with none gets a free one. */
 function membersOf({ network }: ClusterSpec, hosts: SurveyedHost[]): Member[] {
-  const known = hosts.flatMap(({ node, target: { name, role, nodeAddress: address, secondAddress = '' } }): Member[] => {
-    const [podRange, other] = node.spec?.podCIDRs ?? [];
-    return podRange ? [{ name, role, address, podRange, ...(other && { second: { address: secondAddress, podRange: other } }) }] : [];
-  });
-  return assignMembers(network.podCidr, hosts.map(({ target }) => target), known);
+  const known = hosts.flatMap(
+    ({ node, target: { name, role, nodeAddress: address, secondAddress = '' } }): Member[] => {
+      const [podRange, other] = node.spec?.podCIDRs ?? [];
+      return podRange
+        ? [{ name, role, address, podRange, ...(other && { second: { address: secondAddress, podRange: other } }) }]
+        : [];
+    },
+  );
+  return assignMembers(
+    network.podCidr,
+    hosts.map(({ target }) => target),
+    known,
+  );
 }
 
 function requireAlike(planes: SurveyedHost[], [first, ...others]: Table[]): void {
@@ -89,9 +99,14 @@ function reachFields(hosts: SurveyedHost[], { network }: ClusterSpec): Table {
 function noteTheRest({ notes }: Draft, { authorities }: KeyBundle, shared: Table): void {
   const until = new Date(new X509Certificate(authorities.cluster.cert).validTo).toISOString().slice(0, 10);
   notes.add(`The CAs and the service-account key are kept. The cluster's CA is valid until ${until}.`);
-  notes.add("The control plane will run as services, so monitoring that looks for its pods will miss it. The pods' probes and requests are not kept.");
-  notes.add("The pod network, the firewall, other static pods and the Nodes' labels and taints stay as they are. A new host needs the first two from you.");
-  if (!valueAt(shared, ['network', 'podCidr'])) notes.add("The cluster names no range for pods. Set network.podCidr to your pod network's.");
+  notes.add(
+    "The control plane will run as services, so monitoring that looks for its pods will miss it. The pods' probes and requests are not kept.",
+  );
+  notes.add(
+    "The pod network, the firewall, other static pods and the Nodes' labels and taints stay as they are. A new host needs the first two from you.",
+  );
+  if (!valueAt(shared, ['network', 'podCidr']))
+    notes.add("The cluster names no range for pods. Set network.podCidr to your pod network's.");
 }
 
 /** Of `given`, only its name and how to reach the hosts and to run count. References point into `directory`. */
@@ -105,7 +120,11 @@ export async function describeCluster(context: Context, given: ClusterSpec, dire
   const known = combine(UNTOUCHED, { network: { dnsDomain: first.kubeletConfig.clusterDomain } });
   const targets = hosts.map(({ target }) => target);
   const specWith = (settings: Table): ClusterSpec => parsed({ ...combine(base, known, settings), hosts: targets });
-  const viewOf = async ({ target, facts }: SurveyedHost, spec: ClusterSpec, members: Member[] = []): Promise<HostView> => ({
+  const viewOf = async (
+    { target, facts }: SurveyedHost,
+    spec: ClusterSpec,
+    members: Member[] = [],
+  ): Promise<HostView> => ({
     cluster: await resolveCluster(spec, draft.read),
     ...{ host: target, members, facts, keys: first.api.keys },
   });
@@ -124,8 +143,13 @@ export async function describeCluster(context: Context, given: ClusterSpec, dire
   const own = await onEach(context, hosts, async (host): Promise<[string, Table]> => {
     const version = host.node.status?.nodeInfo?.kubeletVersion;
     if (version !== `v${early.kubernetes.version}`)
-      refuse(`its kubelet is at ${version}, and the control plane at ${early.kubernetes.version}. Finish the upgrade first.`);
-    return [host.name, describeNode(draft, host.kubeadm, { ...view, host: host.target, facts: host.facts }, host.kubeletConfig)];
+      refuse(
+        `its kubelet is at ${version}, and the control plane at ${early.kubernetes.version}. Finish the upgrade first.`,
+      );
+    return [
+      host.name,
+      describeNode(draft, host.kubeadm, { ...view, host: host.target, facts: host.facts }, host.kubeletConfig),
+    ];
   });
   noteTheRest(draft, first.api.keys, shared);
 

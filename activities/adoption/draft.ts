@@ -31,7 +31,10 @@ export function rendered(view: HostView): { flagsOf(daemon: string): FlagSet; te
   const resources = [...renderHost(view).values()].flat();
   return {
     flagsOf: (daemon) =>
-      new FlagSet(resources.flatMap((each) => (each.kind === 'service' && each.name === daemon && each.program?.args) || [])),
-    textOf: (path) => resources.flatMap((each) => (each.kind === 'file' && each.path === path ? each.content : [])).join(''),
+      new FlagSet(
+        resources.flatMap((each) => (each.kind === 'service' && each.name === daemon && each.program?.args) || []),
+      ),
+    textOf: (path) =>
+      resources.flatMap((each) => (each.kind === 'file' && each.path === path ? each.content : [])).join(''),
   };
 }

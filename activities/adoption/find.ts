@@ -44,8 +44,13 @@ async function toAdopt(context: Context, spec: ClusterSpec, { record, keys }: Cl
   const stage = keys.adoption?.stage ?? unfit(`Slipway runs ${spec.name} already. Change it with: slipway apply FILE`);
   if (stage !== 'held') unfit(refusalIn(stage));
   if (standingRuns(record).length >= RUNS_KEPT - 1)
-    unfit('the hosts keep no more journals, and an abort needs the first. Run slipway adopt FILE with --finish or --abort.');
-  return { stage, isSettled: !!record?.runs.some(({ workflow, outcome }) => workflow === 'adopt' && outcome === 'succeeded') };
+    unfit(
+      'the hosts keep no more journals, and an abort needs the first. Run slipway adopt FILE with --finish or --abort.',
+    );
+  return {
+    stage,
+    isSettled: !!record?.runs.some(({ workflow, outcome }) => workflow === 'adopt' && outcome === 'succeeded'),
+  };
 }
 
 function dependentsIn(pods: Pod[]): string[] {
@@ -53,33 +58,53 @@ function dependentsIn(pods: Pod[]): string[] {
     (spec?.volumes ?? []).flatMap(({ hostPath }) => {
       const path = hostPath?.path.replace(/\/$/, '') ?? '';
       // Many pods mount all of /etc/kubernetes, and read none of kubeadm's.
-      const isUsed = path !== KUBERNETES && KUBEADM_FILES.some((file) => `${file}/`.startsWith(`${path}/`)) && path.startsWith(KUBERNETES);
+      const isUsed =
+        path !== KUBERNETES &&
+        KUBEADM_FILES.some((file) => `${file}/`.startsWith(`${path}/`)) &&
+        path.startsWith(KUBERNETES);
       const isSpared = path.endsWith('.conf') && metadata?.annotations?.['kubernetes.io/config.mirror'];
       return isUsed && !isSpared ? `remove ${path}, which the pod ${metadata?.namespace}/${metadata?.name} mounts` : [];
     }),
   );
 }
 
-async function toFinish(context: Context, spec: ClusterSpec, { record, keys, copies: [copy] }: ClusterState): Promise<Found> {
+async function toFinish(
+  context: Context,
+  spec: ClusterSpec,
+  { record, keys, copies: [copy] }: ClusterState,
+): Promise<Found> {
   const stage = keys?.adoption?.stage;
   if (!stage && record?.unfinished?.workflow !== 'finishAdoption')
-    unfit(keys ? `${spec.name} has no adoption to finish.` : 'no adoption has begun. Begin it with: slipway adopt FILE');
+    unfit(
+      keys ? `${spec.name} has no adoption to finish.` : 'no adoption has begun. Begin it with: slipway adopt FILE',
+    );
   if (stage !== 'held' || record?.unfinished?.workflow === 'adopt' || !copy) return { stage };
   const names = (await listNodes(context, copy.remote)).map(({ metadata }) => metadata?.name ?? '');
   const strangers = names.filter((name) => !record?.members.some((member) => member.name === name));
   if (strangers.length > 0)
-    unfit(`${listNames(strangers)} joined after the adoption. Remove it, or give the cluster back with --abort and adopt it anew.`);
+    unfit(
+      `${listNames(strangers)} joined after the adoption. Remove it, or give the cluster back with --abort and adopt it anew.`,
+    );
   return { stage, dependents: dependentsIn(await listAll<Pod>(context, copy.remote, '/api/v1/pods')).slice(0, 30) };
 }
 
 /** Nobody has renewed kubeadm's certificates since the adoption. */
-async function requireWayBack(context: Context, spec: ClusterSpec, host: Target): Promise<{ lastRun: number; isAiling: boolean }> {
+async function requireWayBack(
+  context: Context,
+  spec: ClusterSpec,
+  host: Target,
+): Promise<{ lastRun: number; isAiling: boolean }> {
   const { remote, fence } = await readCopy(context, spec, host, false);
   const { output } = await readKubeadm(context, remote);
-  for (const name of ['kubelet-certificate', ...output.names(KUBEADM_PKI).filter((path) => KUBEADM_FILES.includes(path))]) {
+  for (const name of [
+    'kubelet-certificate',
+    ...output.names(KUBEADM_PKI).filter((path) => KUBEADM_FILES.includes(path)),
+  ]) {
     const pem = output.text(name);
     if (!pem || Date.parse(new X509Certificate(pem).validTo) > Date.now()) continue;
-    const [what, how] = name.startsWith('/') ? [name, 'kubeadm certs renew all'] : ["its old kubelet's certificate", 'kubeadm kubeconfig user'];
+    const [what, how] = name.startsWith('/')
+      ? [name, 'kubeadm certs renew all']
+      : ["its old kubelet's certificate", 'kubeadm kubeconfig user'];
     refuse(`${what} has expired, so kubeadm's daemons would not work. Renew it first, with ${how}.`);
   }
   const unhealthy = isControlPlane(host) ? await unhealthyDaemons(context, remote) : [];
@@ -88,7 +113,8 @@ async function requireWayBack(context: Context, spec: ClusterSpec, host: Target)
 
 async function toAbort(context: Context, spec: ClusterSpec, { record, keys }: ClusterState): Promise<Found> {
   if (!record) unfit('no adoption has begun, so there is none to abort.');
-  if (keys && keys.adoption?.stage !== 'held') unfit(`${spec.name} is not held for kubeadm, so it cannot be given back.`);
+  if (keys && keys.adoption?.stage !== 'held')
+    unfit(`${spec.name} is not held for kubeadm, so it cannot be given back.`);
   const described = new Map([...record.spec.hosts, ...spec.hosts].map((host) => [host.name, host]));
   const hosts = record.members.flatMap(({ name, address }): Target[] => {
     const host = described.get(name);
@@ -97,12 +123,18 @@ async function toAbort(context: Context, spec: ClusterSpec, { record, keys }: Cl
   const found = await onEach(context, hosts, (host) => requireWayBack(context, spec, host), spec.run.concurrency);
   const highestSeen = Math.max(...found.map(({ lastRun }) => lastRun));
   const ailing = hosts.filter((_, index) => found[index]?.isAiling).map(({ name }) => name);
-  return { stage: 'held', claimable: { hosts, ailing, revision: record.revision, highestSeen, holder: await holderOf(context, record) } };
+  return {
+    stage: 'held',
+    claimable: { hosts, ailing, revision: record.revision, highestSeen, holder: await holderOf(context, record) },
+  };
 }
 
 const FINDERS = { adopt: toAdopt, finishAdoption: toFinish, abortAdoption: toAbort };
 
-export async function findAdoption(context: Context, { spec, workflow }: InputOf<'findAdoption'>): Promise<AdoptionState> {
+export async function findAdoption(
+  context: Context,
+  { spec, workflow }: InputOf<'findAdoption'>,
+): Promise<AdoptionState> {
   const state = await readState(context, spec, spec.hosts.filter(isControlPlane), false);
   requireAnswers({ ...state, copies: [] }, 0);
   const runs = standingRuns(state.record);

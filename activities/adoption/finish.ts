@@ -1,7 +1,16 @@
 // What becomes of the keys, and of kubeadm's files, as an adoption is finished.
 import { advanced } from '../../policy/adoption.js';
 import { KUBEADM_PKI, KUBEADM_PODS, kubeadmManifest } from '../../render/adoption.js';
-import { AUDIT_POLICY, AUTHENTICATION, defaultsPath, ENCRYPTION, kubeconfigPath, MANIFESTS, ROOT_KUBECONFIG, unitPath } from '../../render/paths.js';
+import {
+  AUDIT_POLICY,
+  AUTHENTICATION,
+  defaultsPath,
+  ENCRYPTION,
+  kubeconfigPath,
+  MANIFESTS,
+  ROOT_KUBECONFIG,
+  unitPath,
+} from '../../render/paths.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { InputOf } from '../../schemas/protocol/activities.js';
 import type { Inventory } from '../../schemas/stored/host.js';
@@ -25,8 +34,17 @@ export async function moveAdoption(context: Context, request: InputOf<'moveAdopt
 
 const MANIFESTS_OF_KUBEADM = KUBEADM_PODS.map(kubeadmManifest);
 /** Slipway has replaced these, and what they held must not come back, even in a reset. */
-const REPLACED = [...MANIFESTS_OF_KUBEADM, unitPath('kubelet'), defaultsPath('kubelet'), ENCRYPTION, AUDIT_POLICY, AUTHENTICATION];
-const OF_KUBELET = ['config.yaml', 'instance-config.yaml', 'kubeadm-flags.env'].map((name) => `/var/lib/kubelet/${name}`);
+const REPLACED = [
+  ...MANIFESTS_OF_KUBEADM,
+  unitPath('kubelet'),
+  defaultsPath('kubelet'),
+  ENCRYPTION,
+  AUDIT_POLICY,
+  AUTHENTICATION,
+];
+const OF_KUBELET = ['config.yaml', 'instance-config.yaml', 'kubeadm-flags.env'].map(
+  (name) => `/var/lib/kubelet/${name}`,
+);
 
 function withoutKubeadm({ paths, adopted, units: { kubelet, ...units }, ...rest }: Inventory): Inventory {
   return {
@@ -43,8 +61,11 @@ export async function forgetKubeadm(context: Context, request: InputOf<'forgetKu
   const remote = await context.tools.connect(settings, request.host);
   const { output } = await readKubeadm(context, remote);
   const { inventory } = await observe(context, remote, [], 'settled', { health: [], images: false });
-  const userOf = (path: string): string | undefined => output.names(MANIFESTS).find((name) => output.text(name)?.includes(path));
-  const [spared = [], unused = []] = [true, false].map((isUsed) => KUBEADM_KUBECONFIGS.filter((path) => !!userOf(path) === isUsed));
+  const userOf = (path: string): string | undefined =>
+    output.names(MANIFESTS).find((name) => output.text(name)?.includes(path));
+  const [spared = [], unused = []] = [true, false].map((isUsed) =>
+    KUBEADM_KUBECONFIGS.filter((path) => !!userOf(path) === isUsed),
+  );
   const gone = [...unused, ...KUBEADM_KEYS, ...(settings.etcd.external ? [] : KUBEADM_ETCD_KEYS), ...OF_KUBELET];
   const isDangling = gone.includes(output.text('root-kubeconfig') ?? '');
   await commitTo(
@@ -58,5 +79,7 @@ export async function forgetKubeadm(context: Context, request: InputOf<'forgetKu
     ...[`${KUBEADM_PKI}/etcd`, KUBEADM_PKI].map((path): Operation => ['remove_directory', path]),
     ['forget_all'],
   );
-  return spared.map((path) => `${path} stays, since ${userOf(path)} uses it. Nothing renews it, so give that pod other credentials.`);
+  return spared.map(
+    (path) => `${path} stays, since ${userOf(path)} uses it. Nothing renews it, so give that pod other credentials.`,
+  );
 }

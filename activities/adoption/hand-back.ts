@@ -14,11 +14,16 @@ import { RBAC, removal, send } from './objects.js';
 
 const INVENTORY_PATH = `${SYSTEM}/configmaps/${INVENTORY.metadata.name}`;
 /** All that Slipway makes while it holds a cluster. */
-const COLLECTIONS: Record<string, string> = { ClusterRoleBinding: `${RBAC}/clusterrolebindings`, Secret: `${SYSTEM}/secrets` };
+const COLLECTIONS: Record<string, string> = {
+  ClusterRoleBinding: `${RBAC}/clusterrolebindings`,
+  Secret: `${SYSTEM}/secrets`,
+};
 
 async function removeOwnObjects(context: Context, server: Server): Promise<void> {
   const [inventory] = await getEach<[KubeObject]>(context, server, [INVENTORY_PATH]);
-  const made = inventory ? entriesIn(new Map([[idOf(INVENTORY), inventory]])).filter(({ takenOver }) => !takenOver) : [];
+  const made = inventory
+    ? entriesIn(new Map([[idOf(INVENTORY), inventory]])).filter(({ takenOver }) => !takenOver)
+    : [];
   const paths = made.map(({ kind, metadata }) => `${COLLECTIONS[kind]}/${encodeURIComponent(metadata.name)}`);
   await send(context, server, [...paths, INVENTORY_PATH].map(removal));
 }
@@ -27,7 +32,8 @@ async function removeOwnObjects(context: Context, server: Server): Promise<void>
 async function renewals(context: Context, server: Server): Promise<Map<string, string | undefined>> {
   const leases = await listAll<Lease>(context, server, '/apis/coordination.k8s.io/v1/leases');
   const isWatched = ({ metadata: { name = '', namespace } = {} }: Lease): boolean =>
-    namespace === 'kube-node-lease' || (namespace === 'kube-system' && /^kube-(controller-manager|scheduler)$/.test(name));
+    namespace === 'kube-node-lease' ||
+    (namespace === 'kube-system' && /^kube-(controller-manager|scheduler)$/.test(name));
   return new Map(leases.filter(isWatched).map(({ metadata, spec }) => [metadata?.name ?? '', spec?.renewTime]));
 }
 
@@ -36,17 +42,24 @@ export async function handBack(context: Context, { scope }: InputOf<'handBack'>)
   const { settings } = scope;
   const servers = await Promise.all(
     scope.controlPlanes.map(async (host) =>
-      kubeadmServer(await context.tools.connect(settings, host), host.name, host.nodeAddress, settings.controlPlane.apiServer.port),
+      kubeadmServer(
+        await context.tools.connect(settings, host),
+        host.name,
+        host.nodeAddress,
+        settings.controlPlane.apiServer.port,
+      ),
     ),
   );
   const [server] = servers as [Server];
   await removeOwnObjects(context, server);
   const before = await renewals(context, server);
-  for (const deadline = Date.now() + settings.run.readyTimeoutSeconds * 1000; ; ) {
+  for (const deadline = Date.now() + settings.run.readyTimeoutSeconds * 1000; ;) {
     await sleep(1000, undefined, { signal: context.signal });
     const silent = [...(await renewals(context, server))].filter(([name, time]) => time === before.get(name));
     const symptoms = [
-      ...(await ailmentsOf(context, servers, !settings.etcd.external)).map(({ host, message }) => `${host}: ${message}`),
+      ...(await ailmentsOf(context, servers, !settings.etcd.external)).map(
+        ({ host, message }) => `${host}: ${message}`,
+      ),
       ...silent.map(([name]) => `${name} has not renewed its lease`),
     ];
     if (symptoms.length === 0 || Date.now() > deadline) return symptoms;

@@ -19,13 +19,16 @@ export const kubeadmServer = (remote: Remote, name: string, address: string, por
 const isReady = ({ status }: Node | Pod): boolean =>
   !!status?.conditions?.some((condition) => condition.type === 'Ready' && condition.status === 'True');
 
-export const listNodes = (context: Context, server: Server): Promise<Node[]> => listAll<Node>(context, server, '/api/v1/nodes');
+export const listNodes = (context: Context, server: Server): Promise<Node[]> =>
+  listAll<Node>(context, server, '/api/v1/nodes');
 
 async function whyUnready(context: Context, server: Server): Promise<string | undefined> {
   try {
     const [response] = await ask(context, server, [get('/readyz')]);
     if (response && isSuccess(response)) return undefined;
-    return response?.status === 401 ? 'its API server refuses /etc/kubernetes/admin.conf' : 'its API server is not ready';
+    return response?.status === 401
+      ? 'its API server refuses /etc/kubernetes/admin.conf'
+      : 'its API server is not ready';
   } catch (error) {
     if (!(error instanceof SlipwayError)) throw error;
     return 'its API server does not answer';
@@ -33,16 +36,24 @@ async function whyUnready(context: Context, server: Server): Promise<string | un
 }
 
 /** `servers` are named as their Nodes are. */
-export async function ailmentsOf(context: Context, servers: Server[], hasEtcd: boolean): Promise<Omit<Problem, 'check'>[]> {
+export async function ailmentsOf(
+  context: Context,
+  servers: Server[],
+  hasEtcd: boolean,
+): Promise<Omit<Problem, 'check'>[]> {
   const unready = await Promise.all(servers.map((server) => whyUnready(context, server)));
-  const ofServers = servers.flatMap(({ name: host }, index) => (unready[index] ? [{ host, message: unready[index] }] : []));
+  const ofServers = servers.flatMap(({ name: host }, index) =>
+    unready[index] ? [{ host, message: unready[index] }] : [],
+  );
   const [server] = servers;
   if (!server || ofServers.length > 0) return ofServers;
   const nodes = await listNodes(context, server);
   const pods = await listAll<Pod>(context, server, `${SYSTEM}/pods?labelSelector=tier%3Dcontrol-plane`);
   const works = (name: string): boolean => pods.some((pod) => pod.metadata?.name === name && isReady(pod));
   return [
-    ...nodes.filter((node) => !isReady(node)).map((node) => ({ host: node.metadata?.name, message: 'its Node is not Ready' })),
+    ...nodes
+      .filter((node) => !isReady(node))
+      .map((node) => ({ host: node.metadata?.name, message: 'its Node is not Ready' })),
     ...servers.flatMap(({ name: host }) =>
       KUBEADM_PODS.filter((name) => (hasEtcd || name !== 'etcd') && !works(`${name}-${host}`)).map((name) => ({
         host,

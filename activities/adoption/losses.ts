@@ -26,23 +26,41 @@ const lostIn = (paths: string[][], file: unknown, live: unknown): string[] =>
 
 function ownSettings(cluster: Cluster, host: HostSpec): Record<string, unknown> {
   const group = groupOf({ cluster, host: { ...host, nodeAddress: '' } });
-  const own = merge({ kubelet: cluster.kubelet, containerd: { config: cluster.containerd.config } }, { kubelet: group?.kubelet ?? {}, containerd: { config: group?.containerd.config ?? {} } });
+  const own = merge(
+    { kubelet: cluster.kubelet, containerd: { config: cluster.containerd.config } },
+    { kubelet: group?.kubelet ?? {}, containerd: { config: group?.containerd.config ?? {} } },
+  );
   return { ...own, role: host.role, nodeAddress: literalNodeAddress(host) };
 }
 
 /** No message has a value, which may be secret. */
-export async function lossesOf(context: Context, spec: ClusterSpec, { shared, draft, ...described }: Description): Promise<Problem[]> {
-  const [file, live] = [await resolveCluster(spec, context.tools.read), await resolveCluster(described.spec, draft.read)];
+export async function lossesOf(
+  context: Context,
+  spec: ClusterSpec,
+  { shared, draft, ...described }: Description,
+): Promise<Problem[]> {
+  const [file, live] = [
+    await resolveCluster(spec, context.tools.read),
+    await resolveCluster(described.spec, draft.read),
+  ];
   const problem = (fields: string[], host?: string): Problem[] =>
-    fields.length > 0 ? [{ host, check: 'adoption', message: `the file is not as the cluster runs in ${listNames(fields)}. ${ADVICE}` }] : [];
+    fields.length > 0
+      ? [{ host, check: 'adoption', message: `the file is not as the cluster runs in ${listNames(fields)}. ${ADVICE}` }]
+      : [];
   const pathsOf = (table: unknown): string[][] => leavesOf(table).map(([path]) => path);
   // A static pod could not take the place of one with its name.
-  const fixed = [['controlPlane', 'mode'], ['etcd', 'external', 'endpoints']];
+  const fixed = [
+    ['controlPlane', 'mode'],
+    ['etcd', 'external', 'endpoints'],
+  ];
   return [
     ...problem([...new Set(lostIn([...pathsOf(shared), ...fixed], file, live))]),
     ...spec.hosts.flatMap((host, index) => {
       const twin = described.spec.hosts[index] ?? host;
-      const [has, needs] = [{ ...ownSettings(file, host), name: host.name }, { ...ownSettings(live, twin), name: twin.name }];
+      const [has, needs] = [
+        { ...ownSettings(file, host), name: host.name },
+        { ...ownSettings(live, twin), name: twin.name },
+      ];
       return problem(lostIn(pathsOf(needs), has, needs), host.name);
     }),
   ];

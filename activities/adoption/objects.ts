@@ -39,13 +39,21 @@ const marking = (name: string, isMoved: boolean): Request =>
 
 /** It is told first to replace no pod by itself, or this would restart every one. */
 function keepingOffMoved({ spec }: DaemonSet): Request[] {
-  const { nodeSelectorTerms: terms = [{}] } = spec?.template.spec?.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? {};
+  const { nodeSelectorTerms: terms = [{}] } =
+    spec?.template.spec?.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? {};
   const nodeSelectorTerms = terms.map(({ matchExpressions = [], ...term }) => ({
     ...term,
-    matchExpressions: [...matchExpressions.filter(({ key }) => key !== MOVED), { key: MOVED, operator: 'DoesNotExist' }],
+    matchExpressions: [
+      ...matchExpressions.filter(({ key }) => key !== MOVED),
+      { key: MOVED, operator: 'DoesNotExist' },
+    ],
   }));
   const affinity = { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms } } };
-  return [mergePatch(PROXY_PODS, { spec: { updateStrategy: { type: 'OnDelete', rollingUpdate: null }, template: { spec: { affinity } } } })];
+  return [
+    mergePatch(PROXY_PODS, {
+      spec: { updateStrategy: { type: 'OnDelete', rollingUpdate: null }, template: { spec: { affinity } } },
+    }),
+  ];
 }
 
 export function moveProxyPods(context: Context, { scope, names, leave }: InputOf<'moveProxyPods'>): Promise<void> {
@@ -53,7 +61,7 @@ export function moveProxyPods(context: Context, { scope, names, leave }: InputOf
     const [pods] = await getEach<[DaemonSet]>(context, remote, [PROXY_PODS]);
     if (!pods) return;
     await send(context, remote, [...keepingOffMoved(pods), ...names.map((name) => marking(name, leave))]);
-    for (const deadline = Date.now() + scope.settings.run.readyTimeoutSeconds * 1000; leave; ) {
+    for (const deadline = Date.now() + scope.settings.run.readyTimeoutSeconds * 1000; leave;) {
       const running = await listAll<Pod>(context, remote, `${SYSTEM}/pods?labelSelector=k8s-app%3Dkube-proxy`);
       const left = names.filter((name) => running.some(({ spec }) => spec?.nodeName === name));
       if (left.length === 0) return;
@@ -67,9 +75,15 @@ export function moveProxyPods(context: Context, { scope, names, leave }: InputOf
  * Makes what kubeadm has set Slipway's own, as if it had applied that. The next apply then drops what it does not
  * want, which it could not do with another manager's. What people have edited stays theirs.
  */
-function inheriting(path: string, { apiVersion, metadata: { managedFields = [], resourceVersion, ...metadata } }: KubeObject): Request {
+function inheriting(
+  path: string,
+  { apiVersion, metadata: { managedFields = [], resourceVersion, ...metadata } }: KubeObject,
+): Request {
   const isKubeadms = ({ manager, subresource }: ManagedFields): boolean => manager === 'kubeadm' && !subresource;
-  const fieldsV1 = merge({ 'f:metadata': { 'f:labels': { [`f:${OWNER_LABEL}`]: {} } } }, ...managedFields.filter(isKubeadms).map((each) => each.fieldsV1));
+  const fieldsV1 = merge(
+    { 'f:metadata': { 'f:labels': { [`f:${OWNER_LABEL}`]: {} } } },
+    ...managedFields.filter(isKubeadms).map((each) => each.fieldsV1),
+  );
   const own = { manager: MANAGER, operation: 'Apply', apiVersion, fieldsType: 'FieldsV1', fieldsV1 };
   return mergePatch(`${path}?fieldManager=${MANAGER}`, {
     metadata: {
@@ -93,7 +107,9 @@ export function inheritDns(context: Context, { scope }: InputOf<'inheritDns'>): 
 }
 
 const withRole = (scope: string, name: string): string[] =>
-  scope ? ['roles', 'rolebindings'].map((kind) => `${RBAC}/namespaces/${scope}/${kind}/${name}`) : ['clusterroles', 'clusterrolebindings'].map((kind) => `${RBAC}/${kind}/${name}`);
+  scope
+    ? ['roles', 'rolebindings'].map((kind) => `${RBAC}/namespaces/${scope}/${kind}/${name}`)
+    : ['clusterroles', 'clusterrolebindings'].map((kind) => `${RBAC}/${kind}/${name}`);
 
 /** The binding kubeadm:cluster-admins stays, for the copies of admin.conf that people have. */
 const OF_KUBEADM = [
@@ -103,12 +119,18 @@ const OF_KUBEADM = [
   '/api/v1/namespaces/kube-public/configmaps/cluster-info',
   `${SYSTEM}/secrets?fieldSelector=type%3Dbootstrap.kubernetes.io%2Ftoken`,
   `${SYSTEM}/secrets/kubeadm-certs`,
-  ...['kube-proxy', 'kubeadm:kubelet-config', 'kubeadm:nodes-kubeadm-config', 'kubeadm:kubeadm-certs'].flatMap((name) => withRole('kube-system', name)),
+  ...['kube-proxy', 'kubeadm:kubelet-config', 'kubeadm:nodes-kubeadm-config', 'kubeadm:kubeadm-certs'].flatMap((name) =>
+    withRole('kube-system', name),
+  ),
   ...withRole('kube-public', 'kubeadm:bootstrap-signer-clusterinfo'),
   ...withRole('', 'kubeadm:get-nodes'),
-  ...['kubelet-bootstrap', 'node-autoapprove-bootstrap', 'node-autoapprove-certificate-rotation', 'node-proxier', 'apiserver-kubelet-client'].map(
-    (name) => `${RBAC}/clusterrolebindings/kubeadm:${name}`,
-  ),
+  ...[
+    'kubelet-bootstrap',
+    'node-autoapprove-bootstrap',
+    'node-autoapprove-certificate-rotation',
+    'node-proxier',
+    'apiserver-kubelet-client',
+  ].map((name) => `${RBAC}/clusterrolebindings/kubeadm:${name}`),
 ];
 
 export function removeKubeadmObjects(context: Context, { scope }: InputOf<'removeKubeadmObjects'>): Promise<void> {
@@ -116,6 +138,10 @@ export function removeKubeadmObjects(context: Context, { scope }: InputOf<'remov
     const paths = [...OF_KUBEADM, ...(scope.settings.addons.coredns.enabled ? withRole('', 'system:coredns') : [])];
     await send(context, remote, paths.map(removal));
     const marked = (await listNodes(context, remote)).filter(({ metadata }) => MOVED in (metadata?.labels ?? {}));
-    await send(context, remote, marked.map(({ metadata }) => marking(metadata?.name ?? '', false)));
+    await send(
+      context,
+      remote,
+      marked.map(({ metadata }) => marking(metadata?.name ?? '', false)),
+    );
   });
 }

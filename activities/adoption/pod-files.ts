@@ -75,14 +75,16 @@ interface Carried {
 export async function carryFiles(draft: Draft, host: KubeadmHost, pod: StaticPod): Promise<Carried> {
   const named = pod.flags.entries.flatMap(([, values]) => values.flatMap((value) => value.split(/[,:]/)));
   const found = new Map<string, string>();
-  for (let paths = named; paths.length > 0; ) {
+  for (let paths = named; paths.length > 0;) {
     const places = new Map(
       paths.flatMap((path) => {
         const onHost = path.startsWith('/') && !found.has(path) && !OF_SYSTEM.test(path) && pod.onHost(path);
         return onHost ? [[onHost, path] as const] : [];
       }),
     );
-    const texts = [...(await host.files([...places.keys()]))].map(([at, text]) => [places.get(at) ?? at, text] as const);
+    const texts = [...(await host.files([...places.keys()]))].map(
+      ([at, text]) => [places.get(at) ?? at, text] as const,
+    );
     for (const [path, text] of texts) found.set(path, text);
     if (found.size > MOST_FILES) refuse(`${pod.manifest} leads to more than ${MOST_FILES} files.`);
     paths = texts.flatMap(([path, text]) => pathsIn(path, text)).filter((path) => path !== SCHEDULER_CONF);

@@ -68,15 +68,20 @@ async function look(context: Context, spec: ClusterSpec, given: HostSpec): Promi
   const seen = await observe(context, remote, QUESTIONS_FOR_FACTS, 'glance', { health: [], images: false });
   const kubeadm = await readKubeadm(context, remote, true);
   const has = (name: string): boolean => kubeadm.output.text(name) !== undefined;
-  if (seen.inventory.services.length > 0) refuse(`it is part of ${seen.identity?.cluster}, which Slipway runs already.`);
+  if (seen.inventory.services.length > 0)
+    refuse(`it is part of ${seen.identity?.cluster}, which Slipway runs already.`);
   if (has('kubespray')) refuse('Kubespray has set it up, and Slipway cannot adopt its clusters yet.');
   if (!has('joined')) refuse('it has no /etc/kubernetes/kubelet.conf, so kubeadm has not set it up.');
   if (!has('kubelet')) refuse('its kubelet is not running. Start it.');
-  const name = (kubeadm.kubeletFlags().get('hostname-override') || (kubeadm.output.text('hostname') ?? '')).toLowerCase();
+  const name = (
+    kubeadm.kubeletFlags().get('hostname-override') ||
+    (kubeadm.output.text('hostname') ?? '')
+  ).toLowerCase();
   const found = { name, given, kubeadm, facts: factsOf(seen), kubeletConfig: await kubeletConfigOf(kubeadm) };
   const flags = kubeadm.pod('kube-apiserver')?.flags;
   if (!flags) return found;
-  const address = flags.get('advertise-address') ?? refuse("its API server advertises no address, so it is not kubeadm's.");
+  const address =
+    flags.get('advertise-address') ?? refuse("its API server advertises no address, so it is not kubeadm's.");
   const server = kubeadmServer(remote, name, address, Number(flags.get('secure-port') ?? 6443));
   return { ...found, api: { server, address, keys: await keysOn(context, kubeadm) } };
 }
@@ -88,10 +93,14 @@ function withNode(host: Seen, node: Node | undefined): SurveyedHost {
   if (!runtime.startsWith('containerd:')) refuse(`its runtime is ${runtime}, and Slipway needs containerd.`);
   if (!api && 'node-role.kubernetes.io/control-plane' in (node.metadata?.labels ?? {}))
     refuse("its Node is a control plane's, and it has no manifest kube-apiserver.yaml. Put that back.");
-  const [nodeAddress, secondAddress] = (node.status?.addresses ?? []).flatMap(({ type, address }) => (type === 'InternalIP' ? address : []));
+  const [nodeAddress, secondAddress] = (node.status?.addresses ?? []).flatMap(({ type, address }) =>
+    type === 'InternalIP' ? address : [],
+  );
   if (!nodeAddress) refuse('its Node has no internal address. Give its kubelet --node-ip.');
   if (api && api.address !== nodeAddress)
-    refuse(`its Node is at ${nodeAddress}, and its API server at ${api.address}. Give its kubelet --node-ip=${api.address}.`);
+    refuse(
+      `its Node is at ${nodeAddress}, and its API server at ${api.address}. Give its kubelet --node-ip=${api.address}.`,
+    );
   const role = api ? 'control-plane' : 'worker';
   return { ...host, node, target: { ...given, name, role, nodeAddress, secondAddress, group: undefined } };
 }
@@ -106,15 +115,22 @@ function sharedKeys({ api, kubeadm }: Seen): unknown {
 export async function surveyKubeadm(context: Context, spec: ClusterSpec): Promise<SurveyedHost[]> {
   const seen = await onEach(context, spec.hosts, (host) => look(context, spec, host), spec.run.concurrency);
   const [first, ...others] = seen.filter(({ api }) => api);
-  if (!first?.api) throw new Unfit([{ check: 'adoption', message: "no host in the file has kubeadm's control plane." }]);
+  if (!first?.api)
+    throw new Unfit([{ check: 'adoption', message: "no host in the file has kubeadm's control plane." }]);
   const message = `its CAs, service-account keys or encryption keys are not those of ${first.name}. Make them the same.`;
-  requireNone(others.flatMap((host) => (isDeepStrictEqual(sharedKeys(host), sharedKeys(first)) ? [] : { host: host.name, message })));
+  requireNone(
+    others.flatMap((host) =>
+      isDeepStrictEqual(sharedKeys(host), sharedKeys(first)) ? [] : { host: host.name, message },
+    ),
+  );
 
   const servers = seen.flatMap(({ api }) => api?.server ?? []);
   const ailments = await ailmentsOf(context, servers, !!first.kubeadm.pod('etcd'));
   requireNone(ailments.map((each) => ({ ...each, message: `${each.message}. Mend the cluster first.` })));
   const nodes = new Map((await listNodes(context, first.api.server)).map((node) => [node.metadata?.name ?? '', node]));
   const missing = [...nodes.keys()].filter((name) => !seen.some((host) => host.name === name));
-  requireNone(missing.length > 0 ? [{ message: `the file lacks the hosts of the Nodes ${listNames(missing)}. Add them.` }] : []);
+  requireNone(
+    missing.length > 0 ? [{ message: `the file lacks the hosts of the Nodes ${listNames(missing)}. Add them.` }] : [],
+  );
   return onEach(context, seen, async (host) => withNode(host, nodes.get(host.name)));
 }

@@ -114,7 +114,12 @@ export async function openCluster(context: Context, given: OpenRequest): Promise
     hasKeys: !!state.keys,
     hasEtcdData: copy.hasEtcdData && !ousted.includes(name),
   }));
-  const guarded = safeguards({ record, copies: controlPlanes, adoption: live.keys?.adoption?.stage }, request, targets, leaving);
+  const guarded = safeguards(
+    { record, copies: controlPlanes, adoption: live.keys?.adoption?.stage },
+    request,
+    targets,
+    leaving,
+  );
   problems.push(...(request.problems ?? []), ...guarded.problems);
   if (kind.goal) problems.push(...(await inputProblems(context, spec, state.keys, !!kind.replacesKeys)));
   // Upkeep and a restore go by what the cluster was given, and a key that it ignores is no reason to stop them.

@@ -24,7 +24,8 @@ export async function findRollback(context: Context, { spec, by }: InputOf<'find
     throw new SlipwayError(
       'nothing is rolled back across a rotation. Until its old keys are dropped, slipway rotate --abort goes back.',
     );
-  if (run.workflow === 'finishAdoption') throw new SlipwayError('nothing is rolled back across the end of an adoption.');
+  if (run.workflow === 'finishAdoption')
+    throw new SlipwayError('nothing is rolled back across the end of an adoption.');
 
   const earlier = new Set((run.undo ?? record).members.map(({ name }) => name));
   const described = new Map([...record.spec.hosts, ...spec.hosts].map((host) => [host.name, host]));

@@ -82,7 +82,8 @@ function strayVirtualIp(view: HostView): Finding[] {
 }
 
 export function checkNetwork(view: HostView, seen: Observation): Problem[] {
-  const isNew = !view.keys.adoption && !['pod-network', 'kubelet'].some((name) => seen.inventory.services.includes(name));
+  const isNew =
+    !view.keys.adoption && !['pod-network', 'kubelet'].some((name) => seen.inventory.services.includes(name));
   return [
     ...(isNew ? [...clashingRoutes(view, seen), ...foreignBridge(view)] : []),
     ...takenTunnelPort(view, seen),

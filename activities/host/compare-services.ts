@@ -95,7 +95,11 @@ export function compareStoppedPod(seen: Observation, name: string, seconds: numb
   ];
 }
 
-export function compareKubeadmPod(seen: Observation, { name, path, url }: Of<'kubeadm-pod'>, seconds: number): Change[] {
+export function compareKubeadmPod(
+  seen: Observation,
+  { name, path, url }: Of<'kubeadm-pod'>,
+  seconds: number,
+): Change[] {
   return compareAbsent(seen, path).map((removal) => ({
     ...removal,
     why: `and so stop kubeadm's ${name}`,

@@ -41,7 +41,9 @@ export async function findUndo(
   const focus = { health: '*', images: false, entries: true } as const;
   const seen = await observe(context, remote, undoQuestions(entries), 'settled', focus);
   const handsEtcdBack =
-    entries.some((entry) => entry.kind === 'kubeadm-pod' && entry.name === 'etcd') && seen.unit('etcd').active && seen.healthy('etcd');
+    entries.some((entry) => entry.kind === 'kubeadm-pod' && entry.name === 'etcd') &&
+    seen.unit('etcd').active &&
+    seen.healthy('etcd');
   return { remote, journals, changes: undoChanges(seen, entries, request.run, spared), handsEtcdBack };
 }
 
@@ -99,7 +101,8 @@ export async function undoHost(context: Context, request: InputOf<'undoHost'>): 
   const journals = ofHost(found.journals);
   if (journals.length === 0) return [];
   if (founded && journals.some(beganEtcdData)) await requireNoMember(context, scope, host);
-  if (founded && (interrupts(changes, 'restart', 'etcd') || found.handsEtcdBack)) await checkQuorum(context, { scope, host, leaving: false });
+  if (founded && (interrupts(changes, 'restart', 'etcd') || found.handsEtcdBack))
+    await checkQuorum(context, { scope, host, leaving: false });
   await commit(context, remote, [
     ['fence', tokenOf(context, request)],
     ...changes.flatMap((change) => change.operations),

@@ -47,7 +47,9 @@ export async function surveyInFull(
   const problems: Problem[] = [];
   const before = Date.now();
   const check = (seen: Observation): number =>
-    problems.push(...checkHost({ settings, host, seen, uid, isKubeadms: !!scope.isKubeadms, between: [before, Date.now()] }));
+    problems.push(
+      ...checkHost({ settings, host, seen, uid, isKubeadms: !!scope.isKubeadms, between: [before, Date.now()] }),
+    );
   try {
     if (request.checksOnly) {
       const units = portsOf(settings, host).map(([, owner]): Question => `unit\t${owner}`);

@@ -64,7 +64,9 @@ export class FlagSet {
     const differing = this.entries.flatMap(([name, values]): [string, string | string[]][] => {
       const gates = name === 'feature-gates' && [...ours.all(name), ...values].flatMap((each) => each.split(','));
       const wanted = gates ? [[...new Set(gates)].join(',')] : values;
-      return wanted.join('\0') === ours.all(name).join('\0') ? [] : [[name, wanted.length > 1 ? wanted : wanted.join()]];
+      return wanted.join('\0') === ours.all(name).join('\0')
+        ? []
+        : [[name, wanted.length > 1 ? wanted : wanted.join()]];
     });
     return Object.fromEntries(differing);
   }

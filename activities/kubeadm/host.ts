@@ -83,7 +83,10 @@ export class KubeadmHost {
   /** The text of a file that a pod's flag names. */
   async fileOf(pod: StaticPod, path: string): Promise<string> {
     const onHost = pod.onHost(path) ?? '';
-    return (await this.files([onHost])).get(onHost) ?? refuse(`${pod.manifest} names ${path}, which is no file of the host's.`);
+    return (
+      (await this.files([onHost])).get(onHost) ??
+      refuse(`${pod.manifest} names ${path}, which is no file of the host's.`)
+    );
   }
 }
 

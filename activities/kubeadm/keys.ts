@@ -37,7 +37,9 @@ function authority(files: Map<string, string>, stem: string): KeyBundle['authori
 
 /** A file of them may hold private keys and certificates too. */
 function publicKeysIn(texts: string[]): string {
-  const blocks = texts.flatMap((text) => text.match(/-----BEGIN [^-]*(KEY|CERTIFICATE)-----[^]*?-----END [^-]+-----/g) ?? []);
+  const blocks = texts.flatMap(
+    (text) => text.match(/-----BEGIN [^-]*(KEY|CERTIFICATE)-----[^]*?-----END [^-]+-----/g) ?? [],
+  );
   return [...new Set(blocks.map((pem) => createPublicKey(pem).export({ type: 'spki', format: 'pem' })))].join('');
 }
 
@@ -52,7 +54,8 @@ export async function keysOn(context: Context, host: KubeadmHost): Promise<KeyBu
   const signer = files.get(tokens) ?? refuse(`${tokens} is missing, so this is not kubeadm's layout.`);
   const key = createPrivateKey(signer).export({ type: 'pkcs8', format: 'pem' }).toString();
   const verifiers = await Promise.all(api.flags.all('service-account-key-file').map((path) => host.fileOf(api, path)));
-  const derived = (use: string, bytes: number): Buffer => Buffer.from(hkdfSync('sha256', key, cluster.cert, use, bytes));
+  const derived = (use: string, bytes: number): Buffer =>
+    Buffer.from(hkdfSync('sha256', key, cluster.cert, use, bytes));
 
   const providers = await providersOf(host, api);
   for (const { secret } of keysIn(providers)) context.tools.redactor.add(secret);

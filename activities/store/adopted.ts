@@ -16,6 +16,15 @@ export async function asAdopted(
   if (live.keys || !first) return live;
   const keys = await importKeys(context, first.remote);
   const { uid } = keys;
-  const found: ClusterRecord = { version: 1, revision: 0, uid, name: spec.name, founded: true, spec, members, runs: [] };
+  const found: ClusterRecord = {
+    version: 1,
+    revision: 0,
+    uid,
+    name: spec.name,
+    founded: true,
+    spec,
+    members,
+    runs: [],
+  };
   return { ...live, keys, record: live.record ?? found };
 }

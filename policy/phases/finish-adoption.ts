@@ -27,7 +27,8 @@ const SHOWN: Record<AdoptionMove, string> = {
 };
 
 const stageOf = ({ known }: Run): string | undefined => known.adoption?.stage;
-const encryptsItself = ({ spec }: Run): boolean => 'encryption-provider-config' in spec.controlPlane.apiServer.extraArgs;
+const encryptsItself = ({ spec }: Run): boolean =>
+  'encryption-provider-config' in spec.controlPlane.apiServer.extraArgs;
 
 /** `--yes` answers only while nothing is known to use kubeadm's files. */
 export function* approveFinish(run: Run): Actions {

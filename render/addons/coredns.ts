@@ -36,7 +36,10 @@ export const coredns = whenEnabled('coredns', ({ image, replicas, resources, cor
     name: 'coredns',
     image: image ?? `${kubernetes.imageRegistry}/coredns/coredns:${factsOfVersion(kubernetes.version).coredns}`,
     args: ['-conf', '/etc/coredns/Corefile'],
-    ports: [...dnsPorts(given === undefined ? DNS_PORT : 53), { name: 'metrics', protocol: 'TCP', containerPort: METRICS_PORT }],
+    ports: [
+      ...dnsPorts(given === undefined ? DNS_PORT : 53),
+      { name: 'metrics', protocol: 'TCP', containerPort: METRICS_PORT },
+    ],
     resources: resources ?? { requests: { cpu: '50m', memory: '64Mi' }, limits: { memory: '256Mi' } },
     readinessProbe: { ...readyAt(8181, '/ready'), periodSeconds: 1 },
     livenessProbe: { httpGet: { path: '/health', port: 8080 }, initialDelaySeconds: 30, timeoutSeconds: 5 },

@@ -24,7 +24,16 @@ export interface Leaver extends Target {
 
 /** The kinds of run. `KINDS` in policy/ says what each may do. */
 export type Purpose =
-  'apply' | 'upgrade' | 'rotate' | 'repair' | 'service' | 'restore' | 'rollback' | 'reset' | 'backup' | (typeof ADOPTING)[number];
+  | 'apply'
+  | 'upgrade'
+  | 'rotate'
+  | 'repair'
+  | 'service'
+  | 'restore'
+  | 'rollback'
+  | 'reset'
+  | 'backup'
+  | (typeof ADOPTING)[number];
 
 /** A run's right to write to the cluster. */
 export interface Claim {

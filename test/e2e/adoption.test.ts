@@ -44,7 +44,10 @@ test('it is described from the addresses of its hosts alone', async () => {
 test('a file that would lose a setting is refused, and no host has been touched so far', async () => {
   const back = cluster.edit({ auth: null, groups: { 'pool-1': { kubelet: null } } });
   const { code, output } = await cluster.run('adopt', '--yes').finally(back);
-  expect({ code, output }).toMatchObject({ code: 1, output: expect.stringMatching(/auth\.anonymous[^]*w1: .*max-pods/) });
+  expect({ code, output }).toMatchObject({
+    code: 1,
+    output: expect.stringMatching(/auth\.anonymous[^]*w1: .*max-pods/),
+  });
   expect(await cluster.planned('adopt', '--plan')).toContain('cp1: remove /etc/kubernetes/manifests/etcd.yaml');
   expect(await kubeadmFiles(cluster)).toEqual(files);
 });
@@ -73,7 +76,10 @@ test('it is adopted with its pods running on, and then nothing may end the way b
 
 test('once that is finished, it is like any other', async () => {
   await cluster.json('adopt', '--finish', '--yes');
-  expect([await secretsStoredAs(cluster), await containerIds(cluster)]).toEqual([['k8s:enc:secretbox:v1:key1'], containers]);
+  expect([await secretsStoredAs(cluster), await containerIds(cluster)]).toEqual([
+    ['k8s:enc:secretbox:v1:key1'],
+    containers,
+  ]);
   expect(await cluster.sh('cp1', 'cd /etc/kubernetes; ls -d pki *.conf manifests/* 2>/dev/null || true')).toBe('');
   expect(await cluster.kubectl('get configmaps,daemonsets -A -o name')).not.toMatch(/kubeadm|kube-proxy/);
   await expectWorking(cluster);

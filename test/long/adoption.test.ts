@@ -57,16 +57,42 @@ async function underLoad(midway: RegExp, ...args: string[]) {
 
 describe('three control planes and two worker nodes, which encrypt and audit', () => {
   beforeAll(async () => {
-    cluster = await TestCluster.up({ name: 'long-adoption', hosts: 5, controlPlanes: 3, kubernetes: '1.33.4', upgrades: true });
-    const providers = [{ aescbc: { keys: [{ name: 'key1', secret: randomBytes(32).toString('base64') }] } }, { identity: {} }];
+    cluster = await TestCluster.up({
+      name: 'long-adoption',
+      hosts: 5,
+      controlPlanes: 3,
+      kubernetes: '1.33.4',
+      upgrades: true,
+    });
+    const providers = [
+      { aescbc: { keys: [{ name: 'key1', secret: randomBytes(32).toString('base64') }] } },
+      { identity: {} },
+    ];
     const own = {
-      '/etc/kubernetes/enc/enc.yaml': { apiVersion: 'apiserver.config.k8s.io/v1', kind: 'EncryptionConfiguration', resources: [{ resources: ['secrets'], providers }] },
-      '/etc/kubernetes/audit-policy.yaml': { apiVersion: 'audit.k8s.io/v1', kind: 'Policy', rules: [{ level: 'Metadata', resources: [{ resources: ['secrets'] }] }] },
-      '/etc/kubernetes/enc/admission.yaml': { apiVersion: 'apiserver.config.k8s.io/v1', kind: 'AdmissionConfiguration', plugins: [{ name: 'EventRateLimit', path: 'limits.yaml' }] },
-      '/etc/kubernetes/enc/limits.yaml': { apiVersion: 'eventratelimit.admission.k8s.io/v1alpha1', kind: 'Configuration', limits: [{ type: 'Server', qps: 500, burst: 500 }] },
+      '/etc/kubernetes/enc/enc.yaml': {
+        apiVersion: 'apiserver.config.k8s.io/v1',
+        kind: 'EncryptionConfiguration',
+        resources: [{ resources: ['secrets'], providers }],
+      },
+      '/etc/kubernetes/audit-policy.yaml': {
+        apiVersion: 'audit.k8s.io/v1',
+        kind: 'Policy',
+        rules: [{ level: 'Metadata', resources: [{ resources: ['secrets'] }] }],
+      },
+      '/etc/kubernetes/enc/admission.yaml': {
+        apiVersion: 'apiserver.config.k8s.io/v1',
+        kind: 'AdmissionConfiguration',
+        plugins: [{ name: 'EventRateLimit', path: 'limits.yaml' }],
+      },
+      '/etc/kubernetes/enc/limits.yaml': {
+        apiVersion: 'eventratelimit.admission.k8s.io/v1alpha1',
+        kind: 'Configuration',
+        limits: [{ type: 'Server', qps: 500, burst: 500 }],
+      },
     };
     for (const host of ['cp1', 'cp2', 'cp3'])
-      for (const [path, content] of Object.entries(own)) await cluster.sh(host, `install -D -m 600 /dev/stdin ${path}`, stringify(content));
+      for (const [path, content] of Object.entries(own))
+        await cluster.sh(host, `install -D -m 600 /dev/stdin ${path}`, stringify(content));
     const apiServer = {
       certSANs: ['api.example'],
       extraArgs: asArguments({
@@ -80,14 +106,24 @@ describe('three control planes and two worker nodes, which encrypt and audit', (
       }),
       extraVolumes: [
         { name: 'enc', hostPath: '/etc/kubernetes/enc', mountPath: '/etc/kubernetes/enc', readOnly: true },
-        { name: 'policy', hostPath: '/etc/kubernetes/audit-policy.yaml', mountPath: '/etc/kubernetes/audit-policy.yaml', pathType: 'File' },
+        {
+          name: 'policy',
+          hostPath: '/etc/kubernetes/audit-policy.yaml',
+          mountPath: '/etc/kubernetes/audit-policy.yaml',
+          pathType: 'File',
+        },
         { name: 'log', hostPath: '/var/log/audit', mountPath: '/var/log/audit', pathType: 'DirectoryOrCreate' },
       ],
     };
     await buildKubeadm(cluster, { cluster: { apiServer } });
     await cluster.kubectl('create secret generic password --from-literal text=hunter2');
-    const gpu = '[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.gpu]\nruntime_type = "io.containerd.runc.v2"\n';
-    await cluster.sh('w2', 'cat >>/etc/containerd/config.toml; echo "maxPods: 60" >>/var/lib/kubelet/config.yaml; systemctl restart kubelet', gpu);
+    const gpu =
+      '[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.gpu]\nruntime_type = "io.containerd.runc.v2"\n';
+    await cluster.sh(
+      'w2',
+      'cat >>/etc/containerd/config.toml; echo "maxPods: 60" >>/var/lib/kubelet/config.yaml; systemctl restart kubelet',
+      gpu,
+    );
     [files, containers] = [await kubeadmFiles(cluster), await containerIds(cluster)];
   }, 2 * LONG);
   afterAll(() => cluster?.down(), LONG);
@@ -126,7 +162,11 @@ describe('three control planes and two worker nodes, which encrypt and audit', (
   test('it is adopted again, and finished', async () => {
     await cluster.json('adopt', '--yes');
     await underLoad(/cp2: control-plane running/, '--finish');
-    expect([await secretsStoredAs(cluster), await password(), await cluster.planned()]).toEqual([['k8s:enc:secretbox:v1:key2'], 'hunter2', []]);
+    expect([await secretsStoredAs(cluster), await password(), await cluster.planned()]).toEqual([
+      ['k8s:enc:secretbox:v1:key2'],
+      'hunter2',
+      [],
+    ]);
     expect((await cluster.run('audit')).output).toContain('passes 65 of the 65');
     await expectWorking(cluster);
   });
@@ -135,7 +175,10 @@ describe('three control planes and two worker nodes, which encrypt and audit', (
     const { name, address, role } = await cluster.lab.addHost('w3');
     const rows = await cluster.kubectl('get nodes --no-headers -o custom-columns=:metadata.name,:spec.podCIDR');
     const ranges = { ...Object.fromEntries(rows.split('\n').map((row) => row.split(/\s+/))), w3: '198.19.5.0/24' };
-    await cluster.sh('w3', 'apt-get -qq update; apt-get -qqy install containernetworking-plugins iproute2; mkdir -p /opt/cni; cp -a /usr/lib/cni /opt/cni/bin');
+    await cluster.sh(
+      'w3',
+      'apt-get -qq update; apt-get -qqy install containernetworking-plugins iproute2; mkdir -p /opt/cni; cp -a /usr/lib/cni /opt/cni/bin',
+    );
     await joinPodNetwork(cluster.lab, ranges);
     cluster.edit({ hosts: [...(cluster.spec.hosts as object[]), { name, address, role }] });
     await cluster.apply();
@@ -143,14 +186,21 @@ describe('three control planes and two worker nodes, which encrypt and audit', (
 
     cluster.edit({ kubernetes: { version: '1.34.3' } });
     await cluster.json('upgrade', '--yes');
-    expect([await runningVersions(cluster, 'cp2'), await runningVersions(cluster, 'w2')]).toEqual([['1.34.3'], ['1.34.3']]);
+    expect([await runningVersions(cluster, 'cp2'), await runningVersions(cluster, 'w2')]).toEqual([
+      ['1.34.3'],
+      ['1.34.3'],
+    ]);
     await cluster.json('backup', '--no-encrypt', '--to', cluster.directory);
 
     const oldKey = (await cluster.sh('cp1', 'cat /etc/kubernetes/ssl/service-account.key')).split('\n')[5];
     await cluster.json('rotate', '--yes');
     await expect(cluster.kubectl('get nodes')).rejects.toThrow();
     await cluster.sh('cp1', 'ln -sf /etc/kubernetes/admin.kubeconfig /root/.kube/config');
-    expect((await onHosts(cluster, `grep -rlsF -e '${oldKey}' /etc /var/lib/slipway* /var/lib/kubelet/pki || true`)).join('')).toBe('');
+    expect(
+      (await onHosts(cluster, `grep -rlsF -e '${oldKey}' /etc /var/lib/slipway* /var/lib/kubelet/pki || true`)).join(
+        '',
+      ),
+    ).toBe('');
     await expectWorking(cluster);
   });
 });
@@ -167,10 +217,25 @@ describe('one control plane with ECDSA keys and nftables', () => {
   test.each([
     ['cp1', 'mv /etc/kubernetes/pki/ca.key /root', 'mv /root/ca.key /etc/kubernetes/pki', 'ca.key is missing'],
     ['cp1', 'touch /etc/etcd.env', 'rm /etc/etcd.env', 'Kubespray has set it up'],
-    ['w1', 'mv /etc/kubernetes/kubelet.conf /root', 'mv /root/kubelet.conf /etc/kubernetes', 'kubeadm has not set it up'],
+    [
+      'w1',
+      'mv /etc/kubernetes/kubelet.conf /root',
+      'mv /root/kubelet.conf /etc/kubernetes',
+      'kubeadm has not set it up',
+    ],
     ['w1', 'systemctl stop kubelet', 'systemctl start kubelet', 'its kubelet is not running'],
-    ['w1', 'sed -i s,run/containerd/containerd,run/crio/crio, /var/lib/kubelet/*.env; systemctl restart kubelet', 'sed -i s,run/crio/crio,run/containerd/containerd, /var/lib/kubelet/*.env; systemctl restart kubelet', /needs containerd|kubelet is not running/],
-    ['cp1', 'echo "eventBurst: 7" >>/var/lib/kubelet/config.yaml', 'sed -i /eventBurst/d /var/lib/kubelet/config.yaml', 'kubelet.config.eventBurst'],
+    [
+      'w1',
+      'sed -i s,run/containerd/containerd,run/crio/crio, /var/lib/kubelet/*.env; systemctl restart kubelet',
+      'sed -i s,run/crio/crio,run/containerd/containerd, /var/lib/kubelet/*.env; systemctl restart kubelet',
+      /needs containerd|kubelet is not running/,
+    ],
+    [
+      'cp1',
+      'echo "eventBurst: 7" >>/var/lib/kubelet/config.yaml',
+      'sed -i /eventBurst/d /var/lib/kubelet/config.yaml',
+      'kubelet.config.eventBurst',
+    ],
   ])('it is refused after this on %s: %s', async (host, harm, mend, message) => {
     await cluster.sh(host, harm);
     const { code, output } = await cluster.run('adopt', '--yes').finally(() => cluster.sh(host, mend));
@@ -189,8 +254,13 @@ describe('one control plane with ECDSA keys and nftables', () => {
     const directory = `/run/systemd/system/${unit}.service.d`;
     const failing = `[Service]\nExecStartPre=/usr/bin/test ! -e /etc/kubernetes/health/${unit}.curl\n`;
     await cluster.sh(host, `install -D /dev/stdin ${directory}/fail.conf`, failing);
-    const { code, output } = await cluster.run('adopt', '--yes').finally(() => cluster.sh(host, `rm -r ${directory}; systemctl daemon-reload`));
-    expect({ code, output }).toMatchObject({ code: 1, output: expect.stringMatching(`kubeadm's again[^]*${unit} did not start[^]*is healthy`) });
+    const { code, output } = await cluster
+      .run('adopt', '--yes')
+      .finally(() => cluster.sh(host, `rm -r ${directory}; systemctl daemon-reload`));
+    expect({ code, output }).toMatchObject({
+      code: 1,
+      output: expect.stringMatching(`kubeadm's again[^]*${unit} did not start[^]*is healthy`),
+    });
     await expectKubeadms(cluster, files);
     expect(await containerIds(cluster)).toBe(containers);
   });
@@ -200,7 +270,10 @@ describe('one control plane with ECDSA keys and nftables', () => {
     await cluster.json('adopt', '--abort', '--yes');
     await expectKubeadms(cluster, files);
     for (const { name } of cluster.lab.hosts) await installRelease(cluster.lab, name, '1.34.3');
-    await cluster.sh('cp1', 'kubeadm upgrade apply v1.34.3 --yes --ignore-preflight-errors all --skip-phases addon/coredns');
+    await cluster.sh(
+      'cp1',
+      'kubeadm upgrade apply v1.34.3 --yes --ignore-preflight-errors all --skip-phases addon/coredns',
+    );
     await cluster.sh('w1', 'kubeadm upgrade node --ignore-preflight-errors all');
     await onHosts(cluster, 'systemctl restart kubelet');
     await cluster.kubectl('wait --for jsonpath={.status.nodeInfo.kubeletVersion}=v1.34.3 node --all --timeout 120s');
@@ -213,7 +286,9 @@ describe('one control plane with ECDSA keys and nftables', () => {
     await describeCluster(cluster);
     await cluster.json('adopt', '--yes');
     await cluster.json('adopt', '--finish', '--yes');
-    expect(await cluster.sh('w1', 'curl -s 127.0.0.1:10249/proxyMode; readlink /proc/$(pgrep -x kube-proxy)/exe')).toMatch(/^nftables\/opt\/slipway/);
+    expect(
+      await cluster.sh('w1', 'curl -s 127.0.0.1:10249/proxyMode; readlink /proc/$(pgrep -x kube-proxy)/exe'),
+    ).toMatch(/^nftables\/opt\/slipway/);
     await expectWorking(cluster);
   });
 });
@@ -224,8 +299,14 @@ describe('an external etcd, and no kube-proxy', () => {
   test('it is adopted for good, and both stay as they are', async () => {
     cluster = await TestCluster.up({ name: 'long-adoption-external', hosts: 1 });
     const [{ artifacts }, url] = [cluster.lab, 'http://127.0.0.1:12379'];
-    copyFileSync(`${artifacts}/etcd/v${await newestEtcd(cluster.lab)}/${architecture()}/etcd`, `${rootOf(cluster.lab, 'cp1')}/root/store`);
-    await cluster.sh('cp1', `chmod +x /root/store; systemd-run --unit store /root/store --data-dir /srv/store --listen-client-urls ${url} --advertise-client-urls ${url}`);
+    copyFileSync(
+      `${artifacts}/etcd/v${await newestEtcd(cluster.lab)}/${architecture()}/etcd`,
+      `${rootOf(cluster.lab, 'cp1')}/root/store`,
+    );
+    await cluster.sh(
+      'cp1',
+      `chmod +x /root/store; systemd-run --unit store /root/store --data-dir /srv/store --listen-client-urls ${url} --advertise-client-urls ${url}`,
+    );
     await buildKubeadm(cluster, { cluster: { etcd: { external: { endpoints: [url] } } } });
     // Its rules stay in the kernel, and stand for those of a pod network that takes its place.
     await cluster.kubectl('-n kube-system delete daemonset kube-proxy --cascade=foreground');
@@ -235,7 +316,10 @@ describe('an external etcd, and no kube-proxy', () => {
     expect(cluster.spec).toMatchObject({ etcd: { external: { endpoints: [url] } }, kubeProxy: { enabled: false } });
     await cluster.json('adopt', '--yes');
     await cluster.json('adopt', '--finish', '--yes');
-    expect([await daemons(cluster), await cluster.sh('cp1', 'pgrep -x "store|kube-proxy"')]).toEqual([['slipway'], store]);
+    expect([await daemons(cluster), await cluster.sh('cp1', 'pgrep -x "store|kube-proxy"')]).toEqual([
+      ['slipway'],
+      store,
+    ]);
     expect(await cluster.planned()).toEqual([]);
   });
 });

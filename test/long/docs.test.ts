@@ -29,6 +29,7 @@ const NOT_RUN: [line: RegExp, why: string][] = [
   [/^npm (pack|install)\b/, 'test/long/install.test.ts does it, in a clone.'],
   [/^docker /, 'There is no container engine.'],
   [/slipway bundle /, 'It downloads from the internet. test/long/offline.test.ts runs it against stand-ins.'],
+  [/slipway adopt /, "It needs a cluster of kubeadm's. test/long/adoption.test.ts has one."],
   [/^salt /, 'There is no Salt master. Its output is staged.'],
 ];
 

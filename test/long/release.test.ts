@@ -13,7 +13,7 @@ import {
   SECRET,
   setManifest,
 } from '../support/release.js';
-import { healthy } from '../support/workload.js';
+import { deployWeb, healthy, probeService } from '../support/workload.js';
 
 jest.setTimeout(LONG);
 
@@ -68,8 +68,9 @@ test('the run that the release left at a gate is finished', async () => {
   expect(await textOf('prices')).toBe('third');
 });
 
-test('a plan of the same file restarts nothing', async () => {
-  expect((await cluster.planned()).filter((line) => /: (restart|start|stop|remove) /.test(line))).toEqual([]);
+test('a plan of the same file keeps its etcd and its runtime', async () => {
+  const isHarm = /: (stop|remove) |restart containerd|\/opt\/slipway\/(etcd|containerd|runc|cni)/;
+  expect((await cluster.planned()).filter((line) => isHarm.test(line))).toEqual([]);
 });
 
 test("that run is rolled back, and then the release's last, whose audit log stays", async () => {
@@ -86,10 +87,22 @@ test("that run is rolled back, and then the release's last, whose audit log stay
   await healthy(cluster);
 });
 
+test('an ordinary apply hardens it, and asks about the two defaults that could break a workload', async () => {
+  await deployWeb(cluster, 2);
+  const stopProbe = await probeService(cluster, 'w1');
+  setManifest(cluster, configMap('prices', 'first'), SECRET);
+  cluster.edit({ controlPlane: null });
+  const apply = cluster.start('apply');
+  for (const step of ['policies', 'token-lifetime'])
+    await cluster.json('approve', '--gate', (await apply.says(new RegExp(`--gate (${step}\\S+)\\n`)))[1]!);
+  expect([await apply.ended, await stopProbe()]).toMatchObject([{ code: 0 }, { failures: [] }]);
+  expect((await cluster.run('audit')).output).toContain('passes 65 of the 65');
+});
+
 test("an object that the release applied is pruned at a gate, and the operator's files come back", async () => {
   const pids = await cluster.pids();
   setManifest(cluster, configMap('prices', 'first'));
-  cluster.edit({ controlPlane: null, containerd: null });
+  cluster.edit({ containerd: null });
   const apply = cluster.start('apply');
   const [, gate] = await apply.says(GATE);
   expect(apply.output).toMatch(/Secret default\/login.*not known who made it/);
@@ -110,7 +123,9 @@ test("the release's backup is restored", async () => {
   await cluster.json('restore', '--yes', '--from', archive);
   expect([await textOf('later'), await textOf('prices'), await secrets()]).toEqual(['', 'first', 'secret/login']);
   await healthy(cluster);
-  expect(await cluster.planned()).toEqual([]);
+  expect(
+    (await cluster.planned()).filter((line) => !/NetworkPolicies|tokens|slipway-unenforced|kube-apiserver/.test(line)),
+  ).toEqual([]);
 });
 
 test("the restored cluster counts the release's archive as its own", async () => {

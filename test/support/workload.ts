@@ -56,7 +56,11 @@ export async function probeService(cluster: TestCluster, host: string): Promise<
 }
 
 /** Writes to the API five times a second. A write fails unless one of the servers, each asked once, takes it. */
-export async function probeApi(cluster: TestCluster, hosts?: string[], kubeconfig?: string): Promise<() => Promise<Probed>> {
+export async function probeApi(
+  cluster: TestCluster,
+  hosts?: string[],
+  kubeconfig?: string,
+): Promise<() => Promise<Probed>> {
   const { clusters, users } = parse(kubeconfig ?? (await cluster.run('kubeconfig')).stdout);
   const { 'client-certificate-data': cert, 'client-key-data': key } = users[0].user;
   const tls = { ca: atob(clusters[0].cluster['certificate-authority-data']), cert: atob(cert), key: atob(key) };

@@ -55,7 +55,10 @@ describe('adopt --abort', () => {
 
   test('undoes the runs newest first', async () => {
     const run = await start(scenario);
-    expect(await run.end()).toMatchObject({ status: 'COMPLETED', results: [expect.stringContaining("kubeadm's again")] });
+    expect(await run.end()).toMatchObject({
+      status: 'COMPLETED',
+      results: [expect.stringContaining("kubeadm's again")],
+    });
     expect([...new Set(run.inputs('undoHost').map((input) => input.run))]).toEqual([3, 1]);
     await run.record('adopt-abort');
   });
@@ -64,7 +67,10 @@ describe('adopt --abort', () => {
     const undoHost = ({ host }) => (host.name === 'cp3' ? fail('no') : undefined);
     const run = await start({ ...scenario, on: { undoHost, planHostUndo: () => restart } });
     expect(await run.end()).toMatchObject({ status: 'FAILED', rollback: { complete: false } });
-    expect(run.log('undoHost', 'handBack', 'releaseHost', 'finishRun').slice(-2)).toEqual(['undoHost cp3', 'finishRun']);
+    expect(run.log('undoHost', 'handBack', 'releaseHost', 'finishRun').slice(-2)).toEqual([
+      'undoHost cp3',
+      'finishRun',
+    ]);
   });
 
   test("fails if kubeadm's cluster does not work", async () => {
@@ -94,7 +100,11 @@ describe('adopt --finish', () => {
   });
 
   test("brings kube-proxy's pod back to a node whose service fails", async () => {
-    const run = await start({ ...scenario, pending: { '*': { 'kube-proxy': change() } }, on: { applyHost: () => fail('no') } });
+    const run = await start({
+      ...scenario,
+      pending: { '*': { 'kube-proxy': change() } },
+      on: { applyHost: () => fail('no') },
+    });
     await run.end();
     expect(run.inputs('moveProxyPods')).toMatchObject([true, false].map((leave) => ({ names: ['cp1'], leave })));
   });
