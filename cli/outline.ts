@@ -46,7 +46,13 @@ export function outlineOf(plan: Plan): Outline {
   const changes = plan.changes.filter((change) => !undoing.includes(change) && !taking.includes(change));
   const deletions = changes.filter(({ deletes }) => deletes).length;
   const none = plan.changes.length > 0 ? "Only the cluster's record changes." : 'No changes.';
-  const restarts = changes.filter(({ action }) => action === 'restart' || action === 'reboot');
+  const idOf = ({ host, subject }: PlannedChange): string => `${host} ${subject}`;
+  // As where a service takes a static pod's place.
+  const stopped = new Set(changes.filter(({ action }) => action === 'stop').map(idOf));
+  const restarts = changes.filter(
+    (change) =>
+      ['restart', 'reboot'].includes(change.action) || (change.action === 'start' && stopped.has(idOf(change))),
+  );
   const asked = changes.filter(({ needsApproval, irreversible }) => needsApproval && !irreversible);
   const losses = changes.filter(({ irreversible }) => irreversible);
   return {

@@ -8,6 +8,12 @@ import type { Observation } from './observe.js';
 
 const MOST_ASTRAY = 3;
 
+/** Services in the order to stop them, given that in which they began. An API server whose etcd has gone is slow to stop. */
+export function inStoppingOrder<Service>(services: Service[], nameOf: (service: Service) => string): Service[] {
+  const isLast = (service: Service): number => Number(['etcd', 'pod-network', 'containerd'].includes(nameOf(service)));
+  return services.toReversed().sort((a, b) => isLast(a) - isLast(b));
+}
+
 /** Stops a service, and removes what it leaves running or in the kernel. */
 export const stopForGood = (name: string): Operation[] => [
   ...(name === 'containerd' ? [['remove_pods'] satisfies Operation] : []),
@@ -100,13 +106,15 @@ export function compareKubeadmPod(
   { name, path, url }: Of<'kubeadm-pod'>,
   seconds: number,
 ): Change[] {
-  return compareAbsent(seen, path).map((removal) => ({
-    ...removal,
-    why: `and so stop kubeadm's ${name}`,
+  const stop: Change = {
+    action: 'stop',
+    subject: name,
+    why: "kubeadm's pod",
     disruptive: true,
-    operations: [...removal.operations, ['await_no_kubeadm_pod', name, url, seconds]],
-    undo: [...removal.undo, { kind: 'kubeadm-pod', name, url }],
-  }));
+    operations: [['await_no_kubeadm_pod', name, url, seconds]],
+    undo: [{ kind: 'kubeadm-pod', name, url }],
+  };
+  return compareAbsent(seen, path).flatMap((removal) => [removal, stop]);
 }
 
 /** The scheduler does not need the controller manager, so it starts before that is waited for. */

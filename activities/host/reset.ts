@@ -7,7 +7,7 @@ import type { Change } from '../remote/change.js';
 import type { Operation } from '../remote/commit.js';
 import { STATE } from '../remote/script.js';
 import { commitTo } from '../store/record.js';
-import { stopForGood } from './compare-services.js';
+import { inStoppingOrder, stopForGood } from './compare-services.js';
 import { observe, originalOf, type Observation, type Question } from './observe.js';
 import { findOrphans } from './originals.js';
 
@@ -39,7 +39,7 @@ function resumeServices({ inventory: { units } }: Observation): Change[] {
 export function resetChanges(seen: Observation, orphans: string[], plugin: string): Change[] {
   const { adopted, services, directories, sysctls, modes } = seen.inventory;
   const paths = seen.inventory.paths.filter((path) => !(isOffered(path) && seen.path(path).type === 'file'));
-  const own = services.filter((name) => paths.includes(unitPath(name))).toReversed();
+  const own = inStoppingOrder(services, String).filter((name) => paths.includes(unitPath(name)));
   // The kubelet first, or it would start again the pods that are killed.
   const stops = own.toSorted((a, b) => Number(b === 'kubelet') - Number(a === 'kubelet'));
   const theirs = [

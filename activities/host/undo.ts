@@ -6,7 +6,7 @@ import type { Operation } from '../remote/commit.js';
 import { firstRecords } from '../remote/journal.js';
 import { STATE } from '../remote/script.js';
 import { satisfies } from './compare-paths.js';
-import { stopForGood } from './compare-services.js';
+import { inStoppingOrder, stopForGood } from './compare-services.js';
 import { INVENTORY, originalOf, type Observation, type Question } from './observe.js';
 
 type Entry<Kind extends JournalEntry['kind']> = Extract<JournalEntry, { kind: Kind }>;
@@ -119,7 +119,9 @@ export function undoChanges(
       (entry) => entry.kind === 'path' && entry.path.endsWith(`/${name}.service`) && entry.before.type === 'absent',
     );
 
-  const stops = services.toReversed().flatMap((entry) => stopService(seen, entry, isNew(entry)));
+  const stops = inStoppingOrder(services, ({ name }) => name).flatMap((entry) =>
+    stopService(seen, entry, isNew(entry)),
+  );
   const keeps = first.flatMap((entry) => (entry.kind === 'path' ? keepAgain(seen, entry) : []));
   const restores = newestFirst
     .flatMap((entry): Change[] => {
@@ -147,7 +149,10 @@ export function undoChanges(
   const podStarts = first
     .filter((entry) => entry.kind === 'kubeadm-pod')
     .sort((a, b) => a.name.localeCompare(b.name))
-    .map(({ name, url }) => change('start', `kubeadm's ${name}`, ['await_kubeadm_pod', name, url, 2 * HEALTH_SECONDS]));
+    .map(({ name, url }) => ({
+      ...change('start', name, ['await_kubeadm_pod', name, url, 2 * HEALTH_SECONDS]),
+      why: "kubeadm's pod",
+    }));
   const files = withoutUsedDirectories(seen, restores);
   return [...stops, ...keeps, ...files, ...podStops, ...restarts(seen, first), ...podStarts];
 }

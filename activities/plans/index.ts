@@ -41,6 +41,7 @@ function digestOf({ workflow, input }: Run, changes: Found[], keys: KeyBundle | 
 function caveatOf({ known, scope, workflow }: Run, { hasGaps }: Forecast): string | undefined {
   if (workflow === 'rollback') return 'A rollback cannot itself be rolled back.';
   if (workflow === 'rotate') return 'Until the old keys are dropped, slipway rotate --abort goes back to them.';
+  if (workflow === 'abortAdoption') return 'Only a new adoption brings Slipway back, and its history of runs is lost.';
   if (workflow === 'adopt') return 'Until it is finished, slipway adopt --abort gives the cluster back to kubeadm.';
   if (known.findings?.opening.founded === false && !scope.noServices)
     return 'Once its control plane is healthy, only a reset removes a new cluster.';

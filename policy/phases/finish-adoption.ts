@@ -1,6 +1,15 @@
 // The phases after which an adopted cluster is like any other, and can no longer be given back.
 import type { AdoptionMove } from '../../schemas/protocol/adoption.js';
-import { attempt, call, namesOfHosts, proposing, runStep, runStepOnHosts, type Actions } from '../actions.js';
+import {
+  attempt,
+  call,
+  namesOfHosts,
+  proposing,
+  runStep,
+  runStepOnHosts,
+  type Actions,
+  type Statement,
+} from '../actions.js';
 import type { Run } from '../run.js';
 import { turnsWithScouts } from '../turns.js';
 import { findAdoption } from './adopt.js';
@@ -20,10 +29,16 @@ const FINAL = [
   "remove kubeadm's keys, kubeconfigs and settings from every host, and its objects from the cluster",
 ];
 
-const SHOWN: Record<AdoptionMove, string> = {
-  readable: "have the API servers verify the kubelets, restarting each host's daemons in turns",
-  first: "encrypt Secrets with Slipway's key, restarting the API servers in turns",
-  end: 'drop any other encryption key',
+const SHOWN: Record<AdoptionMove, Statement[]> = {
+  readable: [
+    { sentence: 'have the API servers verify the kubelets' },
+    { sentence: 'restart the control planes and the kubelets in turns' },
+  ],
+  first: [
+    { sentence: "encrypt Secrets with Slipway's key", irreversible: true },
+    { sentence: 'restart the API servers in turns' },
+  ],
+  end: [{ sentence: 'drop any other encryption key', irreversible: true }],
 };
 
 const stageOf = ({ known }: Run): string | undefined => known.adoption?.stage;
@@ -43,7 +58,7 @@ export function* approveFinish(run: Run): Actions {
 /** Hosts may be in any mix of one stage and the next, so a rollback of their files leaves the move standing. */
 function* move(run: Run, to: AdoptionMove): Actions {
   requireEveryHost(run);
-  yield* runStep(STEP, 'moveAdoption', { move: to }, { shows: [{ sentence: SHOWN[to], irreversible: true }] });
+  yield* runStep(STEP, 'moveAdoption', { move: to }, { shows: SHOWN[to] });
   run.amended(false);
   const { adoption, binding } = run.known;
   if (adoption) run.learn({ adoption: { ...adoption, stage: to === 'end' ? undefined : to } });

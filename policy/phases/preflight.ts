@@ -46,7 +46,8 @@ function* askQuestions(run: Run): Actions {
       // Either answer goes into the record.
       run.learn({ findings: { ...findings, opening: { ...findings.opening, recordStale: true } } });
     }
-    if (findings.opening.choices && run.kind.goal === 'file' && isOpen(run.spec)) run.tell({ warnings: [warning] });
+    if (findings.opening.choices && run.kind.goal === 'file' && run.workflow !== 'adopt' && isOpen(run.spec))
+      run.tell({ warnings: [warning] });
   }
 }
 

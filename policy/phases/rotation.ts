@@ -13,6 +13,7 @@ import {
   type Actions,
   type Outcome,
   type Proposal,
+  type Statement,
 } from '../actions.js';
 import { describeParts, describeRotation } from '../rotation.js';
 import type { Run } from '../run.js';
@@ -50,23 +51,29 @@ export function* preflightRotation(run: Rotate): Actions {
   requireEveryHost(run);
 }
 
-function describeMove(run: Run, move: Move): string | undefined {
+function describeMove(run: Run, move: Move): Statement[] {
   const { parts, isAborted } = stateOf(run);
+  const sentences: Partial<Record<Move, string>> = {
+    trust: `trust new keys beside ${describeParts(parts)}`,
+    use: 'use the new keys',
+    abort: 'use the old keys again',
+    drop: `drop the ${isAborted ? 'new' : 'old'} keys`,
+  };
   const restarted = [
     ...(has(run, 'etcd-ca') ? ['etcd'] : []),
     'the control planes',
     ...(has(run, 'ca') || move === 'use' ? ['the kubelets'] : []),
   ];
-  const how = `, restarting ${restarted.join(', ')} in turns`;
-  if (move === 'trust') return `trust new keys beside ${describeParts(parts)}${how}`;
-  if (move === 'use') return `use the new keys${how}`;
-  if (move === 'abort') return `use the old keys again${how}`;
-  return move === 'drop' ? `drop the ${isAborted ? 'new' : 'old'} keys${how}` : undefined;
+  const sentence = sentences[move];
+  if (!sentence) return [];
+  return [
+    { sentence, irreversible: move === 'drop' },
+    { sentence: `restart ${restarted.join(', ')} in turns, to ${move}` },
+  ];
 }
 
 function* moveKeys(run: Rotate, move: Move, then: Partial<RotationState> = {}): Actions {
-  const sentence = describeMove(run, move);
-  const shows = sentence ? [{ sentence, irreversible: move === 'drop' }] : [];
+  const shows = describeMove(run, move);
   yield* runStep(STEP, 'moveKeys', { move, parts: stateOf(run).parts, by: run.input.by }, { shows });
   run.amended(false);
   run.learn({ rotation: { ...stateOf(run), ...then } });

@@ -5,7 +5,8 @@ list() {
   emit objects "$(printf %s "$objects" | base64 -w0)"
 }
 named=$(cat)
-probe kube-apiserver >/dev/null || exit 1
+# kubeadm's API server has no health check of Slipway's.
+[ ! -f /etc/kubernetes/health/kube-apiserver.curl ] || probe kube-apiserver >/dev/null || exit 1
 # Side by side, and printed one after the other.
 { [ -z "$1" ] || list "$1"; } | {
   second=$([ -z "$named" ] || printf %s "$named" | list --ignore-not-found --filename -)
