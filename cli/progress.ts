@@ -15,6 +15,9 @@ export function describeHold({ state, gate, pause, step }: RunSummary, path: str
     return [
       `Waiting for approval of ${gate.step}${gate.irreversible ? ', which cannot be undone' : ''}${gate.expiresAt ? ` (until ${gate.expiresAt})` : ''}:`,
       ...gate.lines.map((line) => `  ${line}`),
+      ...(pause
+        ? [`${pause.by} has asked it to pause after this gate${pause.reason ? `: ${pause.reason}` : '.'}`]
+        : []),
       `Go on with: slipway approve ${file} --gate ${gate.id}`,
       `Refuse with: slipway reject ${file}`,
     ];

@@ -94,7 +94,7 @@ export class ClusterRuns {
     if (!described) return undefined;
     return {
       runId: described.runId,
-      workflow: described.type,
+      workflow: described.type === 'apply' ? 'bootstrap' : described.type,
       status: described.status.name,
       open: described.status.name === 'RUNNING',
       startedAt: described.startTime.toISOString(),

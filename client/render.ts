@@ -7,6 +7,7 @@ import { renderTree } from '../render/tree.js';
 import { withChoices } from '../schemas/cluster/choices.js';
 import type { ClusterSpec } from '../schemas/cluster/index.js';
 import { InputError } from '../schemas/failure.js';
+import { whoAmI } from './connect.js';
 
 /** So that the same directory can be written again. */
 const OWNER_WRITES = 0o200;
@@ -17,7 +18,7 @@ export async function writeRendered(spec: ClusterSpec, directory: string): Promi
   const { hosts, ...settings } = withChoices(spec, choices);
   const files = [
     ...renderTree(masked(settings), hosts),
-    file('run.json', `${JSON.stringify({ version: 1, spec }, null, 2)}\n`),
+    file('run.json', `${JSON.stringify({ version: 1, by: whoAmI(), spec }, null, 2)}\n`),
   ];
   try {
     for (const { path, content, mode } of files) {

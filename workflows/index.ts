@@ -1,7 +1,9 @@
 // The workflows, by the names that Temporal knows. policy/workflows.ts has the phases of each run.
-import { workflowOf } from './engine/workflow.js';
+import { refuseType, workflowOf } from './engine/workflow.js';
 
 export const bootstrap = workflowOf('bootstrap');
+/** The command's name, which people type. */
+export const apply = workflowOf('bootstrap');
 export const upgrade = workflowOf('upgrade');
 export const rotate = workflowOf('rotate');
 export const adopt = workflowOf('adopt');
@@ -19,3 +21,4 @@ export const reset = workflowOf('reset');
 export { fanOut } from './engine/fleet.js';
 export { notify } from './notify.js';
 export { schedule } from './schedule.js';
+export default refuseType;

@@ -2,6 +2,7 @@
 import { X509Certificate } from 'node:crypto';
 import type { Pod } from 'kubernetes-types/core/v1.js';
 import { refusalIn } from '../../policy/adoption.js';
+import { kindOf } from '../../policy/kinds.js';
 import { listNames } from '../../policy/outcome.js';
 import { KUBEADM_PKI } from '../../render/adoption.js';
 import { KUBERNETES } from '../../render/paths.js';
@@ -32,7 +33,7 @@ function unfit(message: string): never {
 
 const standingRuns = (record: ClusterRecord | undefined): number[] =>
   (record?.runs ?? []).flatMap(({ workflow, outcome, number }) =>
-    ['adopt', 'restore'].includes(workflow) && outcome !== 'rolled-back' ? number : [],
+    kindOf(workflow).goal && outcome !== 'rolled-back' ? number : [],
   );
 
 async function toAdopt(context: Context, spec: ClusterSpec, { record, keys }: ClusterState): Promise<Found> {
@@ -96,6 +97,9 @@ async function requireWayBack(
 ): Promise<{ lastRun: number; isAiling: boolean }> {
   const { remote, fence } = await readCopy(context, spec, host, false);
   const { output } = await readKubeadm(context, remote);
+  // As after a backup from the time of the hold has been restored.
+  if (output.text('joined') === undefined)
+    refuse("kubeadm's files are gone from it, so there is no way back. Run slipway adopt FILE --finish.");
   for (const name of [
     'kubelet-certificate',
     ...output.names(KUBEADM_PKI).filter((path) => KUBEADM_FILES.includes(path)),

@@ -1,15 +1,17 @@
 // Finds the node addresses that the cluster file leaves out.
 import ipaddr from 'ipaddr.js';
-import { isIPv6 } from '../../render/addresses.js';
+import { httpsUrl, isIPv6 } from '../../render/addresses.js';
 import type { ClusterSpec, HostSpec } from '../../schemas/cluster/index.js';
 import { isDualStack, rangesIn } from '../../schemas/cluster/ip.js';
 import { SlipwayError } from '../../schemas/failure.js';
-import { literalNodeAddress, type Target } from '../../schemas/protocol/scope.js';
+import { literalNodeAddress, type Problem, type Target } from '../../schemas/protocol/scope.js';
 import type { Member } from '../../schemas/stored/record.js';
 import type { Context } from '../context.js';
-import { read, script } from '../remote/script.js';
+import { read, runScript, script } from '../remote/script.js';
+import type { ClusterState } from '../store/state.js';
 
 const READ_ADDRESSES = script('read-addresses');
+const ASK_ADDRESS = script('ask-address');
 
 function refuse(message: string): never {
   throw new SlipwayError(message, { check: 'safeguards' });
@@ -56,4 +58,21 @@ export async function withAddresses(
     return { ...host, nodeAddress, secondAddress: known.second.address };
   const output = await read(context, await context.tools.connect(spec, host), READ_ADDRESSES);
   return { ...host, nodeAddress, secondAddress: secondAddressIn(output.lines('addresses'), nodeAddress) };
+}
+
+/** A virtual IP that the cluster does not have yet would be taken from whichever machine has it. */
+export async function takenVirtualIp(
+  context: Context,
+  { controlPlane }: ClusterSpec,
+  state: ClusterState,
+): Promise<Problem[]> {
+  const { virtualIp, apiServer } = controlPlane;
+  const remote = state.copies[0]?.remote;
+  const recorded = [state.record?.spec, ...(state.record?.applied ?? []).map(({ spec }) => spec)];
+  if (!virtualIp || !remote || recorded.some((spec) => spec?.controlPlane.virtualIp === virtualIp)) return [];
+  const output = await runScript(context, remote, ASK_ADDRESS, {
+    args: [virtualIp, httpsUrl(virtualIp, apiServer.port)],
+  });
+  const message = `controlPlane.virtualIp, ${virtualIp}, is in use on the control planes' subnet. Choose a free one.`;
+  return output.values('taken').length > 0 ? [{ check: 'network', message }] : [];
 }

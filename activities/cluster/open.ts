@@ -23,7 +23,7 @@ import { contentsOf } from '../store/contents.js';
 import { earlyKey } from '../store/keys.js';
 import { asRestored } from '../store/saved.js';
 import { absentMembers, holderOf, membersOf, readState, remember, type ClusterState } from '../store/state.js';
-import { withAddresses } from './addresses.js';
+import { takenVirtualIp, withAddresses } from './addresses.js';
 import { foreseeDrains } from './drains.js';
 import { inputProblems, keyProblems } from './inputs.js';
 
@@ -124,6 +124,7 @@ export async function openCluster(context: Context, given: OpenRequest): Promise
   if (kind.goal) problems.push(...(await inputProblems(context, spec, state.keys, !!kind.replacesKeys)));
   // Upkeep and a restore go by what the cluster was given, and a key that it ignores is no reason to stop them.
   if (kind.goal === 'file' && !from) problems.push(...keyProblems(spec, (versions ?? versionsOf(spec)).kubernetes));
+  if (kind.goal === 'file' && !from) problems.push(...(await takenVirtualIp(context, spec, live)));
 
   const lingering = absentMembers(state, spec.hosts).flatMap(({ host }) => (isWithin(limit, host) ? [] : [host]));
   const goal = { ...(versions ? atVersions(spec, versions) : spec), hosts: [...wanted, ...lingering] };

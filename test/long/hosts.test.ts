@@ -76,6 +76,11 @@ describe('three control planes with ufw and a virtual IP', () => {
     expect(await holders()).toHaveLength(1);
   });
 
+  test("it cannot become another machine's address", async () => {
+    const back = cluster.edit({ controlPlane: { virtualIp: virtualIp.replace(/254$/, '2') } });
+    expect((await cluster.run('apply', '--yes').finally(back)).output).toContain('is in use');
+  });
+
   test('it goes with its field', async () => {
     cluster.edit({ controlPlane: null });
     await cluster.apply();

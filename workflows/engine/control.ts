@@ -34,6 +34,7 @@ import {
   type SignalName,
 } from '../../schemas/protocol/run.js';
 import type { Decision } from '../../schemas/stored/record.js';
+import { detailsOf } from './details.js';
 
 const MOST_IGNORED = 20;
 const MOST_FAILURES = 20;
@@ -46,20 +47,6 @@ function describeMalformed(error: ZodError): string {
   return error.issues.every(({ path }) => path[0] === 'run')
     ? `its run is not that of a cluster file: ${describeIssues(error).slice(0, 500)}`
     : 'its argument must be a JSON object, with any of gate, by, reason and id as text';
-}
-
-/** Markdown for Temporal's Web UI, with enough to decide on. */
-function detailsOf({ state, step, gate, pause }: RunSummary): string {
-  const verbatim = (...lines: string[]): string => lines.join('\n').replace(/^/gm, '    ');
-  if (gate) {
-    const warning = gate.irreversible ? ', which cannot be undone' : '';
-    const answer = `Send the signal \`approve\` or \`reject\` with \`{"gate": "${gate.id}"}\`.`;
-    return [`Waiting for approval of ${gate.step}${warning}:`, verbatim(...gate.lines), answer].join('\n\n');
-  }
-  const now = `${state}${step ? `: ${step}` : ''}`;
-  if (state !== 'paused' || !pause) return now;
-  const why = verbatim(`by ${pause.by}${pause.reason ? `: ${pause.reason}` : ''}`);
-  return [now, why, 'Send the signal `resume` to go on.'].join('\n\n');
 }
 
 /** The part of a summary that is not the run's own report. */

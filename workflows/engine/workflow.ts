@@ -59,3 +59,9 @@ export function workflowOf(name: RunName): (input: unknown) => Promise<RunSummar
     }
   };
 }
+
+/** For any other type of workflow. The SDK would try it again for ever, while it held the cluster's ID. */
+export function refuseType(): Promise<never> {
+  const message = `There is no workflow ${workflowInfo().workflowType.slice(0, 50)}. There are ${Object.keys(INPUTS).join(', ')}.`;
+  return Promise.reject(ApplicationFailure.nonRetryable(message, 'InputError'));
+}
