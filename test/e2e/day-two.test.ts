@@ -77,7 +77,7 @@ describe('upgrade', () => {
   test('takes the word of the running process for its version', async () => {
     const { spec } = await loadClusterFile(cluster.file);
     const request = {
-      scope: { settings: spec, controlPlanes: [] },
+      scope: { settings: { ...spec, etcd: { ...spec.etcd, version: '3.5.30' } }, controlPlanes: [] },
       host: targetsIn(spec)[0]!,
       daemons: ['etcd', 'kube-scheduler'],
     };

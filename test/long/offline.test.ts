@@ -7,6 +7,7 @@ import { gzipSync } from 'node:zlib';
 import { afterAll, beforeAll, expect, jest, test } from '@jest/globals';
 import { unpackedPackages } from '../../lab/debian.js';
 import { architecture } from '../../lab/machine.js';
+import { PROGRAMS } from '../../schemas/programs.js';
 import { temporalBinary } from '../../workers/temporal-cli.js';
 import { eventually, LONG, TestCluster } from '../support/cluster.js';
 import { indexOf, manifestOf, OCI, Origin, sha256 } from '../support/origin.js';
@@ -64,6 +65,8 @@ beforeAll(async () => {
     Object.fromEntries(names.map((name) => [name, readFileSync(at(folder, name))]));
   origin.publishKubernetes('1.34.3', ARCH, programs('kubernetes/v1.34.3', ['kubelet', 'kube-proxy', 'kubectl']));
   origin.publishEtcd('3.5.16', ARCH, programs('etcd/v3.5.16', ['etcd', 'etcdctl', 'etcdutl']));
+  const containerd = { version: '2.1.9', runcVersion: '1.1.5', cniVersion: '1.9.1' };
+  origin.publishRuntime(containerd, ARCH, (project, version) => programs(`${project}/v${version}`, PROGRAMS[project]));
   for (const name of COMPONENTS) await push(at('kubernetes/v1.34.3', `${name}.tar`), `k8s/${name}:v1.34.3`);
   await push(at('images', 'pause.tar'), 'k8s/pause:3.10.1');
   await push(at('images', 'coredns.tar'), 'k8s/coredns/coredns:v1.12.1');
@@ -71,6 +74,8 @@ beforeAll(async () => {
   cluster.edit({
     kubernetes: { imageRegistry: `${address}/k8s`, artifacts: { directory: 'bundle' } },
     controlPlane: { mode: 'static-pods' },
+    etcd: { version: '3.5.16' },
+    containerd,
     addons: { coredns: null, charts: [{ name: 'hi', chart: origin.publishChart(), values: { image } }] },
   });
 });
@@ -87,7 +92,16 @@ test('after bundle, apply builds a cluster with a chart while every server is do
   registry!.kill();
   await once(registry!, 'exit');
   renameSync(join(cluster.directory, 'made'), join(cluster.directory, 'bundle'));
-  expect(readdirSync(join(cluster.directory, 'bundle'))).toEqual(['charts', 'etcd', 'helm', 'images', 'kubernetes']);
+  expect(readdirSync(join(cluster.directory, 'bundle'))).toEqual([
+    'charts',
+    'cni',
+    'containerd',
+    'etcd',
+    'helm',
+    'images',
+    'kubernetes',
+    'runc',
+  ]);
 
   // With no micromamba on the PATH and a proxy that is down, any download would fail.
   Object.assign(cluster.env, {

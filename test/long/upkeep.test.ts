@@ -44,6 +44,7 @@ beforeAll(async () => {
   traps.install();
   cluster.edit({
     controlPlane: { mode: 'static-pods' },
+    etcd: { version: '3.5.16' },
     kubernetes: { artifacts: { directory: artifactsWithNextEtcd() } },
   });
   await cluster.apply();

@@ -6,6 +6,7 @@ import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { create } from 'tar';
+import type { RuntimeVersions } from '../../schemas/cluster/versions.js';
 
 export const sha256 = (data: string | Buffer) => createHash('sha256').update(data).digest('hex');
 export const OCI = 'application/vnd.oci.image';
@@ -41,7 +42,10 @@ export class Origin {
 
   /** The flags that send `slipway bundle` here for its binaries. */
   flags(base = `http://${this.address}`): string[] {
-    return ['--kubernetes-url', `${base}/k8s`, '--etcd-url', `${base}/etcd`];
+    return [
+      ...['--kubernetes-url', `${base}/k8s`],
+      ...['etcd', 'containerd', 'runc', 'cni'].flatMap((project) => [`--${project}-url`, `${base}/${project}`]),
+    ];
   }
 
   publishKubernetes(version: string, arch: string, programs: Record<string, string | Buffer>): void {
@@ -56,6 +60,26 @@ export class Origin {
     const archive = packed(name, programs);
     this.routes.set(`/etcd/v${version}/${name}.tar.gz`, archive);
     this.routes.set(sums, `${this.routes.get(sums) ?? ''}${sha256(archive)}  ${name}.tar.gz\n`);
+  }
+
+  /** `programs` gives those of a project, by their names. */
+  publishRuntime(
+    { version, runcVersion, cniVersion }: RuntimeVersions,
+    arch: string,
+    programs: (project: 'containerd' | 'runc' | 'cni', version: string) => Record<string, Buffer>,
+  ): void {
+    const publish = (folder: string, name: string, sums: string, content: Buffer) =>
+      this.routes.set(`${folder}/${name}`, content).set(`${folder}/${sums}`, `${sha256(content)}  ${name}\n`);
+    const containerd = `containerd-static-${version}-linux-${arch}.tar.gz`;
+    const cni = `cni-plugins-linux-${arch}-v${cniVersion}.tgz`;
+    publish(
+      `/containerd/v${version}`,
+      containerd,
+      `${containerd}.sha256sum`,
+      packed('bin', programs('containerd', version)),
+    );
+    publish(`/runc/v${runcVersion}`, `runc.${arch}`, 'runc.sha256sum', programs('runc', runcVersion).runc!);
+    publish(`/cni/v${cniVersion}`, cni, `${cni}.sha256`, packed('.', programs('cni', cniVersion)));
   }
 
   /** Publishes the fixture chart `greeter`, and gives its source for a cluster file. */
@@ -76,9 +100,10 @@ function packed(folder: string, files: Record<string, string | Buffer>): Buffer 
     mkdirSync(join(cwd, folder, name, '..'), { recursive: true });
     writeFileSync(join(cwd, folder, name), content, { mode: 0o755 });
   }
-  create({ cwd, file: join(cwd, 'all.tgz'), gzip: { level: 1 }, sync: true }, [folder]);
-  const archive = readFileSync(join(cwd, 'all.tgz'));
-  rmSync(cwd, { recursive: true });
+  const file = `${cwd}.tgz`;
+  create({ cwd, file, gzip: { level: 1 }, sync: true }, [folder]);
+  const archive = readFileSync(file);
+  for (const path of [cwd, file]) rmSync(path, { recursive: true });
   return archive;
 }
 
