@@ -67,9 +67,10 @@ export async function daemons(cluster: TestCluster) {
 /** A new pod starts, is reached for its log, and finds both a Service and the operator's own name. */
 export async function expectWorking(cluster: TestCluster) {
   const pod = await cluster.kubectl('get pods -l app=web -o name | head -n 1');
-  const asked = 'wget -qO- -T 5 http://web:8080 && nslookup -type=a intranet.example.';
+  const address = await cluster.kubectl('get service web -o jsonpath={.spec.clusterIP}');
+  const asked = `wget -qO- -T 5 http://${address}:8080 && nslookup -type=a web.default.svc.cluster.local. && nslookup -type=a intranet.example.`;
   expect(await eventually('the workload', () => cluster.kubectl(`exec ${pod} -- sh -c '${asked}'`), 60)).toMatch(
-    /^ok\n[^]*192\.0\.2\.77/,
+    new RegExp(`^ok\n[^]*${address}[^]*192.0.2.77`),
   );
   await cluster.kubectl('run fresh --image slipway.test/probe:1 --restart Never -- echo fresh');
   await cluster.kubectl('wait --for jsonpath={.status.phase}=Succeeded pod/fresh --timeout 90s');
