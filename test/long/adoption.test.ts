@@ -117,11 +117,15 @@ describe('three control planes and two worker nodes, which encrypt and audit', (
     };
     await buildKubeadm(cluster, { cluster: { apiServer } });
     await cluster.kubectl('create secret generic password --from-literal text=hunter2');
-    const gpu =
-      '[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.gpu]\nruntime_type = "io.containerd.runc.v2"\n';
+    const gpu = ['runc', 'gpu']
+      .map(
+        (name) =>
+          `[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.${name}]\nruntime_type = "io.containerd.runc.v2"\n`,
+      )
+      .join('');
     await cluster.sh(
       'w2',
-      'cat >>/etc/containerd/config.toml; echo "maxPods: 60" >>/var/lib/kubelet/config.yaml; systemctl restart kubelet',
+      'cat >>/etc/containerd/config.toml; echo "maxPods: 60" >>/var/lib/kubelet/config.yaml; systemctl restart containerd kubelet',
       gpu,
     );
     [files, containers] = [await kubeadmFiles(cluster), await containerIds(cluster)];
