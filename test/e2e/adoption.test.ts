@@ -74,16 +74,18 @@ test('it is adopted with its pods running on, and then nothing may end the way b
     expect((await cluster.run(command, '--plan')).output).toContain('can still be given back to kubeadm');
 });
 
-test('once that is finished, it is like any other', async () => {
-  await cluster.json('adopt', '--finish', '--yes');
-  expect([await secretsStoredAs(cluster), await containerIds(cluster)]).toEqual([
-    ['k8s:enc:secretbox:v1:key1'],
-    containers,
-  ]);
-  expect(await cluster.sh('cp1', 'cd /etc/kubernetes; ls -d pki *.conf manifests/* 2>/dev/null || true')).toBe('');
-  expect(await cluster.kubectl('get configmaps,daemonsets -A -o name')).not.toMatch(/kubeadm|kube-proxy/);
-  await expectWorking(cluster);
-  expect(await cluster.planned()).toEqual([]);
-  expect((await cluster.run('audit')).output).toContain('passes 65 of the 65');
-  expect((await cluster.run('adopt', '--abort', '--yes')).output).toContain('cannot be given back');
+inLongRuns(() => {
+  test('once that is finished, it is like any other', async () => {
+    await cluster.json('adopt', '--finish', '--yes');
+    expect([await secretsStoredAs(cluster), await containerIds(cluster)]).toEqual([
+      ['k8s:enc:secretbox:v1:key1'],
+      containers,
+    ]);
+    expect(await cluster.sh('cp1', 'cd /etc/kubernetes; ls -d pki *.conf manifests/* 2>/dev/null || true')).toBe('');
+    expect(await cluster.kubectl('get configmaps,daemonsets -A -o name')).not.toMatch(/kubeadm|kube-proxy/);
+    await expectWorking(cluster);
+    expect(await cluster.planned()).toEqual([]);
+    expect((await cluster.run('audit')).output).toContain('passes 65 of the 65');
+    expect((await cluster.run('adopt', '--abort', '--yes')).output).toContain('cannot be given back');
+  });
 });

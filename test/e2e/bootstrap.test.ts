@@ -217,7 +217,7 @@ describe('on the new cluster', () => {
 
   test("status has etcd's size, the first certificate to expire and, from the hosts, the last backup", async () => {
     expect((await cluster.run('status')).stdout).toMatch(
-      /etcd 3\.5\.16 on cp1: [\d.]+ MiB of 2048\.0 MiB.*\nCertificates: the first expires in 36\d days.*\nLast backup: none\n/,
+      /etcd 3\.5\.30 on cp1: [\d.]+ MiB of 2048\.0 MiB.*\nCertificates: the first expires in 36\d days.*\nLast backup: none\n/,
     );
     const { archive } = await cluster.json('backup', '--to', cluster.directory, '--no-encrypt');
     const { lastBackup, etcd } = await cluster.json<ClusterStatus>('status');

@@ -1,7 +1,7 @@
 // Who can get into a cluster: the benchmark, people's kubeconfigs, and a rotation of every key.
 import { afterAll, beforeAll, describe, expect, jest, test } from '@jest/globals';
 import type { Audit } from '../../activities/inspect/audit.js';
-import { eventually, LONG, TestCluster } from '../support/cluster.js';
+import { eventually, inLongRuns, LONG, TestCluster } from '../support/cluster.js';
 import { asUser, DOORS, doorsOpenTo, expectNothingOf, filesWith, keysOn } from '../support/keys.js';
 
 jest.setTimeout(LONG);
@@ -96,22 +96,24 @@ describe('a kubeconfig', () => {
   });
 });
 
-test('a rotation waits while a kubeconfig depends on the old keys, and then leaves nothing of them', async () => {
-  const [old, login] = [await keysOn(cluster), await issued('--user', 'dana', '--role', 'view')];
-  expect(await doorsOpenTo(cluster, old)).toHaveLength(DOORS);
-  expect(await filesWith(cluster, 'cp1', old)).toContain('/etc/kubernetes/encryption.yaml');
+inLongRuns(() => {
+  test('a rotation waits while a kubeconfig depends on the old keys, and then leaves nothing of them', async () => {
+    const [old, login] = [await keysOn(cluster), await issued('--user', 'dana', '--role', 'view')];
+    expect(await doorsOpenTo(cluster, old)).toHaveLength(DOORS);
+    expect(await filesWith(cluster, 'cp1', old)).toContain('/etc/kubernetes/encryption.yaml');
 
-  const rotation = cluster.start('rotate', '--yes');
-  const [, gate] = await rotation.says(/--gate (drop-keys\S+)\n/);
-  expect(rotation.output).toContain(`the kubeconfig ${login.id} of dana`);
-  expect(await asUser(cluster, login.kubeconfig, 'get configmaps')).toContain('kube-root-ca.crt');
-  await cluster.json('approve', '--gate', gate!);
-  expect(await rotation.ended).toMatchObject({ code: 0 });
+    const rotation = cluster.start('rotate', '--yes');
+    const [, gate] = await rotation.says(/--gate (drop-keys\S+)\n/);
+    expect(rotation.output).toContain(`the kubeconfig ${login.id} of dana`);
+    expect(await asUser(cluster, login.kubeconfig, 'get configmaps')).toContain('kube-root-ca.crt');
+    await cluster.json('approve', '--gate', gate!);
+    expect(await rotation.ended).toMatchObject({ code: 0 });
 
-  await expectNothingOf(cluster, old, 'key2');
-  expect(await asUser(cluster, login.kubeconfig, 'get configmaps')).toMatch(/logged in|Unauthorized|credentials/);
-  expect(atob(await cluster.kubectl('get secret password -o jsonpath={.data.text}'))).toBe('hunter2');
-  expect(await cluster.planned()).toEqual([]);
-  expect((await cluster.run('rollback', '--yes')).output).toContain('nothing is rolled back across a rotation');
-  await eventually('the proof', () => cluster.json('status', '--prove', '--exit-code'), 30);
+    await expectNothingOf(cluster, old, 'key2');
+    expect(await asUser(cluster, login.kubeconfig, 'get configmaps')).toMatch(/logged in|Unauthorized|credentials/);
+    expect(atob(await cluster.kubectl('get secret password -o jsonpath={.data.text}'))).toBe('hunter2');
+    expect(await cluster.planned()).toEqual([]);
+    expect((await cluster.run('rollback', '--yes')).output).toContain('nothing is rolled back across a rotation');
+    await eventually('the proof', () => cluster.json('status', '--prove', '--exit-code'), 30);
+  });
 });

@@ -6,7 +6,7 @@ const LONGEST = [
   'objects',
   'durability',
   'bootstrap',
-  'keys',
+  'adoption',
   'hosts-forky',
   'hosts-debian-13',
   'proof',
