@@ -64,6 +64,7 @@ describe('facts', () => {
       kernel: '6.8.0-45-generic',
       selinux: false,
       firewalld: false,
+      kubeadmDropIn: false,
       links: [
         { device: 'eth0', subnet: '192.0.2.1/24', mtu: 1460 },
         { device: 'tun0', subnet: '198.51.100.2/32', mtu: 1500 },

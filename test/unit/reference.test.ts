@@ -35,8 +35,9 @@ test.each(['examples/cluster.yaml', 'test/fixtures/render/everything.yaml'])('th
 
 test('it takes a spec with its defaults filled in, and each piece of a cluster file in the docs', () => {
   const spec = specOf();
-  const pieces = PAGES.flatMap((page) => blocksOf(page, 'yaml')).filter((text) =>
-    Object.keys(parse(text)).every((key) => key in spec),
+  const pieces = PAGES.flatMap((page) => blocksOf(page, 'yaml')).filter(
+    // The list of hosts that `adopt --describe` takes is less than a cluster file.
+    (text) => !text.startsWith('# hosts.yaml') && Object.keys(parse(text)).every((key) => key in spec),
   );
   expect(pieces.length).toBeGreaterThan(5);
   for (const text of [JSON.stringify(spec), ...pieces]) expect([text, ...complaints(text)]).toEqual([text]);
