@@ -79,6 +79,7 @@ op_await_no_pod() {
 # Whether one of kubeadm's static pods has a process of program $1. A workload may run an etcd too, with other files.
 has_kubeadm_pod() {
   # The kernel keeps 15 characters of a process's name.
+  # shellcheck disable=SC2013
   for process in $(grep -slxF "$(printf %.15s "$1")" /proc/[0-9]*/comm | cut -d/ -f3); do
     if grep -qs kubepods "/proc/$process/cgroup" && grep -qsz =/etc/kubernetes/ "/proc/$process/cmdline"; then return 0; fi
   done
