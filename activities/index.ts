@@ -52,7 +52,7 @@ import { takeLead } from './proof/lead.js';
 import { withTextKept, type Whereabouts } from './remote/keep-withheld.js';
 import { forgetWithheld } from './remote/withheld.js';
 import { findDependents } from './rotation/dependents.js';
-import { findRotation, forgetOldKeys, moveKeys } from './rotation/keys.js';
+import { findRotation, forgetOldKeys, moveKeys, restartKubelet } from './rotation/keys.js';
 import { awaitTokens, restartPods } from './rotation/pods.js';
 import { publishTrust } from './rotation/published.js';
 import { compactEtcd, rewriteSecrets } from './rotation/secrets.js';
@@ -133,6 +133,7 @@ const WORK: { [Name in ActivityName]: Work<Name> } = {
   findRotation,
   moveKeys,
   publishTrust,
+  restartKubelet,
   awaitTokens,
   rewriteSecrets,
   findDependents,

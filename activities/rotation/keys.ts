@@ -121,3 +121,8 @@ export async function moveKeys(context: Context, request: InputOf<'moveKeys'>): 
 export async function forgetOldKeys(context: Context, request: InputOf<'forgetOldKeys'>): Promise<void> {
   await commitTo(context, request, ['forget_all']);
 }
+
+export async function restartKubelet(context: Context, request: InputOf<'restartKubelet'>): Promise<void> {
+  const seconds = request.scope.settings.run.readyTimeoutSeconds;
+  await commitTo(context, request, ['restart_if_running', 'kubelet'], ['await', 'kubelet', seconds]);
+}

@@ -20,7 +20,7 @@ import type { Run } from '../run.js';
 import { cleanUp, prepareHosts, startControlPlane, startNodes } from './build.js';
 import { surveyAgain } from './converge.js';
 import { preflight } from './preflight.js';
-import { proveAll } from './proof.js';
+import { PODS, proveAll, proveTurn } from './proof.js';
 import { commitPoint } from './record.js';
 import { defragmentMembers } from './service.js';
 
@@ -175,6 +175,15 @@ export function* trustNewKeys(run: Rotate): Actions<Outcome> {
   return run.input.until === 'trust' ? rest(run) : undefined;
 }
 
+/** A kubelet gets its pods new tokens as it starts. One that runs static pods did so before they signed by the new key. */
+function* renewTokens(run: Run): Actions {
+  for (const host of run.spec.controlPlane.mode === 'static-pods' ? run.controlPlanes : []) {
+    yield* runStepOnHosts('tokens', 'restartKubelet', [host], {});
+    yield* proveTurn(run, [host], PODS);
+  }
+  yield* runStepOnHosts('tokens', 'awaitTokens', run.hosts, {});
+}
+
 export function* useNewKeys(run: Rotate): Actions<Outcome> {
   if (stateOf(run).phase === 'trust') {
     const sentence = 'stop serving by the old keys, since the old CA cannot sign the new one';
@@ -183,8 +192,7 @@ export function* useNewKeys(run: Rotate): Actions<Outcome> {
     yield* convergeKeys(run);
   }
   if (stateOf(run).phase !== 'use') return undefined;
-  if (has(run, 'service-account') && !stateOf(run).settledAt)
-    yield* runStepOnHosts('tokens', 'awaitTokens', run.hosts, {});
+  if (has(run, 'service-account') && !stateOf(run).settledAt) yield* renewTokens(run);
   yield* settle(run);
   if (has(run, 'encryption')) {
     const shows = [{ sentence: 'rewrite every Secret, and check it in etcd' }];

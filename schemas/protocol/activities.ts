@@ -155,6 +155,7 @@ export const ACTIVITIES = {
   findRotation: find<OfSpec & RotationRequest, RotationState>({ prose: PROBLEMS }),
   moveKeys: write<{ move: Move; parts: KeyPart[]; by: string }>({ uninterrupted: true }),
   publishTrust: write(),
+  restartKubelet: writeHost(),
   awaitTokens: readHost(),
   rewriteSecrets: write<unknown, string>({ prose: WHOLE }),
   findDependents: read<unknown, Dependents>({ prose: ['others'] }),

@@ -53,6 +53,7 @@ const SILENT: Name[] = [
   'clearEtcdAlarm',
   'moveKeys',
   'publishTrust',
+  'restartKubelet',
   'awaitTokens',
   'forgetOldKeys',
   'compactEtcd',

@@ -10,3 +10,13 @@ test('a rotation goes through its phases in order', async () => {
   expect(run.inputs('moveKeys').map(({ move }) => move)).toEqual(['trust', 'settle', 'use', 'settle', 'drop', 'end']);
   await run.record('rotate');
 });
+
+test('with static pods, the kubelets that run them restart once more before their tokens are waited for', async () => {
+  const run = await start({
+    workflow: 'rotate',
+    input: { yes: true },
+    spec: { controlPlane: { mode: 'static-pods' } },
+  });
+  await run.end();
+  expect(run.log('restartKubelet', 'awaitTokens')).toEqual(['restartKubelet cp1', 'awaitTokens cp1 w1']);
+});
