@@ -79,7 +79,7 @@ describe('the temporal CLI', () => {
     await start('--input-file', input);
     expect(await atGate('packages')).toMatchObject({
       state: 'waiting',
-      gate: { lines: ['cp1:', expect.stringMatching(/install containerd/)] },
+      gate: { lines: ['cp1:', expect.stringMatching(/install iptables/)] },
       steps: [{ name: 'preflight', hosts: { cp1: 'done' } }, { name: 'packages' }],
     });
   });
@@ -111,7 +111,7 @@ describe('the temporal CLI', () => {
       { verdict: 'approved', by: 'ana', reason: 'read it' },
       { verdict: 'resumed' },
     ]);
-    expect(await cluster.sh('cp1', 'containerd --version')).toMatch(/^containerd /);
+    expect(await cluster.sh('cp1', 'iptables --version')).toMatch(/^iptables /);
     await signal('reject', '--input', '{"by": "bo"}');
     expect(await failure()).toMatch(/^runtime failed: rejected by bo/);
   });
@@ -149,7 +149,7 @@ describe('the Web UI', () => {
     await page.getByRole('tab', { name: 'User Metadata' }).click();
     const details = page.frameLocator('iframe').locator('body');
     await details.getByText('Waiting for approval of runtime').waitFor();
-    expect(await details.locator('pre').innerText()).toMatch(/^cp1:\n[^]*update \/etc\/containerd\/config\.toml/);
+    expect(await details.locator('pre').innerText()).toMatch(/^cp1:\n[^]*create \/etc\/sysctl\.d\/90-slipway\.conf/);
     const answer = JSON.parse(await details.locator('code').last().innerText());
 
     await page.getByRole('button', { name: 'More Actions' }).click();
