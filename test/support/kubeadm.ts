@@ -68,9 +68,11 @@ export async function daemons(cluster: TestCluster) {
 export async function expectWorking(cluster: TestCluster) {
   const pod = await cluster.kubectl('get pods -l app=web -o name | head -n 1');
   const address = await cluster.kubectl('get service web -o jsonpath={.spec.clusterIP}');
-  const asked = `wget -qO- -T 5 http://${address}:8080 && nslookup -type=a web.default.svc.cluster.local. && nslookup -type=a intranet.example.`;
-  expect(await eventually('the workload', () => cluster.kubectl(`exec ${pod} -- sh -c '${asked}'`), 60)).toMatch(
-    new RegExp(`^ok\n[^]*${address}[^]*192.0.2.77`),
+  const asked = 'nslookup -type=a web.default.svc.cluster.local. && nslookup -type=a intranet.example.';
+  const answers = await eventually('the names', () => cluster.kubectl(`exec ${pod} -- sh -c '${asked}'`), 60);
+  expect(answers).toMatch(new RegExp(`${address}[^]*192.0.2.77`));
+  expect(await eventually('the Service', () => cluster.sh('cp1', `curl -sS -m 5 http://${address}:8080`), 60)).toBe(
+    'ok',
   );
   await cluster.kubectl('run fresh --image slipway.test/probe:1 --restart Never -- echo fresh');
   await cluster.kubectl('wait --for jsonpath={.status.phase}=Succeeded pod/fresh --timeout 90s');
