@@ -1,6 +1,7 @@
 // Every change that a cluster's keys go through. Making a move twice is the same as making it once.
 import { generations } from '../render/trust.js';
 import type { Move } from '../schemas/protocol/rotation.js';
+import type { Settings } from '../schemas/protocol/scope.js';
 import {
   AUTHORITY_OF,
   generationOf,
@@ -80,6 +81,10 @@ export function lacksKeysOf(keys: KeyBundle | undefined, others: KeyBundle | und
     !!keys && !!others && keys.uid === others.uid && secretsOf(others).some((each) => !secretsOf(keys).includes(each))
   );
 }
+
+/** The API servers read the operator's EncryptionConfiguration, and so never use Slipway's key. */
+export const hasOwnEncryption = ({ controlPlane }: Settings): boolean =>
+  'encryption-provider-config' in controlPlane.apiServer.extraArgs;
 
 const NAMES: Record<KeyPart, string> = {
   ca: "the cluster's CA",

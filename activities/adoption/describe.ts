@@ -1,5 +1,4 @@
 // The cluster file that describes a cluster of kubeadm's as it runs.
-import { X509Certificate } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { listNames } from '../../policy/outcome.js';
 import { assignMembers } from '../../render/addresses.js';
@@ -13,6 +12,7 @@ import type { KeyBundle } from '../../schemas/stored/keys.js';
 import type { Member } from '../../schemas/stored/record.js';
 import type { Context } from '../context.js';
 import { refuse } from '../kubeadm/host.js';
+import { expiry } from '../pki/index.js';
 import { resolveCluster } from '../secrets/resolve.js';
 import { describeDns, describeKubeProxy } from './addons.js';
 import { extraNames } from './api-server.js';
@@ -97,7 +97,7 @@ function reachFields(hosts: SurveyedHost[], { network }: ClusterSpec): Table {
 }
 
 function noteTheRest({ notes }: Draft, { authorities }: KeyBundle, shared: Table): void {
-  const until = new Date(new X509Certificate(authorities.cluster.cert).validTo).toISOString().slice(0, 10);
+  const until = expiry(authorities.cluster.cert).toISOString().slice(0, 10);
   notes.add(`The CAs and the service-account key are kept. The cluster's CA is valid until ${until}.`);
   notes.add(
     "The control plane will run as services, so monitoring that looks for its pods will miss it. The pods' probes and requests are not kept.",

@@ -1,5 +1,4 @@
 // Where an adoption stands, and whether a workflow can take it on from there.
-import { X509Certificate } from 'node:crypto';
 import type { Pod } from 'kubernetes-types/core/v1.js';
 import { refusalIn } from '../../policy/adoption.js';
 import { kindOf } from '../../policy/kinds.js';
@@ -15,10 +14,19 @@ import type { ClusterRecord } from '../../schemas/stored/record.js';
 import type { Context } from '../context.js';
 import { listAll } from '../kube/list.js';
 import { readKubeadm, refuse } from '../kubeadm/host.js';
+import { expiry } from '../pki/index.js';
 import { unhealthyDaemons } from '../proof/daemons.js';
 import { runOfToken } from '../remote/commit.js';
 import { RUNS_KEPT } from '../remote/journal.js';
-import { holderOf, misnaming, readCopy, readState, requireAnswers, type ClusterState } from '../store/state.js';
+import {
+  holderOf,
+  memberTargets,
+  misnaming,
+  readCopy,
+  readState,
+  requireAnswers,
+  type ClusterState,
+} from '../store/state.js';
 import { describeCluster } from './describe.js';
 import { listNodes } from './health.js';
 import { lossesOf } from './losses.js';
@@ -105,7 +113,7 @@ async function requireWayBack(
     ...output.names(KUBEADM_PKI).filter((path) => KUBEADM_FILES.includes(path)),
   ]) {
     const pem = output.text(name);
-    if (!pem || Date.parse(new X509Certificate(pem).validTo) > Date.now()) continue;
+    if (!pem || expiry(pem).getTime() > Date.now()) continue;
     const [what, how] = name.startsWith('/')
       ? [name, 'kubeadm certs renew all']
       : ["its old kubelet's certificate", 'kubeadm kubeconfig user'];
@@ -119,11 +127,7 @@ async function toAbort(context: Context, spec: ClusterSpec, { record, keys }: Cl
   if (!record) unfit('no adoption has begun, so there is none to abort.');
   if (keys && keys.adoption?.stage !== 'held')
     unfit(`${spec.name} is not held for kubeadm, so it cannot be given back.`);
-  const described = new Map([...record.spec.hosts, ...spec.hosts].map((host) => [host.name, host]));
-  const hosts = record.members.flatMap(({ name, address }): Target[] => {
-    const host = described.get(name);
-    return host ? [{ ...host, nodeAddress: address }] : [];
-  });
+  const hosts = memberTargets(record, spec);
   const found = await onEach(context, hosts, (host) => requireWayBack(context, spec, host), spec.run.concurrency);
   const highestSeen = Math.max(...found.map(({ lastRun }) => lastRun));
   const ailing = hosts.filter((_, index) => found[index]?.isAiling).map(({ name }) => name);

@@ -8,7 +8,7 @@ import { SlipwayError } from '../../schemas/failure.js';
 import type { InputOf } from '../../schemas/protocol/activities.js';
 import type { RollbackTarget } from '../../schemas/protocol/findings.js';
 import type { Context } from '../context.js';
-import { holderOf, readState, requireAnswers } from '../store/state.js';
+import { holderOf, memberTargets, readState, requireAnswers } from '../store/state.js';
 
 /** Finds the latest run that has not been rolled back. The file says how to log in; the record says who was there. */
 export async function findRollback(context: Context, { spec, by }: InputOf<'findRollback'>): Promise<RollbackTarget> {
@@ -28,11 +28,7 @@ export async function findRollback(context: Context, { spec, by }: InputOf<'find
     throw new SlipwayError('nothing is rolled back across the end of an adoption.');
 
   const earlier = new Set((run.undo ?? record).members.map(({ name }) => name));
-  const described = new Map([...record.spec.hosts, ...spec.hosts].map((host) => [host.name, host]));
-  const hosts = record.members.flatMap(({ name, address }) => {
-    const host = described.get(name);
-    return host ? [{ ...host, nodeAddress: address }] : [];
-  });
+  const hosts = memberTargets(record, spec);
   const fields = namesOf(editsOf(record, { ...record, ...beforeRun(record, run) }));
   const after = run.undo?.after ?? 0;
   return {

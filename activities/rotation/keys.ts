@@ -1,5 +1,5 @@
 // Reading where a rotation stands, and writing its next phase to the control planes.
-import { describeParts, moved, nextGeneration, withNewKeys } from '../../policy/rotation.js';
+import { describeParts, hasOwnEncryption, moved, nextGeneration, withNewKeys } from '../../policy/rotation.js';
 import { file, SECRET_MODE } from '../../render/resource.js';
 import { trustedCas } from '../../render/trust.js';
 import { SlipwayError } from '../../schemas/failure.js';
@@ -25,9 +25,11 @@ async function isKnownCa(context: Context, { pki }: Settings, keys: KeyBundle): 
   return given && fingerprintsIn(trustedCas(keys, 'cluster')).includes(fingerprintsIn(given.cert)[0] ?? '');
 }
 
-function foreignParts({ etcd, controlPlane }: Settings): KeyPart[] {
-  const hasOwnEncryption = 'encryption-provider-config' in controlPlane.apiServer.extraArgs;
-  return [...(etcd.external ? ['etcd-ca' as const] : []), ...(hasOwnEncryption ? ['encryption' as const] : [])];
+function foreignParts(spec: Settings): KeyPart[] {
+  return [
+    ...(spec.etcd.external ? ['etcd-ca' as const] : []),
+    ...(hasOwnEncryption(spec) ? ['encryption' as const] : []),
+  ];
 }
 
 function refusalsToBegin(
@@ -39,7 +41,7 @@ function refusalsToBegin(
   return [
     parts.includes('etcd-ca') && !!spec.etcd.external && "etcd is external, so its CA is not Slipway's to replace.",
     parts.includes('encryption') &&
-      foreignParts(spec).includes('encryption') &&
+      hasOwnEncryption(spec) &&
       "the file has an encryption-provider-config of its own, so its keys are not Slipway's to replace.",
     parts.includes('ca') &&
       isKnown === true &&

@@ -5,7 +5,7 @@ import { encryptionKeys } from '../../render/trust.js';
 import { isControlPlane } from '../../render/view.js';
 import type { ClusterSpec, HostSpec } from '../../schemas/cluster/index.js';
 import { SlipwayError } from '../../schemas/failure.js';
-import type { Claim, Scope, Settings } from '../../schemas/protocol/scope.js';
+import type { Claim, Scope, Settings, Target } from '../../schemas/protocol/scope.js';
 import type { Identity } from '../../schemas/stored/host.js';
 import { newestKeys, storedKeys, type KeyBundle } from '../../schemas/stored/keys.js';
 import { parseStored } from '../../schemas/stored/parse.js';
@@ -140,6 +140,15 @@ export async function holderOf(context: Context, record: ClusterRecord | undefin
 }
 
 export const membersOf = (state: ClusterState): Member[] => (isEstablished(state) ? (state.record?.members ?? []) : []);
+
+/** The record says who the members are. The file says how to log in to those that it has. */
+export function memberTargets(record: ClusterRecord, spec: ClusterSpec): Target[] {
+  const described = new Map([...record.spec.hosts, ...spec.hosts].map((host) => [host.name, host]));
+  return record.members.flatMap(({ name, address }) => {
+    const host = described.get(name);
+    return host ? [{ ...host, nodeAddress: address }] : [];
+  });
+}
 
 /** The members that `hosts` lacks, as the record last described them. */
 export function absentMembers(state: ClusterState, hosts: HostSpec[]): { host: HostSpec; member: Member }[] {

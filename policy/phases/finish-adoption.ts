@@ -10,6 +10,7 @@ import {
   type Actions,
   type Statement,
 } from '../actions.js';
+import { hasOwnEncryption } from '../rotation.js';
 import type { Run } from '../run.js';
 import { turnsWithScouts } from '../turns.js';
 import { findAdoption } from './adopt.js';
@@ -42,8 +43,6 @@ const SHOWN: Record<AdoptionMove, Statement[]> = {
 };
 
 const stageOf = ({ known }: Run): string | undefined => known.adoption?.stage;
-const encryptsItself = ({ spec }: Run): boolean =>
-  'encryption-provider-config' in spec.controlPlane.apiServer.extraArgs;
 
 /** `--yes` answers only while nothing is known to use kubeadm's files. */
 export function* approveFinish(run: Run): Actions {
@@ -110,7 +109,7 @@ export function* encryptSecrets(run: Run): Actions {
     yield* startControlPlane(run, []);
   }
   yield* commitPoint(run);
-  if (encryptsItself(run)) return;
+  if (hasOwnEncryption(run.spec)) return;
   const shows = [{ sentence: 'rewrite every Secret, and check it in etcd' }];
   run.tell({ results: [yield* runStep('secrets', 'rewriteSecrets', {}, { shows })].filter(Boolean) });
 }
