@@ -69,8 +69,12 @@ test('the run that the release left at a gate is finished', async () => {
 });
 
 test('a plan of the same file keeps its etcd and its runtime', async () => {
-  const isHarm = /: stop |restart containerd|\/opt\/slipway\/(etcd|containerd|runc|cni)/;
-  expect((await cluster.planned()).filter((line) => isHarm.test(line))).toEqual([]);
+  const isHarm = /: (stop|remove) |restart containerd|\/opt\/slipway\/(etcd|containerd|runc|cni)/;
+  // The pod network's files have moved into a directory.
+  const moved = ['cp1', 'w1'].flatMap((host) =>
+    ['routes', 'rules'].map((kind) => `${host}: remove /etc/kubernetes/pod-network.${kind}`),
+  );
+  expect((await cluster.planned()).filter((line) => isHarm.test(line))).toEqual(moved);
 });
 
 test("that run is rolled back, and then the release's last, whose audit log stays", async () => {
