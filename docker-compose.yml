@@ -1,5 +1,5 @@
-# Temporal on PostgreSQL, its Web UI and a Slipway worker. See docs/service.md.
-# Nothing here asks for a login, and whoever can start a run is root on the hosts, so every port stays on loopback.
+# Temporal on PostgreSQL, its Web UI, a Slipway worker and the console. See docs/service.md.
+# Temporal asks for no login here, and whoever can start a run is root on the hosts, so every port stays on loopback.
 name: slipway
 
 x-password: &password ${POSTGRES_PASSWORD:-temporal}
@@ -102,7 +102,7 @@ services:
       <<: *checks
       test: [CMD, wget, -q, -O, /dev/null, 'http://127.0.0.1:8080/']
 
-  worker:
+  worker: &slipway
     build:
       context: .
       args:
@@ -133,6 +133,20 @@ services:
     healthcheck:
       <<: *checks
       test: [CMD, node, -e, "fetch('http://127.0.0.1:9464/metrics').then(({ ok }) => process.exit(ok ? 0 : 1))"]
+
+  # It prints its address, which has its secret: docker compose logs console
+  console:
+    <<: *slipway
+    working_dir: ${SLIPWAY_DIR:-/srv/slipway}
+    environment:
+      TEMPORAL_ADDRESS: temporal:7233
+      SLIPWAY_OIDC_CLIENT_SECRET: ${SLIPWAY_OIDC_CLIENT_SECRET:-}
+    command: [console, cluster.yaml, --by, console, --listen, 0.0.0.0, --url, 'http://127.0.0.1:8734']
+    ports:
+      - 127.0.0.1:8734:8734
+    healthcheck:
+      <<: *checks
+      test: [CMD, node, -e, "fetch('http://127.0.0.1:8734/console.css').then(({ ok }) => process.exit(ok ? 0 : 1))"]
 
 configs:
   # The server does not start without this file.

@@ -12,7 +12,9 @@ const folders = {
   activities: { values: ['policy', 'render'] },
   workers: { values: ['activities'] },
   client: { values: ['policy', 'config', 'render', 'activities', 'workers'], types: ['workflows'] },
-  cli: { values: ['client', 'config', 'policy', 'lab'] },
+  views: { values: ['client', 'policy'] },
+  console: { values: ['client', 'config', 'policy', 'views'] },
+  cli: { values: ['client', 'config', 'policy', 'views', 'console', 'lab'] },
   lab: {},
   api: { values: ['client', 'config', 'workers'] },
   scripts: {},
@@ -41,7 +43,7 @@ export default defineConfig(
   { ignores: ['dist/'] },
   tseslint.configs.strict,
   {
-    files: Object.keys(folders).map((folder) => `${folder}/**/*.ts`),
+    files: Object.keys(folders).map((folder) => `${folder}/**/*.{ts,tsx}`),
     languageOptions: { parserOptions: { projectService: true } },
     plugins: { imports },
     rules: {

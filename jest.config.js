@@ -1,6 +1,11 @@
 const shared = {
-  transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2023' } }] },
-  extensionsToTreatAsEsm: ['.ts'],
+  transform: {
+    '\\.tsx?$': [
+      '@swc/jest',
+      { jsc: { target: 'es2023', transform: { react: { runtime: 'automatic', importSource: 'hono/jsx' } } } },
+    ],
+  },
+  extensionsToTreatAsEsm: ['.ts', '.tsx'],
   moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
   modulePathIgnorePatterns: ['<rootDir>/dist/'],
 };

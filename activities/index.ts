@@ -44,7 +44,7 @@ import { awaitReady, checkHealth } from './kube/wait.js';
 import { postNotice } from './notify.js';
 import { applyObjects, planObjects, surveyObjects } from './objects/converge.js';
 import { planObjectUndo, undoObjects } from './objects/roll-back.js';
-import { bindPlan } from './plans/index.js';
+import { bindPlan, proposePlan } from './plans/index.js';
 import { bounded, toMessage, asSlipwayError } from './problems.js';
 import { explained } from './remote/explain.js';
 import { prove } from './proof/index.js';
@@ -82,6 +82,7 @@ type Work<Name extends ActivityName> = (context: Context, input: InputOf<Name>) 
 
 const WORK: { [Name in ActivityName]: Work<Name> } = {
   bindPlan,
+  proposePlan,
   awaitTurn,
   openCluster,
   surveyHost,
@@ -200,7 +201,8 @@ function asActivity(tools: Tools, name: ActivityName): (input: never) => Promise
       const nonRetryable = !error.transient;
       // Preflight found every input, so one that is missing now is this Temporal worker's lack, and no reason to roll back.
       const type = nonRetryable && error.check === 'inputs' && scope?.claim ? 'PinError' : error.name;
-      const details = error.step ? [{ step: error.step }] : undefined;
+      const attempted = error.attempted?.map((line) => tools.redactor.text(line));
+      const details = error.step || attempted ? [{ step: error.step, attempted }] : undefined;
       const own = bounded(tools.redactor.text(error.message));
       const message = await kept(toMessage(context, { message: own, withheld: error.withheld }));
       // With no cause, since the SDK would record that and its stack.

@@ -1,7 +1,7 @@
 import { quote } from 'shell-quote';
 import { InputError } from '../schemas/failure.js';
 import type { Action } from './command.js';
-import { counted } from './output.js';
+import { counted } from '../policy/words.js';
 
 const describe: Action = async (file, flags, out) => {
   if (!flags.out) throw new InputError('--describe needs --out, the cluster file to write.');

@@ -2,7 +2,8 @@
 import type { Command } from 'commander';
 import { SlipwayError } from '../schemas/failure.js';
 import { option, type Definition, type Flags } from './command.js';
-import { naming, Printer } from './output.js';
+import { naming } from '../client/text.js';
+import { Printer } from './output.js';
 import { baseUrl, commaList, duration, numberOrRunId, port, repeated, runNumber, someOf } from './parsers.js';
 import { RUN_COMMANDS } from './run-commands.js';
 
@@ -57,7 +58,7 @@ const COMMANDS: Definition[] = [
       option('--run <number>', "its number in history, or Temporal's ID (default: the latest)", numberOrRunId),
       option('--out <file>', 'where to write (default: CLUSTER-run-NUMBER.html)'),
     ],
-    load: async () => (await import('./report/index.js')).report,
+    load: async () => (await import('./report.js')).report,
   },
   {
     name: 'logs',

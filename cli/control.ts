@@ -1,5 +1,5 @@
 import { withRuns } from '../client/connect.js';
-import { decide, openRun } from '../client/decide.js';
+import { cancelRun, decide } from '../client/decide.js';
 import { commandOf, kindOf } from '../policy/kinds.js';
 import { describeUnfinished, listNames } from '../policy/outcome.js';
 import { SlipwayError } from '../schemas/failure.js';
@@ -37,8 +37,7 @@ export const watch: Action = (file, _, out) =>
 
 export const cancel: Action = (file, flags, out) =>
   withRuns(file.spec, 'keep', async (connection) => {
-    const { runId, workflow, summary } = await openRun(connection.runs);
-    await connection.runs.cancel(runId);
+    const { runId, workflow, summary } = await cancelRun(connection.runs, flags);
     if (summary?.unfinished && !kindOf(workflow).rollsBack)
       out.warn([
         `A ${commandOf(workflow)} is not rolled back.`,

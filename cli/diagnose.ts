@@ -1,7 +1,8 @@
 import { quote } from 'shell-quote';
 import { diagnoseCluster, type Finding } from '../client/diagnose.js';
 import type { Action } from './command.js';
-import { counted, type Line } from './output.js';
+import { counted } from '../policy/words.js';
+import { type Line } from './output.js';
 
 function linesOf({ host, subject, problem, cause, advice, lines, follows }: Finding, path: string): Line[] {
   const unknown =

@@ -1,11 +1,11 @@
-import type { FileEdit } from '../client/edits.js';
 import { readHistory, readPastFile, type PastFile, type PastRun } from '../client/history.js';
 import { commandOf } from '../policy/kinds.js';
 import { describeUnfinished, listNames } from '../policy/outcome.js';
 import { describeTime } from '../policy/wording.js';
 import type { Action } from './command.js';
-import { grouped } from './group.js';
-import { lasting, oneLine, table, type Colour, type Printer } from './output.js';
+import { editLines } from '../views/edits.js';
+import { lasting, oneLine } from '../policy/words.js';
+import { table, type Colour, type Printer } from './output.js';
 
 const COLOURS: Partial<Record<PastRun['outcome'], Colour>> = {
   failed: 'red',
@@ -14,32 +14,10 @@ const COLOURS: Partial<Record<PastRun['outcome'], Colour>> = {
   'partly-rolled-back': 'red',
   running: 'yellow',
 };
-const MOST_EDITS = 10;
 
 function runRow({ number, workflow, outcome, startedAt, finishedAt, by }: PastRun): string[] {
   const took = finishedAt ? lasting(Date.parse(finishedAt) - Date.parse(startedAt)) : '-';
   return [String(number), commandOf(workflow), outcome, describeTime(startedAt), took, oneLine(by)];
-}
-
-function editText({ item, change, from, to }: FileEdit): string {
-  const [before, after] = [from, to].map((value): string | undefined => JSON.stringify(value));
-  const what = item ? `${item} ${change}` : change;
-  if (before && after) return `${before} -> ${after}`;
-  return after ? `${change === 'added' ? 'set' : change} to ${after}` : before ? `${what} (was ${before})` : what;
-}
-
-/** The same edit of many hosts is one line, so that it does not crowd out the others. */
-function editLines({ edits, moreEdits = 0 }: PastRun): string[] {
-  const hostOf = ({ field }: FileEdit): string => /^hosts\[([^\]]*)\]/.exec(field)?.[1] ?? '';
-  const lineOf = (edit: FileEdit, hosts: string): string =>
-    `${edit.field.replace(/^hosts\[[^\]]*\]/, () => `hosts[${hosts}]`)}: ${editText(edit)}`;
-  const groups = [...grouped(edits, (edit) => lineOf(edit, '')).values()];
-  const rest = groups.slice(MOST_EDITS).flat().length;
-  return [
-    ...groups.slice(0, MOST_EDITS).flatMap((same) => (same[0] ? lineOf(same[0], listNames(same.map(hostOf))) : [])),
-    ...(rest > 0 ? [`and ${rest} more, which --json lists`] : []),
-    ...(moreEdits > 0 ? ['and others, which the cluster has not kept'] : []),
-  ];
 }
 
 export function printHistory(out: Printer, runs: PastRun[]): void {

@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import type { ImportOptions } from '../config/salt/index.js';
-import { counted, Printer } from './output.js';
+import { counted } from '../policy/words.js';
+import { Printer } from './output.js';
 
 type ImportFlags = Omit<ImportOptions, 'pillars'> & { json?: boolean };
 

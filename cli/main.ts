@@ -4,6 +4,7 @@ import { Command, CommanderError } from 'commander';
 import { harmless } from '../client/text.js';
 import { InputError, SlipwayError } from '../schemas/failure.js';
 import { addClusterCommands } from './commands.js';
+import { addConsoleCommand } from './console.js';
 import { addImportCommand } from './import.js';
 import { addInitCommand } from './init.js';
 import { addLabCommands } from './lab.js';
@@ -20,6 +21,7 @@ const program = new Command('slipway')
 addInitCommand(program);
 addClusterCommands(program);
 addImportCommand(program);
+addConsoleCommand(program);
 addServiceCommands(program);
 addLabCommands(program);
 

@@ -1,6 +1,5 @@
 import { styleText } from 'node:util';
-import { quote } from 'shell-quote';
-import { harmless } from '../client/text.js';
+import { harmless, naming } from '../client/text.js';
 
 export type Colour = 'red' | 'green' | 'yellow' | 'cyan' | 'bold' | 'dim';
 export type Line = [colour: Colour | undefined, text: string];
@@ -9,10 +8,6 @@ const inCi = (): boolean => !['', '0', 'false'].includes(process.env.CI ?? '');
 
 /** Whether a person is at the other end. Some CI systems give each job a terminal that nobody watches. */
 export const isAttended = ({ isTTY }: { isTTY?: boolean }): boolean => isTTY === true && !inCi();
-
-/** A worker does not know where the cluster file is, so the commands that it names have FILE. */
-export const naming = (path: string | undefined, text: string): string =>
-  path === undefined ? text : text.replace(/(?<=\bslipway [a-z]+ )FILE\b/g, () => quote([path]));
 
 const canRedraw = (stream: NodeJS.WriteStream): boolean => isAttended(stream) && process.env.TERM !== 'dumb';
 
@@ -75,23 +70,4 @@ export function table(rows: string[][]): string[] {
       .join('  ')
       .trimEnd(),
   );
-}
-
-export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
-
-export const oneLine = (text: string): string => text.replace(/\s+/g, ' ');
-
-export const clip = (text: string, most: number): string =>
-  text.length > most ? `${text.slice(0, most - 1).replace(/\p{Cs}$/u, '')}…` : text;
-
-export const mebibytes = (bytes: number): string => `${(bytes / 2 ** 20).toFixed(1)} MiB`;
-
-/** A length of time, in its two largest units. */
-export function lasting(milliseconds: number): string {
-  const seconds = Math.round(Math.max(0, milliseconds) / 1000);
-  const [minutes, hours] = [Math.floor(seconds / 60), Math.floor(seconds / 3600)];
-  if (seconds < 10) return `${(Math.max(0, milliseconds) / 1000).toFixed(1)} s`;
-  if (minutes === 0) return `${seconds} s`;
-  if (hours === 0) return `${minutes} min ${seconds % 60} s`;
-  return hours < 48 ? `${hours} h ${minutes % 60} min` : `${Math.floor(hours / 24)} days`;
 }

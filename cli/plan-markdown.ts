@@ -4,8 +4,9 @@ import { harmless } from '../client/text.js';
 import { commandOf } from '../policy/kinds.js';
 import { describeFindings } from '../policy/outcome.js';
 import type { PlannedChange } from '../schemas/protocol/plan.js';
-import { blocksOf, outlineOf, titleOf } from './outline.js';
-import { counted, naming, oneLine } from './output.js';
+import { blocksOf, outlineOf, titleOf } from '../policy/outline.js';
+import { naming } from '../client/text.js';
+import { counted, oneLine } from '../policy/words.js';
 import { stepRows } from './plan-summary.js';
 
 /** GitHub takes 65,536 characters. Bytes are never fewer, and the rest is room for a line that a job adds. */

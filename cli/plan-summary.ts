@@ -1,9 +1,10 @@
 // A plan on one screen.
 import { harmless } from '../client/text.js';
 import type { Plan, PlannedChange } from '../schemas/protocol/plan.js';
-import { grouped } from './group.js';
-import { outlineOf, placeOf } from './outline.js';
-import { clip, counted, oneLine, table, type Line, type Printer } from './output.js';
+import { grouped } from '../policy/group.js';
+import { outlineOf, placeOf } from '../policy/outline.js';
+import { clip, counted, oneLine } from '../policy/words.js';
+import { table, type Line, type Printer } from './output.js';
 
 const COLUMNS = 100;
 /** A screen has 24, of which the digest and its command take two, and a long command wraps onto a third. */

@@ -8,13 +8,15 @@ import { planMarkdown } from './plan-markdown.js';
 import { printSummary } from './plan-summary.js';
 import { printPlan } from './print-plan.js';
 
-/** The command that does what the plan shows, or nothing. A backup has none: its archive is named by the time. */
+/** The command that does what the plan shows, or nothing. */
 export function bindingCommand({ workflow, digest, problems }: RunPlan, flags: Flags): string | undefined {
-  if (problems.length > 0 || workflow === 'backup') return undefined;
+  if (problems.length > 0) return undefined;
   const options = {
     renew: workflow === 'certs',
     repair: workflow === 'drift',
     due: flags.due,
+    to: flags.to,
+    'no-encrypt': flags.encrypt === false,
     from: flags.from,
     survivor: flags.survivor,
     'before-upgrade': flags.beforeUpgrade,

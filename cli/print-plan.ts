@@ -1,5 +1,5 @@
 import type { Plan, PlannedChange } from '../schemas/protocol/plan.js';
-import { blocksOf, outlineOf, titleOf } from './outline.js';
+import { blocksOf, outlineOf, titleOf } from '../policy/outline.js';
 import type { Colour, Printer } from './output.js';
 
 const DIFF_COLOURS: Record<string, Colour> = { '+': 'green', '-': 'red', '@': 'cyan' };

@@ -3,7 +3,8 @@ import { quote } from 'shell-quote';
 import type { RunStatus } from '../client/index.js';
 import { listNames } from '../policy/outcome.js';
 import type { HostState, Progress, RunSummary, StepProgress } from '../schemas/protocol/run.js';
-import { lasting, type Printer } from './output.js';
+import { lasting } from '../policy/words.js';
+import { type Printer } from './output.js';
 
 const MARKS = { done: ['green', '✓'], failed: ['red', '✗'], running: ['yellow', '…'], waiting: ['dim', '·'] } as const;
 const MOST_LIVE_NOTES = 5;
@@ -18,6 +19,7 @@ export function describeHold({ state, gate, pause, step }: RunSummary, path: str
       ...(pause
         ? [`${pause.by} has asked it to pause after this gate${pause.reason ? `: ${pause.reason}` : '.'}`]
         : []),
+      ...(gate.approvers ? ['run.approvers says who may approve it.'] : []),
       `Go on with: slipway approve ${file} --gate ${gate.id}`,
       `Refuse with: slipway reject ${file}`,
     ];

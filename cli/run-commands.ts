@@ -22,10 +22,10 @@ const LAYOUT = [
   option('--format <format>', 'how to print the plan; markdown is for a pull request').choices(['text', 'markdown']),
   option('--summary', 'print the plan on one screen, with no diffs'),
 ];
-const RECORDED = [
-  option('--expect <digest>', 'do what the plan with this digest showed, or nothing', digest).conflicts('plan'),
-  option('--note <text>', "for the cluster's history, such as a commit"),
-];
+const EXPECT = option('--expect <digest>', 'do what the plan with this digest showed, or nothing', digest).conflicts(
+  'plan',
+);
+const NOTE = option('--note <text>', "for the cluster's history, such as a commit");
 const STARTING = [
   option('--plan', 'show what it would do, and stop'),
   ...LAYOUT,
@@ -38,7 +38,7 @@ const STARTING = [
 
 function starts(name: RunName, description: string, example: string, ...options: Option[]): Definition {
   const load = async (): Promise<Action> => (await import('./start.js')).starter(name);
-  const all = [...options, ...STARTING, ...(name === 'backup' ? [] : RECORDED)];
+  const all = [...options, ...STARTING, EXPECT, ...(name === 'backup' ? [] : [NOTE])];
   return { name: commandOf(name), description, example, options: all, load };
 }
 
@@ -152,7 +152,7 @@ export const RUN_COMMANDS: Definition[] = [
   {
     name: 'cancel',
     description: 'stop the run, and roll it back unless run.onFailure is keep',
-    options: [option('--detach', 'do not wait for the rollback')],
+    options: [option('--detach', 'do not wait for the rollback'), REASON, BY],
     load: async () => (await import('./control.js')).cancel,
   },
 ];

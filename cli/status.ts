@@ -8,7 +8,8 @@ import { describeRotation } from '../policy/rotation.js';
 import { describeTime, linesOfFindings } from '../policy/wording.js';
 import { InputError } from '../schemas/failure.js';
 import type { Action } from './command.js';
-import { counted, lasting, mebibytes, table, type Line } from './output.js';
+import { counted, lasting, mebibytes } from '../policy/words.js';
+import { table, type Line } from './output.js';
 import { describeHold } from './progress.js';
 import { starter } from './start.js';
 

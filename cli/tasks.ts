@@ -2,7 +2,8 @@
 import { join } from 'node:path';
 import { describeTime } from '../policy/wording.js';
 import type { Action, Flags } from './command.js';
-import { counted, mebibytes, table } from './output.js';
+import { counted, mebibytes } from '../policy/words.js';
+import { table } from './output.js';
 
 export const validate: Action = async ({ spec, warnings }, _, out) => {
   out.warn(warnings);

@@ -15,17 +15,22 @@ export const whoAmI = (): string => `${userInfo().username}@${hostname()}`;
 /** Whether there is a Temporal server that could know of a run. A command that only looks does not make one. */
 export const hasTemporal = (): boolean => !!process.env.TEMPORAL_ADDRESS || embeddedDatabaseExists();
 
-/** Does the work with a client for the cluster's runs, starting the embedded engine if that is the one in use. */
+/** Gives a client for the cluster's runs, starting the embedded engine if that is the one in use. */
+export async function connectTo(spec: ClusterSpec, worker: WorkerMode): Promise<Connection> {
+  const engine = await openEngine({ cluster: spec.name, taskQueue: spec.run.taskQueue, worker });
+  const client = await import('./index.js');
+  return { engine, runs: new client.ClusterRuns(engine.client, spec.name, engine.taskQueue) };
+}
+
 export async function withRuns<T>(
   spec: ClusterSpec,
   worker: WorkerMode,
   work: (connection: Connection) => Promise<T>,
 ): Promise<T> {
-  const engine = await openEngine({ cluster: spec.name, taskQueue: spec.run.taskQueue, worker });
+  const connection = await connectTo(spec, worker);
   try {
-    const client = await import('./index.js');
-    return await work({ engine, runs: new client.ClusterRuns(engine.client, spec.name, engine.taskQueue) });
+    return await work(connection);
   } finally {
-    await engine.close();
+    await connection.engine.close();
   }
 }

@@ -1,4 +1,5 @@
 import type { ClusterFile } from '../config/index.js';
+import { barredBy } from '../policy/approvers.js';
 import type { ClusterSpec } from '../schemas/cluster/index.js';
 import { InputError, SlipwayError } from '../schemas/failure.js';
 import { signalInput, type RunSummary, type SignalInput, type SignalName } from '../schemas/protocol/run.js';
@@ -7,10 +8,26 @@ import type { ClusterRuns, RunStatus } from './index.js';
 import type { RunOptions } from './input.js';
 import { editsSince, type Edits } from './resume.js';
 
-export async function openRun(runs: ClusterRuns): Promise<RunStatus> {
-  const status = await runs.status();
-  if (!status?.open) throw new SlipwayError(`${runs.cluster} has no open run.`);
+/** What a person sends. With `runId`, it is for that run alone, and never for one that has begun since. */
+export type Word = Omit<SignalInput, 'run'> & { runId?: string };
+
+async function openRun(runs: ClusterRuns, runId: string | undefined): Promise<RunStatus> {
+  const status = await runs.status(runId);
+  if (!status?.open) throw new SlipwayError(runId ? 'That run has ended.' : `${runs.cluster} has no open run.`);
   return status;
+}
+
+function requireShort(input: SignalInput): void {
+  if (!signalInput.safeParse(input).success)
+    throw new InputError('--gate and --by take at most 200 characters, and --reason 1000.');
+}
+
+/** Cancels the open run, and gives it as it was. */
+export async function cancelRun(runs: ClusterRuns, { by = whoAmI(), reason, runId }: Word): Promise<RunStatus> {
+  const open = await openRun(runs, runId);
+  requireShort({ by, reason });
+  await runs.cancel(open.runId, { by, reason });
+  return open;
 }
 
 /** Names the gate that is open now, so that the signal cannot land on a later one. */
@@ -35,15 +52,17 @@ function lacksInput(spec: ClusterSpec): Promise<boolean> {
 export async function decide(
   file: ClusterFile,
   name: SignalName,
-  { gate, by = whoAmI(), reason, waive }: Omit<SignalInput, 'run'> & Pick<RunOptions, 'waive'>,
+  { gate, by = whoAmI(), reason, waive, runId: seen }: Word & Pick<RunOptions, 'waive'>,
 ): Promise<SignalInput & { runId: string; received: boolean; edits: Edits | undefined }> {
   const { spec } = file;
   return withRuns(spec, name === 'resume' && (await lacksInput(spec)) ? 'own' : 'keep', async ({ runs }) => {
-    const open = await openRun(runs);
+    const open = await openRun(runs, seen);
     const { runId, summary } = open;
     const input = { gate: gateFor(name, summary, gate), by, reason };
-    if (!signalInput.safeParse(input).success)
-      throw new InputError('--gate and --by take at most 200 characters, and --reason 1000.');
+    requireShort(input);
+    // The run would ignore it too, but could not say so with no worker up.
+    const barred = name === 'approve' && summary && barredBy(summary.gate?.approvers, summary.by, by);
+    if (barred) throw new SlipwayError(`${barred}.`);
     const { run, edits } = name === 'resume' ? await editsSince(runs, open, file, waive) : {};
     const receipt = await runs.signalForReceipt(name, { ...input, run }, runId);
     if (receipt?.ignored) throw new SlipwayError(`The ${name} was ignored: ${receipt.ignored}.`);

@@ -38,9 +38,6 @@ function noSuchRun({ name }: ClusterSpec, number: number): never {
   throw new InputError(`${name} remembers no run ${number}. slipway history lists its runs.`);
 }
 
-export const findRun = async (spec: ClusterSpec, number: number): Promise<RunEntry> =>
-  (await recordOf(spec))?.runs.find((run) => run.number === number) ?? noSuchRun(spec, number);
-
 /** Oldest first. */
 export const runsOf = (record: ClusterRecord | undefined): PastRun[] =>
   (record ? runsInFull(record) : []).map((run) => ({

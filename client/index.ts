@@ -8,9 +8,11 @@ import {
   type WorkflowExecutionDescription,
 } from '@temporalio/client';
 import { defaultPayloadConverter } from '@temporalio/common';
+import type { ClusterSpec } from '../schemas/cluster/index.js';
 import { SlipwayError } from '../schemas/failure.js';
 import type { GivenInput, RunInput, WorkflowName } from '../schemas/protocol/inputs.js';
 import {
+  CANCELLING_SIGNAL,
   PROGRESS_QUERY,
   RECEIPT_QUERY,
   SETTINGS_QUERY,
@@ -75,10 +77,12 @@ export class ClusterRuns {
     workflow: Name,
     input: GivenInput<Name>,
   ): Promise<string | undefined> {
+    const { approveBefore = [], approvers } = (input.spec as Partial<ClusterSpec>).run ?? {};
+    const asks = approveBefore.length > 0 || !!approvers;
     const options = {
       workflowId: this.cluster,
       taskQueue: this.taskQueue,
-      staticSummary: `${workflow} ${this.cluster}`,
+      staticSummary: `${workflow} ${this.cluster}${asks ? ', with gates that wait for a person' : ''}`,
     };
     try {
       return (await this.client.workflow.start(workflow as string, { ...options, args: [input] })).firstExecutionRunId;
@@ -150,8 +154,10 @@ export class ClusterRuns {
   }
 
   /** The run rolls back, unless its file says `onFailure: keep`. */
-  async cancel(runId?: string): Promise<void> {
-    await this.client.workflow.getHandle(this.cluster, runId).cancel();
+  async cancel(runId?: string, who?: Pick<SignalInput, 'by' | 'reason'>): Promise<void> {
+    const handle = this.client.workflow.getHandle(this.cluster, runId);
+    if (who) await handle.signal(CANCELLING_SIGNAL, who);
+    await handle.cancel();
   }
 
   /** Yields the run's state until it has ended. While the server is away, it yields undefined and goes on. */

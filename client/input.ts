@@ -7,7 +7,9 @@ import { INPUTS, type RunInput, type RunName, type Source } from '../schemas/pro
 import { whoAmI } from './connect.js';
 
 /** What may be asked of a run beside its file. Each workflow takes those that it knows. */
-export interface RunOptions extends Partial<Pick<RunInput, 'by' | 'yes' | 'takeOver' | 'expect' | 'note'>> {
+export interface RunOptions extends Partial<
+  Pick<RunInput, 'by' | 'yes' | 'takeOver' | 'expect' | 'note' | 'consoleUrl'>
+> {
   waive?: RunInput['spec']['run']['waive'];
   limit?: string[];
   services?: boolean;
@@ -47,7 +49,7 @@ const OPTIONS: Partial<Record<RunName, (options: RunOptions) => object>> = {
 };
 
 export function inputFor(workflow: RunName, { spec, path }: ClusterFile, options: RunOptions): RunInput {
-  const { by = whoAmI(), yes, takeOver, expect, note, to, encrypt, waive = [] } = options;
+  const { by = whoAmI(), yes, takeOver, expect, note, consoleUrl, to, encrypt, waive = [] } = options;
   const once = [...new Set(waive)].filter((check) => !spec.run.waive.includes(check));
   const run = { ...spec.run, waive: [...spec.run.waive, ...once] };
   const backup = {
@@ -60,6 +62,7 @@ export function inputFor(workflow: RunName, { spec, path }: ClusterFile, options
   const common = { spec: { ...spec, run, backup }, by, yes, takeOver, expect, note: note || undefined, directory };
   const parsed = INPUTS[workflow].safeParse({
     ...common,
+    ...(consoleUrl && { consoleUrl }),
     ...(once.length > 0 && { waivedOnce: once }),
     ...OPTIONS[workflow]?.(options),
   });

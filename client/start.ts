@@ -10,7 +10,8 @@ import type { RunPlan } from './plan.js';
 
 /** Whoever starts a run. */
 export interface Operator<Result> {
-  show(plan: RunPlan): void;
+  /** Unset where they have seen the plan already. */
+  show?(plan: RunPlan): void;
   /** Asks whether to go ahead with the plan that was shown. Unset where there is nobody to ask. */
   confirm?: (() => Promise<boolean>) | undefined;
   started(connection: Connection, runId: string, wasOpen: boolean): Promise<Result>;
@@ -37,7 +38,7 @@ export async function startRun<Result>(
 ): Promise<Result> {
   const input = inputFor(workflow, file, options);
   const changes = workflow !== 'backup' && (workflow !== 'drift' || options.repair);
-  if (!changes && input.expect)
+  if (!changes && workflow === 'drift' && input.expect)
     throw new InputError('--expect goes with a run that changes hosts, such as drift --repair.');
   const asks = changes && confirm && !input.yes && input.expect === undefined;
   // Nothing in the file says what a rollback will do, or from whom the cluster is taken.
@@ -45,7 +46,7 @@ export async function startRun<Result>(
   return withRuns(file.spec, 'fresh', async (connection) => {
     const { runs } = connection;
     const isFree = !(await runs.status())?.open;
-    if (isFree && shows) {
+    if (isFree && shows && show) {
       const plan = await (await import('./plan.js')).planRun(file, options, workflow);
       if (plan.problems.length > 0) throw new SlipwayError(describeFindings(plan.problems).join('\n'));
       show(plan);

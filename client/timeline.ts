@@ -24,8 +24,22 @@ export interface Span {
   /** Why the last attempt but one failed. Temporal keeps no earlier one. */
   retriedFor?: string | undefined;
   failure?: string | undefined;
+  /** What it changed or, if it failed, was changing. */
   changes: string[];
+  /** What has become of those. Unset while they stand. */
+  fate?: Fate | undefined;
 }
+
+/** An activity with what tells the fate of its changes. */
+export interface Traced extends Span {
+  activity: string;
+  sequence?: number | undefined;
+  /** Of an undo: it goes back over the writes with a higher sequence. */
+  after?: number | undefined;
+}
+
+/** `undoing` is a rollback's own work, and `failed` may have been done in part. */
+export type Fate = 'failed' | 'failed-undone' | 'undone' | 'undoing' | 'undoing-failed';
 
 export interface Timeline {
   runId: string;
@@ -41,7 +55,7 @@ export interface Timeline {
   /** Why Temporal says that it failed. */
   failure: string | undefined;
   /** By their start. */
-  spans: Span[];
+  spans: Traced[];
   /** Each gate that opened. */
   gates: Gate[];
   /** How many of its child workflows Temporal no longer has. */
@@ -56,9 +70,18 @@ function timeOf({ eventTime }: Event): number {
   return Number(eventTime?.seconds ?? 0) * 1000 + (eventTime?.nanos ?? 0) / 1e6;
 }
 
+function linesIn(activity: string, payload: Payload | undefined): string[] {
+  // An old history may name an activity that is no more.
+  const isChange = activity in ACTIVITIES && traitsOf(activity as ActivityName).result === 'changes';
+  if (!isChange && activity !== 'planHostUndo' && activity !== 'undoObjects') return [];
+  const result = decoded<string[] | { lines: string[] }>(payload) ?? [];
+  // Release 0.1.0's undoObjects may give what it left, as a bare list.
+  return Array.isArray(result) ? (isChange ? result : []) : result.lines;
+}
+
 /** The activities in one history, by their IDs. */
-function spansIn(events: Event[]): Map<string, Span> {
-  const byEvent = new Map<string, { id: string; activity: string; span: Span }>();
+function spansIn(events: Event[]): Map<string, Traced> {
+  const byEvent = new Map<string, { id: string; span: Traced }>();
   for (const event of events) {
     const {
       activityTaskScheduledEventAttributes: scheduled,
@@ -71,11 +94,21 @@ function spansIn(events: Event[]): Map<string, Span> {
       const activity = scheduled.activityType?.name ?? '';
       const summary = decoded<string>(event.userMetadata?.summary) ?? '';
       const [, place = 'cluster', step = activity] = /^(.+?): (.+)$/s.exec(summary) ?? [];
-      const span: Span = { place, step, from: timeOf(event), state: 'running', attempts: 1, changes: [] };
-      byEvent.set(String(event.eventId), { id: scheduled.activityId ?? '', activity, span });
+      const { sequence, after } = decoded<Pick<Traced, 'sequence' | 'after'>>(scheduled.input?.payloads?.[0]) ?? {};
+      const span: Traced = {
+        place,
+        step,
+        from: timeOf(event),
+        state: 'running',
+        attempts: 1,
+        changes: [],
+        activity,
+        sequence,
+        after,
+      };
+      byEvent.set(String(event.eventId), { id: scheduled.activityId ?? '', span });
     }
-    const { span, activity = '' } =
-      byEvent.get(String((started ?? completed ?? failed ?? cancelled)?.scheduledEventId)) ?? {};
+    const { span } = byEvent.get(String((started ?? completed ?? failed ?? cancelled)?.scheduledEventId)) ?? {};
     if (!span) continue;
     if (started) {
       span.attempts = started.attempt ?? 1;
@@ -85,16 +118,15 @@ function spansIn(events: Event[]): Map<string, Span> {
     span.to = timeOf(event);
     span.state = completed ? 'done' : failed ? 'failed' : 'cancelled';
     span.failure = failed?.failure?.message ?? undefined;
-    // An old history may name an activity that is no more.
-    if (!(activity in ACTIVITIES) || traitsOf(activity as ActivityName).result !== 'changes') continue;
-    const result = decoded<string[] | { lines: string[] }>(completed?.result?.payloads?.[0]) ?? [];
-    span.changes = Array.isArray(result) ? result : result.lines;
+    const details = failed?.failure?.applicationFailureInfo?.details?.payloads?.[0];
+    span.changes =
+      decoded<{ attempted?: string[] }>(details)?.attempted ?? linesIn(span.activity, completed?.result?.payloads?.[0]);
   }
   return new Map([...byEvent.values()].map(({ id, span }) => [id, span]));
 }
 
 class Reader {
-  readonly spans: Span[] = [];
+  readonly spans: Traced[] = [];
   readonly gates = new Map<string, Gate>();
   missing = 0;
   private readonly limit = pLimit(HISTORIES_AT_ONCE);

@@ -2,7 +2,7 @@
 import { shortDigest } from '../schemas/digest.js';
 import type { ActivityName, HostActivity, InputOf, ResultOf } from '../schemas/protocol/activities.js';
 import type { Failure, Fault } from '../schemas/protocol/run.js';
-import type { ChangeSummary, ObjectOutcome, Target } from '../schemas/protocol/scope.js';
+import type { ChangeSummary, Effects, ObjectOutcome, Target } from '../schemas/protocol/scope.js';
 import type { HostStep } from '../schemas/steps.js';
 import type { Decision } from '../schemas/stored/record.js';
 
@@ -31,6 +31,8 @@ export interface Statement {
   /** No rollback takes it back. */
   irreversible?: boolean;
   needsApproval?: boolean;
+  /** The hosts whose pods it evicts, or true for its own. */
+  drains?: string[] | true;
 }
 
 /** An activity's input, less what the engine adds. */
@@ -184,8 +186,8 @@ export function* askAtGate(gate: Omit<AskAtGate, 'type'>): Actions<Verdict> {
 }
 
 /** A gate's `propose` for changes that are known without asking a host. `identity` makes the gate's ID. */
-export function proposing(lines: string[], identity = lines): () => Actions<Proposal> {
+export function proposing(lines: string[], identity = lines, effects?: Partial<Effects>): () => Actions<Proposal> {
   return function* () {
-    return [[CLUSTER, { lines, losses: lines, digest: shortDigest(identity), disruptive: true }]];
+    return [[CLUSTER, { lines, losses: lines, digest: shortDigest(identity), disruptive: true, effects }]];
   };
 }

@@ -11,6 +11,8 @@ export class SlipwayError extends Error {
   readonly check: CheckName | undefined;
   /** Which step failed, where one piece of work does several. */
   step?: string | undefined;
+  /** The changes that were being made, for the run's report. */
+  attempted?: string[] | undefined;
   /**
    * What a pod, Helm or the API server said. It may quote any part of a secret, so it is never in the message.
    * An error that has none of its own takes that of its cause.
@@ -37,4 +39,11 @@ export class InputError extends SlipwayError {
 /** Something differs from what the run pinned at its start. The run pauses, since a person must decide. */
 export class PinError extends SlipwayError {
   override readonly name: string = 'PinError';
+}
+
+/** Has a failure of the work say which changes it was making. */
+export function attempting<T>(changes: () => string[], work: Promise<T>): Promise<T> {
+  return work.catch((error: unknown) => {
+    throw error instanceof SlipwayError ? Object.assign(error, { attempted: changes() }) : error;
+  });
 }

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Compiles to dist/, with the shell scripts beside their code and the command and the workflows bundled.
+# Compiles to dist/, with the shell scripts beside their code and the command, the console's script and the workflows bundled.
 set -eu
 cd "$(dirname "$0")/.."
 node_modules/.bin/tsc
@@ -7,6 +7,9 @@ find activities bench lab workers -name '*.sh' | while read -r script; do
   mkdir -p "dist/${script%/*}"
   cp "$script" "dist/$script"
 done
+node_modules/.bin/tsc --project console/browser
+node_modules/.bin/esbuild console/browser/main.ts --bundle --minify --format=esm --target=es2022 --log-level=warning \
+  --outfile=dist/console/browser.js
 node dist/scripts/bundle-command.js
 chmod +x dist/cli/main.js
 node dist/workers/bundle.js

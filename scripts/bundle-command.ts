@@ -15,7 +15,7 @@ const ownModules: Plugin = {
   name: 'own modules',
   setup(bundler) {
     bundler.onResolve({ filter: UNBUNDLED }, ({ path, importer }) =>
-      importer.endsWith('.ts') ? { path: compiled(resolve(dirname(importer), path)), external: true } : undefined,
+      /\.tsx?$/.test(importer) ? { path: compiled(resolve(dirname(importer), path)), external: true } : undefined,
     );
     // Modules find their shell scripts beside themselves.
     bundler.onLoad({ filter: /\.ts$/ }, async ({ path }) => {

@@ -1,10 +1,13 @@
 // ESLint rules for the direction of imports. Unlike the published ones, they count `import type` and `import()` too.
-import { readFileSync, statSync } from 'node:fs';
+import { existsSync, readFileSync, statSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import ts from 'typescript';
 
 const fromRoot = (path) => relative(join(import.meta.dirname, '..'), path);
-const resolved = (file, name) => join(dirname(file), name).replace(/\.js$/, '.ts');
+function resolved(file, name) {
+  const path = join(dirname(file), name).replace(/\.js$/, '.ts');
+  return existsSync(`${path}x`) ? `${path}x` : path;
+}
 
 /** A rule that asks `complaint` about each relative import. */
 const rule = (complaint) => ({

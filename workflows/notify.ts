@@ -8,9 +8,10 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import { describeOutcome } from '../policy/outcome.js';
+import type { Run } from '../policy/run.js';
 import { describeIssues } from '../schemas/issues.js';
 import type { Activities } from '../schemas/protocol/activities.js';
-import { delivery, type Delivery, type Notice } from '../schemas/protocol/notice.js';
+import { delivery, pathOfRun, type Delivery, type Notice } from '../schemas/protocol/notice.js';
 import type { RunSummary } from '../schemas/protocol/run.js';
 
 const { postNotice } = proxyActivities<Activities>({
@@ -34,17 +35,20 @@ function textOf(event: Notice['event'], summary: RunSummary): string {
   return [`${run} waits for approval of ${gate.step}${warning} (gate ${gate.id}).`, ...gate.lines].join('\n');
 }
 
-function noticeOf(event: Notice['event'], summary: RunSummary): Notice {
+function noticeOf(event: Notice['event'], summary: RunSummary, consoleUrl: string | undefined): Notice {
   const { cluster, workflow, by, gate } = summary;
+  const { runId } = workflowInfo();
+  const url = consoleUrl && `${consoleUrl.replace(/\/$/, '')}${pathOfRun(cluster, runId)}${gate ? '#gate' : ''}`;
   return {
     version: 1,
     event,
     cluster,
     workflow,
-    runId: workflowInfo().runId,
+    runId,
     by,
     at: new Date().toISOString(),
-    text: textOf(event, summary),
+    text: [textOf(event, summary), ...(url ? [url] : [])].join('\n'),
+    url,
     gate: gate && { id: gate.id, step: gate.step, irreversible: gate.irreversible, expiresAt: gate.expiresAt },
   };
 }
@@ -55,17 +59,18 @@ function rootCause(error: Error): Error {
 
 /** Sets a delivery going, and never throws. `onWarning` hears of one that fails while the run is open. */
 export async function announce(
-  webhook: Delivery['webhook'] | undefined,
+  { spec, input }: Run,
   event: Notice['event'],
   summary: RunSummary,
   onWarning?: (warning: string) => void,
 ): Promise<void> {
+  const { webhook } = spec.run;
   if (!webhook) return;
   const warn = (error: Error): void => onWarning?.(`run.webhook was not told: ${rootCause(error).message}`);
   await CancellationScope.nonCancellable(async () => {
     const child = await startChild(notify, {
       workflowId: `${summary.cluster}/notify/${uuid4()}`,
-      args: [{ webhook, notice: noticeOf(event, summary) }],
+      args: [{ webhook, notice: noticeOf(event, summary, webhook.consoleUrl ?? input.consoleUrl) }],
       staticSummary: `webhook: ${event}`,
       parentClosePolicy: ParentClosePolicy.ABANDON,
     });

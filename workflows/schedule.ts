@@ -14,11 +14,8 @@ async function tryTask(given: InputOfWorkflow<'schedule'>): Promise<RunSummary |
     async (error: unknown) => {
       // No run has begun that could tell of it, and nobody is watching.
       const failures = [faultOf(error, 'reading the record')];
-      await announce(locator.run.webhook, 'failed', {
-        ...firstSummary(given, task),
-        ...new Run(task, given).report,
-        failures,
-      });
+      const run = new Run(task, given);
+      await announce(run, 'failed', { ...firstSummary(given, task), ...run.report, failures });
       throw error;
     },
   );

@@ -1,5 +1,5 @@
 import { firstStartSettings } from '../../render/etcd.js';
-import { SlipwayError } from '../../schemas/failure.js';
+import { attempting, SlipwayError } from '../../schemas/failure.js';
 import type { InputOf } from '../../schemas/protocol/activities.js';
 import type { ChangeSummary } from '../../schemas/protocol/scope.js';
 import type { HostStep } from '../../schemas/steps.js';
@@ -66,7 +66,8 @@ export async function applyHostSteps(context: Context, request: InputOf<'applyHo
     changes.flatMap((each) => (each.upload ? [{ step, artifact: each.upload }] : [])),
   );
   const missing = uploads.filter(({ artifact }) => !staged.includes(artifact.sha256));
-  await uploadAll(context, remote, token, missing);
+  const lines = (): string[] => due.flatMap(([, changes]) => summarise(changes, keys).lines);
+  await attempting(lines, uploadAll(context, remote, token, missing));
 
   const cleans = steps.includes('cleanup');
   const dropped = cleans ? comparison.unwanted() : { paths: [], services: [] };
@@ -75,7 +76,7 @@ export async function applyHostSteps(context: Context, request: InputOf<'applyHo
     ...(firstStart ? [['first_start', ''] satisfies Operation] : []),
     ...(cleans ? [['reload'] satisfies Operation] : []),
   ];
-  await commitTo(
+  const committed = commitTo(
     context,
     request,
     ...(scope.noServices ? [['offline'] satisfies Operation] : []),
@@ -85,7 +86,8 @@ export async function applyHostSteps(context: Context, request: InputOf<'applyHo
     ...journalled(token, first[0], withInventory(seen, [inOneCommit(due)], dropped)),
     ...tidying,
   );
-  return due.flatMap(([, changes]) => summarise(changes, keys).lines);
+  await attempting(lines, committed);
+  return lines();
 }
 
 export function applyHost(context: Context, { step, ...request }: InputOf<'applyHost'>): Promise<string[]> {

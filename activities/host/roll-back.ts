@@ -69,11 +69,13 @@ export async function summariseUndo(
   const { keys, safe } = await digesting(context, scope);
   const summary = summarise(changes.filter(isVisible).map(safe), keys);
   const ids = changes.filter(({ loss }) => loss).map((change) => approvalIdOf(safe(change), keys));
+  const stopsKubelet = interrupts(changes, 'stop', 'kubelet');
   return {
     ...summary,
+    ...(stopsKubelet && { effects: { ...summary.effects, drains: ['the node'] } }),
     ...(ids.length > 0 && { questions: { overwrite: { ids, lines: [], irreversible: true } } }),
     steps: [...new Set(journals.map(({ step }) => step))],
-    stopsKubelet: interrupts(changes, 'stop', 'kubelet'),
+    stopsKubelet,
   };
 }
 

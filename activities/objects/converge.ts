@@ -1,4 +1,4 @@
-import { SlipwayError } from '../../schemas/failure.js';
+import { attempting, SlipwayError } from '../../schemas/failure.js';
 import type { InputOf } from '../../schemas/protocol/activities.js';
 import type { ObjectSurvey } from '../../schemas/protocol/findings.js';
 import type { Excused } from '../../schemas/protocol/proof.js';
@@ -12,7 +12,7 @@ import { byAnswers, shownOf, summariseObjects, type ObjectChange } from '../kube
 import { commitObjects } from '../kube/commit.js';
 import { isReady, nodesIn } from '../kube/objects.js';
 import { nothingOwned } from '../kube/owned.js';
-import { requirePlanned } from '../remote/change.js';
+import { requirePlanned, summaryLines } from '../remote/change.js';
 import { guards } from '../remote/commit.js';
 import { journalled } from '../remote/journal.js';
 import { claimOf, tokenOf } from '../store/record.js';
@@ -97,7 +97,10 @@ export async function applyObjects(context: Context, request: InputOf<'applyObje
     return { context, scope, write, commit, plan, spared: new Set(answered.spared) };
   };
 
-  const isDone = await deliver(prepare, progress);
+  const isDone = await attempting(
+    () => summaryLines(shownOf([...new Set([...progress.made, ...undoable])])),
+    deliver(prepare, progress),
+  );
   const lines = keys ? summariseObjects(progress.made, keys).lines : [];
   return { lines, left: [...new Set(progress.left)], ...(!isDone && { unasked: true }) };
 }

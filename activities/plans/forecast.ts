@@ -177,7 +177,8 @@ export class Forecast {
       for (const each of unknown)
         this.warnings.push(`${each} cannot be opened to see which cluster's it is, so it stays and is not counted.`);
       const removals = surplus.map((subject) => ({ step: 'snapshot', action: 'remove', subject, irreversible: true }));
-      const changes = [{ step: 'snapshot', action: 'write', subject: path }, ...removals];
+      // Its name has the time, which must not tell one plan from another.
+      const changes = [{ step: 'snapshot', action: 'write', subject: path, incidental: true }, ...removals];
       return { result: { path, bytes: 0, encrypted: false, removed: [] }, changes };
     },
     // A removal's own line says that its host is cleaned.

@@ -1,17 +1,21 @@
 // What a workflow would do. A plan reads straight from the hosts, and writes nothing.
 import { scryptSync } from 'node:crypto';
+import { CLUSTER } from '../../policy/actions.js';
 import { canonical, fieldsOf } from '../../policy/fields.js';
+import { grouped, shared } from '../../policy/group.js';
+import { listNames } from '../../policy/outcome.js';
+import { outlineOf, placeOf } from '../../policy/outline.js';
 import { Run } from '../../policy/run.js';
-import { describeFileDrift } from '../../policy/wording.js';
+import { describeFileDrift, MOST_GATE_LINES } from '../../policy/wording.js';
 import { clusterWarnings } from '../../schemas/cluster/warnings.js';
 import { describeProblem } from '../../schemas/issues.js';
-import type { InputOf } from '../../schemas/protocol/activities.js';
+import type { InputOf, ResultOf } from '../../schemas/protocol/activities.js';
 import type { Binding } from '../../schemas/protocol/findings.js';
 import type { RunInput, RunName } from '../../schemas/protocol/inputs.js';
 import type { Plan, PlannedChange } from '../../schemas/protocol/plan.js';
 import type { KeyBundle } from '../../schemas/stored/keys.js';
 import type { Context } from '../context.js';
-import { subjectDigest } from '../remote/change.js';
+import { isIrreversible, subjectDigest, summaryLines } from '../remote/change.js';
 import { keyedDigest } from '../secrets/resolve.js';
 import { Forecast } from './forecast.js';
 import { readsOf, type Reads } from './reads.js';
@@ -54,9 +58,10 @@ function shown(change: Found, redact: (text: string) => string): PlannedChange {
   return {
     ...{ host, step, action, subject, why: safeWhy, diff: safeDiff, details },
     disruptive,
-    irreversible: loss || !!change.irreversible || action === 'install' || action === 'load',
+    irreversible: isIrreversible(change),
     needsApproval: loss || gate !== undefined,
     deletes: gate === 'deletion',
+    drains: change.drains,
   };
 }
 
@@ -126,4 +131,38 @@ export async function bindPlan(context: Context, { workflow, input }: InputOf<'b
     objects: forecast.knowsObjects && !isOpenEnded ? indexOf() : undefined,
     subjects: [...lists.keys()].map((list) => list.split(',')),
   };
+}
+
+/** The whole plan as a gate asks about it. Hosts with the same change are shown once, and what most of them share first. */
+export async function proposePlan(
+  context: Context,
+  { workflow, input }: InputOf<'proposePlan'>,
+): Promise<ResultOf<'proposePlan'>> {
+  const { plan } = await planIn(context, workflow, input);
+  const { changes, undoes, restarts, drains, losses } = outlineOf(plan);
+  const blocks = [...grouped(changes, ({ step }) => step).values()]
+    .flatMap((inStep) =>
+      shared(inStep.map((change) => ({ place: placeOf(change), text: summaryLines([change]).join('\n') }))),
+    )
+    .toSorted((a, b) => b.places.length - a.places.length)
+    .slice(0, MOST_GATE_LINES);
+  const summary = { digest: plan.digest, disruptive: restarts.length > 0, losses: [] };
+  const effects = {
+    restarts: restarts.slice(0, MOST_PROBLEMS),
+    drains: drains.length > 0 ? [listNames(drains)] : [],
+    losses: losses.slice(0, MOST_PROBLEMS),
+  };
+  return [
+    {
+      where: CLUSTER,
+      ...summary,
+      lines: [...undoes, ...(changes.length > 0 && plan.caveat ? [plan.caveat] : [])],
+      effects,
+    },
+    ...blocks.map(({ places, texts }) => ({
+      where: listNames(places),
+      ...summary,
+      lines: texts.flatMap((text) => text.split('\n')).slice(0, MOST_GATE_LINES),
+    })),
+  ];
 }

@@ -23,6 +23,7 @@ export interface Found extends Omit<Change, 'action' | 'operations' | 'undo'> {
   host?: string | undefined;
   step: string;
   action: string;
+  drains?: string[] | undefined;
 }
 
 /** What an activity would give, and the changes that it would make, learnt without making them. */
@@ -34,10 +35,11 @@ export interface Prediction {
 /** `input` is the activity's own. */
 export type Predict = (activity: ActivityName, input: object) => Promise<Prediction>;
 
-function asChange(step: string, { sentence, host, irreversible, needsApproval }: Statement): Found {
+function asChange(step: string, { sentence, host, irreversible, needsApproval, drains }: Statement): Found {
   const [action = '', ...rest] = sentence.split(' ');
   const gate = needsApproval ? (irreversible && action === 'remove' ? 'deletion' : 'overwrite') : undefined;
-  return { host, step, action, subject: rest.join(' '), disruptive: true, irreversible, gate };
+  const drained = drains === true ? [host ?? CLUSTER] : drains;
+  return { host, step, action, subject: rest.join(' '), disruptive: true, irreversible, gate, drains: drained };
 }
 
 export class Walk {

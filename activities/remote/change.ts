@@ -55,12 +55,14 @@ const MOST_DIFF_LINES = 12;
 const MOST_COLUMNS = 240;
 const MOST_CHARACTERS = 4096;
 
-export function headline({ action, subject, why }: Change): string {
+type Described = Pick<Change, 'subject' | 'why' | 'diff'> & { action: string };
+
+export function headline({ action, subject, why }: Described): string {
   return `${action} ${subject}${why ? ` (${why})` : ''}`;
 }
 
 /** A line is never cut: the redactor would not know the half of a secret. */
-function changedLines({ action, diff = '' }: Change): string[] {
+function changedLines({ action, diff = '' }: Described): string[] {
   const lines = action === 'create' ? [] : diff.split('\n').filter((line) => /^[+-]/.test(line));
   const rest = lines.length - MOST_DIFF_LINES;
   return [
@@ -72,7 +74,7 @@ function changedLines({ action, diff = '' }: Change): string[] {
 }
 
 /** As many lines as a history has room for. What changes comes first, and diffs get the room that is left. */
-function summaryLines(changes: Change[]): string[] {
+export function summaryLines(changes: Described[]): string[] {
   let [lines, characters] = [MOST_LINES, MOST_CHARACTERS];
   const fits = (more: string[]): boolean => {
     const { length } = more.join('');
@@ -88,12 +90,33 @@ function summaryLines(changes: Change[]): string[] {
   ];
 }
 
+/** Packages and images stay, whatever is rolled back. */
+export const isIrreversible = ({
+  loss,
+  irreversible,
+  action,
+}: Pick<Change, 'loss' | 'irreversible'> & Described): boolean =>
+  !!loss || !!irreversible || action === 'install' || action === 'load';
+
+function effectsOf(changes: Change[]): ChangeSummary['effects'] {
+  const restarts = changes.filter(
+    ({ action, disruptive }) => action === 'restart' || (action === 'stop' && disruptive),
+  );
+  const losses = changes.filter(isIrreversible).slice(0, MOST_LINES).map(headline);
+  if (restarts.length + losses.length === 0) return undefined;
+  return {
+    restarts: restarts.map(({ action, subject }) => (action === 'stop' ? `${subject} (stops)` : subject)),
+    losses,
+  };
+}
+
 export function summarise(changes: Change[], keys: KeyBundle): ChangeSummary {
   return {
     lines: summaryLines(changes),
     digest: keyedDigest(keys, ...changes.flatMap((change) => [headline(change), change.fingerprint ?? ''])),
     disruptive: changes.some((change) => change.disruptive),
     losses: changes.filter((change) => change.loss).map(headline),
+    effects: effectsOf(changes),
   };
 }
 

@@ -67,9 +67,9 @@ function flagsSetIn({ controlPlane, etcd, kubelet, kubeProxy, groups }: Settings
 /** The error with what can be quoted or, where a reference may be in that, only the file's flags that it names. */
 export function explained(error: unknown, settings: Settings): unknown {
   if (!(error instanceof CommitFailure)) return error;
-  const { verdict, message, quotable, transient, withheld, step } = error;
+  const { verdict, message, quotable, transient, withheld, step, attempted } = error;
   const worded = (lines: string[], rest: string | undefined): SlipwayError =>
-    Object.assign(new SlipwayError(lines.join('\n  '), { transient, withheld: rest }), { step });
+    Object.assign(new SlipwayError(lines.join('\n  '), { transient, withheld: rest }), { step, attempted });
   if (!feedsDaemons(settings))
     return worded([verdict, ...quotable], withheld === quotable.join('\n') ? undefined : withheld);
   const mentioned = flagsIn(quotable.join('\n'));

@@ -5,6 +5,7 @@ import { namesOfHosts, runStep, runStepOnHosts, type Actions } from '../actions.
 import type { Run } from '../run.js';
 import { describeRestore } from '../wording.js';
 import { startControlPlane } from './build.js';
+import { requireExpectedPlan } from './claim.js';
 import { surveyAgain } from './converge.js';
 import { approveLoss, gateBefore } from './gates.js';
 import { followRecord, preflight } from './preflight.js';
@@ -16,6 +17,7 @@ type Restore = Run<InputOfWorkflow<'restore'>>;
 /** It changes no host, so it claims nothing. */
 export function* writeBackup(run: Run): Actions {
   const { now: createdAt } = yield* followRecord(run);
+  yield* requireExpectedPlan(run);
   yield* gateBefore(run, 'snapshot', "write etcd's data, the keys and the record to an archive");
   const { removed, ...archive } = yield* runStep('snapshot', 'takeBackup', { spec: run.spec, createdAt });
   run.tell({ archive, results: [`Wrote ${archive.path}.`, ...removed.slice(0, 20).map((path) => `Removed ${path}.`)] });
@@ -25,7 +27,8 @@ export function* writeBackup(run: Run): Actions {
 export function* approveRestore(run: Restore): Actions {
   yield* preflight(run, { from: run.input.from });
   const { origin = '', leaving, bringsOldKeys } = run.findings.opening;
-  yield* approveLoss('restore', describeRestore(origin, namesOfHosts(leaving), bringsOldKeys));
+  const restarts = ['etcd and the control plane, on all hosts at once'];
+  yield* approveLoss('restore', describeRestore(origin, namesOfHosts(leaving), bringsOldKeys), { restarts });
 }
 
 /** One control plane starts etcd from the saved data, and the others then join it. */

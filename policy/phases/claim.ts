@@ -1,7 +1,8 @@
 // A run's right to write: who else holds the cluster, the plan that the run is bound to, and the claim itself.
 import type { ClaimRequest } from '../../schemas/protocol/requests.js';
 import { versionsAsked, versionsOf } from '../../schemas/stored/record.js';
-import { call, proposing, RunFailure, type Actions } from '../actions.js';
+import { call, proposing, RunFailure, type Actions, type Proposal } from '../actions.js';
+import { asksAboutPlan } from '../approvers.js';
 import type { Run } from '../run.js';
 import { surveyAgain } from './converge.js';
 import { requireApproval } from './gates.js';
@@ -42,12 +43,23 @@ export function* approveOverwrites(run: Run, lines: string[] = []): Actions {
   if (decision?.gate) run.tell({ warnings: lines.map((line) => `${decision.by} agreed to ${line}.`) });
 }
 
+function* approvePlan(run: Run): Actions {
+  const { workflow, input } = run;
+  if (!asksAboutPlan(workflow, run.spec.run)) return;
+  yield* requireExpectedPlan(run);
+  function* propose(): Actions<Proposal> {
+    return (yield* call('plan', 'proposePlan', { workflow, input })).map(({ where, ...changes }) => [where, changes]);
+  }
+  yield* requireApproval({ step: 'plan', kind: 'step', propose });
+}
+
 export function* claimWith(
   run: Run,
   request: Pick<ClaimRequest, 'revision' | 'highestSeen' | 'goal' | 'from' | 'adopts'>,
 ): Actions {
   const { workflow, purpose, input } = run;
   const { by, note, takeOver, directory, waivedOnce } = input;
+  yield* approvePlan(run);
   yield* requireExpectedPlan(run);
   const file = { versions: versionsAsked(input.spec, versionsOf(run.spec)), directory, waivedOnce };
   const asked = { ...request, purpose, run: { workflow, by, note }, takeOver, file };

@@ -6,12 +6,13 @@ import { turns, turnsWithCanary } from '../turns.js';
 import { awaitCanary, gateBefore } from './gates.js';
 import { PODS, proveTurn, STORE } from './proof.js';
 
-export const DRAINING = { shows: [{ sentence: 'drain the node', irreversible: true }] };
+export const DRAINING = { shows: [{ sentence: 'drain the node', irreversible: true, drains: true as const }] };
 
 /** A node that was cordoned already stays so. A rollback lifts the run's own cordons. */
 export function* drainNodes(run: Run, hosts: Target[], extras?: Pick<Call, 'shows'>): Actions {
   if (hosts.length === 0) return;
-  yield* gateBefore(run, 'drain', `drain ${listNames(namesOfHosts(hosts))}`);
+  const names = listNames(namesOfHosts(hosts));
+  yield* gateBefore(run, 'drain', `drain ${names}`, { drains: [names] });
   run.willChange('cordons');
   yield* runStepOnHosts('drain', 'drainNode', hosts, {}, extras);
 }

@@ -1,3 +1,4 @@
+import type { Effects } from '../../schemas/protocol/scope.js';
 import type { Decision } from '../../schemas/stored/record.js';
 import { askAtGate, proposing, RunFailure, type Actions, type AskAtGate, type Proposal } from '../actions.js';
 import type { Run } from '../run.js';
@@ -14,8 +15,8 @@ export function* requireApproval(
 }
 
 /** Asks about a loss that is known without asking a host. */
-export function approveLoss(step: string, lines: string[]): Actions<Decision | undefined> {
-  return requireApproval({ step, kind: 'deletion', propose: proposing(lines) });
+export function approveLoss(step: string, lines: string[], effects?: Partial<Effects>): Actions<Decision | undefined> {
+  return requireApproval({ step, kind: 'deletion', propose: proposing(lines, undefined, effects) });
 }
 
 export function isGated({ spec }: Run, step: string): boolean {
@@ -23,8 +24,13 @@ export function isGated({ spec }: Run, step: string): boolean {
 }
 
 /** The gate that `run.approveBefore` puts before a step. */
-export function* gateBefore(run: Run, step: string, what: string | (() => Actions<Proposal>)): Actions {
-  const propose = typeof what === 'string' ? proposing([what]) : what;
+export function* gateBefore(
+  run: Run,
+  step: string,
+  what: string | (() => Actions<Proposal>),
+  effects?: Partial<Effects>,
+): Actions {
+  const propose = typeof what === 'string' ? proposing([what], undefined, effects) : what;
   if (isGated(run, step)) yield* requireApproval({ step, kind: 'step', propose });
 }
 

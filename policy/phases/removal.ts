@@ -72,14 +72,15 @@ function* removeHosts(run: Run, role: Leaver['role']): Actions<boolean> {
     run.leftOut.size,
     run.spec.controlPlane,
   );
+  const drains = namesOfHosts(leaving.filter(({ alive }) => alive));
   yield { type: 'boundary', step: STEP };
   const { decision } = yield* askAtGate({
     step: STEP,
     kind: needsId ? 'grave' : 'deletion',
-    propose: proposing([...losses, ...outlook]),
+    propose: proposing([...losses, ...outlook], undefined, { drains }),
     isStep: false,
     shows: [
-      ...losses.map((sentence) => ({ sentence, irreversible: true, needsApproval: true })),
+      ...losses.map((sentence) => ({ sentence, irreversible: true, needsApproval: true, drains })),
       ...outlook.map((sentence) => ({ sentence })),
     ],
   });

@@ -17,6 +17,7 @@ import {
 } from '../actions.js';
 import { describeParts, describeRotation } from '../rotation.js';
 import type { Run } from '../run.js';
+import { counted } from '../words.js';
 import { cleanUp, prepareHosts, startControlPlane, startNodes } from './build.js';
 import { surveyAgain } from './converge.js';
 import { preflight } from './preflight.js';
@@ -120,18 +121,23 @@ function linesOf({ restartable: { names, count }, others }: Dependents): string[
 }
 
 /** Pods come and go, so a gate's ID leaves them out. */
-function listing(heading: string, pick: (found: Dependents) => Dependents): () => Actions<Proposal> {
+function listing(heading: string, pick: (found: Dependents) => Dependents, restarts = false): () => Actions<Proposal> {
   return function* () {
     const found = pick(yield* call(STEP, 'findDependents', {}));
     const lines = linesOf(found);
-    return yield* proposing(lines.length > 0 ? [heading, ...lines] : [], [heading, ...found.others])();
+    const effects = restarts ? { restarts: [counted(found.restartable.count, 'pod')] } : undefined;
+    return yield* proposing(lines.length > 0 ? [heading, ...lines] : [], [heading, ...found.others], effects)();
   };
 }
 
 function* offerRestart(run: Rotate): Actions {
   const sentence = 'restart the pods that may hold an old token or CA, within their disruption budgets';
   if (!has(run, 'ca', 'service-account')) return;
-  const propose = listing(`${sentence}; reject this to leave them running:`, (found) => ({ ...found, others: [] }));
+  const propose = listing(
+    `${sentence}; reject this to leave them running:`,
+    (found) => ({ ...found, others: [] }),
+    true,
+  );
   const shows = [{ sentence, needsApproval: true, irreversible: true }];
   const { decision } = yield* askAtGate({ step: 'restart-pods', kind: 'overwrite', isStep: true, propose, shows });
   if (decision?.verdict !== 'approved') return;

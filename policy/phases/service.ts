@@ -29,12 +29,14 @@ export function* maintainNodes(run: Maintenance): Actions {
   const { canary, command, reboot } = run.input;
   yield* inDrainedBatches(run, run.hosts, { canary, before: (batch) => spareQuorum(run, batch) }, function* (batch) {
     if (command) {
-      yield* gateBefore(run, 'command', `run the command on ${named(batch)}`);
+      yield* gateBefore(run, 'command', `run the command on ${named(batch)}`, {
+        losses: ['whatever the command does'],
+      });
       const shows = [{ sentence: 'run the command', irreversible: true }];
       yield* runStepOnHosts('command', 'runCommand', batch, { command }, { shows });
     }
     if (reboot) {
-      yield* gateBefore(run, 'reboot', `reboot ${named(batch)}`);
+      yield* gateBefore(run, 'reboot', `reboot ${named(batch)}`, { restarts: [`everything on ${named(batch)}`] });
       yield* runStepOnHosts('reboot', 'rebootHost', batch, {}, { shows: [{ sentence: 'reboot the host' }] });
     }
   });

@@ -180,7 +180,10 @@ export class Undo {
     }
     if (of.asked && of.drains && leaving.length > 0) {
       const lines = leaving.map((name) => `remove ${name}: drain it, delete its Node, and put it back as it was`);
-      yield* requireApproval({ step: 'remove', kind: 'deletion', propose: proposing(lines) }, false);
+      yield* requireApproval(
+        { step: 'remove', kind: 'deletion', propose: proposing(lines, undefined, { drains: leaving }) },
+        false,
+      );
       first = undefined;
     }
     const propose = (): Actions<Proposal> => this.#planHosts();

@@ -83,7 +83,9 @@ function* upgradeEtcd(run: Run, from: Versions, to: Versions): Actions {
   yield* convergeHosts(run, 'etcd', run.controlPlanes.slice(0, -1));
   // Until its last member has moved, etcd keeps to the old minor's format.
   if (minorOf(from.etcd) !== minorOf(to.etcd)) {
-    yield* approveLoss('etcd', [describeEtcdMinor(to.etcd)]);
+    yield* approveLoss('etcd', [describeEtcdMinor(to.etcd)], {
+      restarts: [`etcd on ${run.controlPlanes.at(-1)?.name}`],
+    });
     yield* passPointOfNoReturn(run);
   }
   yield* convergeHosts(run, 'etcd');

@@ -32,13 +32,30 @@ export const webhook = section({
   url: secretUrl.describe(
     "Where notices are posted. Use a reference if it holds a token, since text is kept in the run's history.",
   ),
+  consoleUrl: matching(/^https?:\/\/[^\s/@?#]+\/?$/, "the console's address", 'Write https://host or http://host:port.')
+    .optional()
+    .describe("The console's address, with no path, so that a notice links to its run."),
+});
+
+const approvers = section({
+  otherThanStarter: toggle.default(true).describe('Whether the one who started a run is barred from approving it.'),
+  names: listOf(
+    matching(/^\S(.{0,198}\S)?$/, "a person's name", 'Write it as history shows it, such as ana@example.com.'),
+  )
+    .default([])
+    .describe('The only people who may approve; anyone if empty.'),
 });
 
 export const run = section({
   onFailure: choice(['rollback', 'pause', 'keep'])
     .default('rollback')
     .describe('Whether a failed run undoes its changes, waits for you, or stops and leaves them.'),
-  approveBefore: listOf(choice(stepName.options)).default([]).describe('The steps that wait for approval.'),
+  approveBefore: listOf(choice(['plan', ...stepName.options]))
+    .default([])
+    .describe('The steps that wait for approval. With `plan`, the whole run does, before its first change.'),
+  approvers: approvers
+    .optional()
+    .describe('Who may approve. `--yes` then approves nothing, and an empty approveBefore counts as `[plan]`.'),
   approvalTimeoutSeconds: seconds.optional().describe('How long to wait for an approval; for ever if unset.'),
   readyTimeoutSeconds: seconds.default(180).describe('How long to wait for a node to be Ready.'),
   proofTimeoutSeconds: seconds

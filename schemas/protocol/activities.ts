@@ -84,7 +84,7 @@ const mayLag = true;
 const WHOLE = [''];
 const PROBLEMS = ['problems.message'];
 const FINDINGS = ['failures.message', 'excused.message', 'unchecked.message'];
-const SUMMARY = ['lines', 'losses', 'questions.*.lines'];
+const SUMMARY = ['lines', 'losses', 'questions.*.lines', 'effects.losses'];
 const PROPOSAL = { result: 'proposal', prose: SUMMARY } satisfies Partial<Traits>;
 const HOST_CHANGES = { result: 'changes', prose: WHOLE, touches: 'hosts', mayLag } satisfies Partial<Traits>;
 const RECORD = { uninterrupted: true, unlisted: true } as const;
@@ -97,6 +97,7 @@ export const ACTIVITIES = {
   findRollback: find<OfSpec & { by?: string }, RollbackTarget>({ prose: ['holder', 'overwrites', 'title'] }),
   findReset: find<OfSpec, ResetTarget>({ prose: ['holder', 'unreachable.message'] }),
   bindPlan: find<{ workflow: RunName; input: RunInput }, Binding>({ prose: PROBLEMS, opensArchive: () => true }),
+  proposePlan: find<{ workflow: RunName; input: RunInput }, (ChangeSummary & { where: string })[]>({ prose: SUMMARY }),
   awaitTurn: find<OfSpec>(),
   takeBackup: find<OfSpec & { createdAt: string }, NonNullable<RunSummary['archive']> & { removed: string[] }>({
     opensArchive: () => true,

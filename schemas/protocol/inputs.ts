@@ -26,6 +26,8 @@ export const runInput = z.strictObject({
   note: z.string().max(500).optional(),
   /** Where the cluster file lies, so that `history --file` can make its paths relative again. */
   directory: absolutePath.optional(),
+  /** The address of the console that started the run, for the links in its notices. */
+  consoleUrl: z.url().max(300).optional(),
   /** Those of `spec.run.waive` that are for this run alone, and so no part of the file that the record keeps. */
   waivedOnce: z.array(z.string()).optional(),
 });
@@ -79,7 +81,8 @@ export type InputOfWorkflow<Name extends WorkflowName> = z.infer<(typeof INPUTS)
 export type GivenInput<Name extends WorkflowName> = z.input<(typeof INPUTS)[Name]>;
 
 /** The same for two inputs that ask for the same work, whoever asks. */
-export function digestOfInput({ by, yes, takeOver, expect, note, directory, waivedOnce, ...work }: RunInput): string {
+export function digestOfInput(input: RunInput): string {
+  const { by, yes, takeOver, expect, note, directory, waivedOnce, consoleUrl, ...work } = input;
   return shortDigest(work);
 }
 

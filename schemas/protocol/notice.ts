@@ -13,6 +13,8 @@ export const notice = z.strictObject({
   at: z.string(),
   /** All of it, for people. */
   text: z.string(),
+  /** The run's page in the console. */
+  url: z.string().optional(),
   gate: z
     .object({ id: z.string(), step: z.string(), irreversible: z.boolean(), expiresAt: z.string().optional() })
     .optional(),
@@ -24,3 +26,6 @@ export type Notice = z.infer<typeof notice>;
 export const delivery = z.strictObject({ webhook, notice });
 
 export type Delivery = z.infer<typeof delivery>;
+
+/** Where a console shows a run, by its number or Temporal's ID. */
+export const pathOfRun = (cluster: string, run: number | string): string => `/clusters/${cluster}/runs/${run}`;

@@ -17,6 +17,8 @@ export interface PlannedChange {
   needsApproval: boolean;
   /** It deletes an object or a host, or makes Kubernetes delete one. */
   deletes: boolean;
+  /** The hosts whose pods it evicts. */
+  drains?: string[] | undefined;
 }
 
 export interface Plan {

@@ -1,10 +1,13 @@
 import { z } from 'zod';
 import { run } from '../cluster/run.js';
 import type { Decision, Unfinished } from '../stored/record.js';
-import type { Problem } from './scope.js';
+import type { Effects, Problem } from './scope.js';
 
 export const SIGNALS = ['pause', 'resume', 'approve', 'reject'] as const;
 export type SignalName = (typeof SIGNALS)[number];
+
+/** Tells who is about to cancel the run, and why. Temporal's own cancellation carries neither to a workflow. */
+export const CANCELLING_SIGNAL = 'cancelling';
 
 /** The optional argument of every signal. */
 export const signalInput = z.strictObject({
@@ -22,9 +25,11 @@ export type SignalInput = z.input<typeof resumeInput>;
 
 export type RunSettings = z.infer<typeof run>;
 
-/** A run cannot move to another queue, and keeps the waivers that it was started with. */
+/** A run cannot move to another queue, and keeps the waivers that it was started with. Nor can it shed its approvers. */
 export function takenUp(current: RunSettings, given: RunSettings): RunSettings {
-  return { ...given, taskQueue: current.taskQueue, waive: [...new Set([...current.waive, ...given.waive])] };
+  const { taskQueue, approvers, approveBefore } = current;
+  const waive = [...new Set([...current.waive, ...given.waive])];
+  return { ...given, ...(approvers && { approvers, approveBefore }), taskQueue, waive };
 }
 
 /** Gives the `RunSettings` that the run goes by now. */
@@ -50,6 +55,10 @@ export interface Gate {
   /** Only an approval that names this gate opens it. */
   irreversible: boolean;
   lines: string[];
+  /** Of what the gate asks about. `elsewhere` is what else the run is known to have in store. Unset in 0.1.0's runs. */
+  effects?: (Effects & { elsewhere: string[] }) | undefined;
+  /** Who may approve, where the file says. */
+  approvers?: RunSettings['approvers'];
   openedAt: string;
   expiresAt?: string | undefined;
 }

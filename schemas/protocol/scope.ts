@@ -82,6 +82,14 @@ export interface Problem {
   needsTunnel?: true;
 }
 
+/** What a person most needs to know before they approve a change. */
+export interface Effects {
+  restarts: string[];
+  drains: string[];
+  /** What no rollback takes back. */
+  losses: string[];
+}
+
 /** What a step would change in one place, small enough for a workflow's history. */
 export interface ChangeSummary {
   lines: string[];
@@ -90,6 +98,7 @@ export interface ChangeSummary {
   disruptive: boolean;
   /** Losses that no rollback makes good. Each needs approval. */
   losses: string[];
+  effects?: Partial<Effects> | undefined;
   /** What each kind of gate has to ask. */
   questions?: { overwrite?: Question; deletion?: Question };
 }

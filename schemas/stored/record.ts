@@ -15,7 +15,7 @@ const member = z.object({
 
 export const decision = z.object({
   gate: z.string().optional(),
-  verdict: z.enum(['approved', 'rejected', 'paused', 'resumed']),
+  verdict: z.enum(['approved', 'rejected', 'paused', 'resumed', 'cancelled']),
   by: z.string(),
   reason: z.string().optional(),
   at: z.string(),

@@ -200,15 +200,13 @@ describe('on the new cluster', () => {
         `\n3 +apply +succeeded .* ana\n +kubeProxy.extraArgs.v: set to 2\n +ben approved ${gate} at .*: read the diff\n$`,
       ),
     );
-    expect(await new Command(['report', cluster.file, '--run', '3'], elsewhere).ended).toMatchObject({
-      code: 1,
-      output: expect.stringContaining('does not have the history of run 3 (apply by ana'),
-    });
-
     const path = join(cluster.directory, 'run.html');
+    expect(await new Command(['report', cluster.file, '--out', path], elsewhere).ended).toMatchObject({ code: 0 });
+    expect(readFileSync(path, 'utf8')).toMatch(/run 3[^]*ben approved[^]*kubeProxy.extraArgs.v: set to 2/);
+
     expect(await cluster.json('report', '--run', '3', '--out', path)).toMatchObject({ number: 3, path });
     const page = readFileSync(path, 'utf8');
-    expect(page).toMatch(/ben approved[^]*kube-proxy took \d+ attempts[^]*id="changes"[^]*"added">.*--v&#x3D;2/);
+    expect(page).toMatch(/ben approved[^]*kube-proxy took \d+ attempts[^]*id="changes"[^]*"added">.*--v=2/);
     await cluster.json('report', '--run', '1', '--out', path);
     expect(readFileSync(path, 'utf8')).toContain('user ci added');
     for (const secret of [TOKEN, REGISTRY.password]) expect(readFileSync(path, 'utf8')).not.toContain(secret);

@@ -1,7 +1,9 @@
 // Reports in Chromium, of real workflows with stand-in activities. bootstrap.test.ts has a real cluster's.
 import { afterAll, beforeAll, expect, jest, test } from '@jest/globals';
-import { reportPage } from '../../cli/report/page.js';
+import { ApplicationFailure } from '@temporalio/common';
+import { reportOf } from '../../client/report.js';
 import { readTimeline, type Span, type Timeline } from '../../client/timeline.js';
+import { reportPage } from '../../views/report.js';
 import { openBrowser } from '../support/browser.js';
 import { LONG } from '../support/cluster.js';
 import { hostsOf } from '../support/spec.js';
@@ -21,7 +23,7 @@ afterAll(() => chromium?.browser.close());
 async function show(cluster: string, timeline: Timeline) {
   const { page } = chromium;
   await page.goto('about:blank');
-  await page.setContent(reportPage(cluster, timeline));
+  await page.setContent(reportPage(reportOf(cluster, timeline.runId, timeline, [])!));
   expect(await page.locator('script, img, link, iframe, [src], [href], [onerror]').count()).toBe(0);
   return (selector: string) => page.locator(selector).allTextContents();
 }
@@ -45,7 +47,7 @@ test("a fleet's run shows its children's work, a retry, a failure and an approva
   const read = async () => (await readTimeline(run.handle.client, run.handle.workflowId))!;
   const waiting = await show('fleet', await read());
   expect(await waiting('h1')).toEqual([expect.stringMatching(/^fleet: apply.* waiting$/)]);
-  expect(await waiting('#approvals summary')).toEqual([expect.stringContaining(`${id} was not answered`)]);
+  expect(await waiting('#approvals summary')).toEqual([expect.stringContaining(`${id} waits for an answer`)]);
 
   await run.signal('approve', { by: MARKUP, reason: MARKUP });
   await run.end();
@@ -62,6 +64,42 @@ test("a fleet's run shows its children's work, a retry, a failure and an approva
   expect(await texts('#retries pre')).toEqual([`kubelet exited\n  ${MARKUP}`, `the link dropped\n  ${MARKUP}`]);
   expect(await texts('#changes summary')).toEqual([expect.stringMatching(/^kubelet .* and 48 more$/)]);
   expect(await texts('#changes .added, #changes .removed')).toEqual(lines.slice(1));
+});
+
+test('a failed run shows the change that failed, those that were undone, and what the rollback did', async () => {
+  const run = await start({
+    spec: { hosts: hostsOf(1, 2) },
+    pending: { '*': { files: change() } },
+    on: {
+      applyHost({ host }) {
+        if (host.name !== 'w2') return ['update /etc/example'];
+        throw ApplicationFailure.nonRetryable('the disk is full', 'SlipwayError', { attempted: ['update /etc/big'] });
+      },
+      undoHost: ({ host }) => (host.name === 'w1' ? fail('it does not answer') : undefined),
+    },
+  });
+  await run.end();
+  const texts = await show('prod', (await readTimeline(run.handle.client, run.handle.workflowId))!);
+  const blocks = (await texts('#changes .block')).map((text) => text.replace('w2, cp1', 'cp1, w2'));
+  expect(blocks.sort()).toEqual([
+    'files failed, and was undone w2update /etc/big',
+    'files undone cp1update /etc/example',
+    'files w1update /etc/example',
+    'rollback NOT put back w1restore /etc/example',
+    'rollback put back cp1, w2restore /etc/example',
+  ]);
+
+  await chromium.page.setViewportSize({ width: 320, height: 600 });
+  const ticks = await chromium.page.evaluate<number[][]>(
+    `[...document.querySelectorAll('.ticks span')].filter((tick) => tick.checkVisibility()).map((tick) => {
+      const range = document.createRange();
+      range.selectNodeContents(tick);
+      return [range.getBoundingClientRect().left, range.getBoundingClientRect().right];
+    })`,
+  );
+  await chromium.page.setViewportSize({ width: 1600, height: 1200 });
+  expect([...ticks.flat(), 320]).toEqual([...ticks.flat(), 320].sort((a, b) => a - b));
+  expect(ticks).toHaveLength(3);
 });
 
 test('a cluster that never ran has no timeline', async () => {

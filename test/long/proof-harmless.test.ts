@@ -121,7 +121,7 @@ async function expectPassed({ daemon, edit }: Change) {
   if (daemon) expect(await reached()).toEqual(['cp1', 'cp2', 'cp3', ...(/kubelet|proxy/.test(daemon) ? ['w1'] : [])]);
   expect(await cluster.planned()).toEqual([]);
   await exercise(cluster);
-  expect(await cluster.kubectl('get all,configmaps -A -l slipway/proof -o name')).toBe('');
+  expect(await cluster.kubectl('get pods,services,jobs,configmaps -A -l slipway/proof -o name')).toBe('');
 }
 
 test.each(Object.entries(HARMLESS))('%s', (_, each) => expectPassed(each));

@@ -140,7 +140,7 @@ export class TestCluster {
   /** In long runs, each run that must succeed is bound to its plan, and so shows that it does nothing else. */
   private async binding(command: string, args: string[]): Promise<string[]> {
     if (!process.env.SLIPWAY_LONG || this.program || !args.includes('--yes')) return [];
-    if (command === 'backup' || args.includes('--expect') || args.includes('--plan')) return [];
+    if (args.includes('--expect') || args.includes('--plan')) return [];
     const { digest } = JSON.parse((await this.run(command, '--plan', '--json', ...args)).stdout);
     return digest ? ['--expect', digest] : [];
   }

@@ -147,6 +147,7 @@ export function fakeActivities(spec: ClusterSpec, world: World): Partial<Activit
     defragmentEtcd: async ({ host }) => `etcd on ${host.name}: from 9.0 to 2.0 MiB.`,
     takeBackup: async () => ({ path: '/backups/new.tar.age', bytes: 1000, encrypted: true, removed: [] }),
     bindPlan: async () => ({ digest: PLAN_DIGEST, problems: [], subjects: [], hosts: {} }),
+    proposePlan: async () => [],
     findReset: async () => ({
       uid: 'uid',
       hosts: targetsIn(spec),

@@ -2,7 +2,7 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, describe, expect, test } from '@jest/globals';
-import { lasting } from '../../cli/output.js';
+import { lasting } from '../../policy/words.js';
 import { harmless } from '../../client/text.js';
 import { Command } from '../support/cluster.js';
 import { hostsOf } from '../support/spec.js';

@@ -7,6 +7,7 @@ import { afterAll, expect, test } from '@jest/globals';
 import { Command, type CommanderError } from 'commander';
 import { parse } from 'yaml';
 import { addClusterCommands } from '../../cli/commands.js';
+import { addConsoleCommand } from '../../cli/console.js';
 import { addImportCommand } from '../../cli/import.js';
 import { addInitCommand } from '../../cli/init.js';
 import { addLabCommands } from '../../cli/lab.js';
@@ -26,7 +27,14 @@ const everyCommand = (command: Command): Command[] => command.commands.flatMap((
 function parser(write: (text: string) => void = () => undefined): Command {
   const program = new Command('slipway').version('0').exitOverride();
   program.configureOutput({ writeOut: write, writeErr: write });
-  for (const add of [addInitCommand, addClusterCommands, addImportCommand, addServiceCommands, addLabCommands])
+  for (const add of [
+    addInitCommand,
+    addClusterCommands,
+    addImportCommand,
+    addConsoleCommand,
+    addServiceCommands,
+    addLabCommands,
+  ])
     add(program);
   for (const command of everyCommand(program)) if (command.commands.length === 0) command.action(() => undefined);
   return program;
@@ -128,7 +136,7 @@ test.each(PAGES.filter((page) => offlineLines(page).length > 0))('what needs no 
   }
 });
 
-test("docker-compose.yml is pinned, checked and on loopback, and its worker's command parses", () => {
+test('docker-compose.yml is pinned, checked and on loopback, and its commands parse', () => {
   type Service = { image?: string; ports?: string[]; restart?: string; healthcheck?: object; command: string[] };
   const services: Record<string, Service> = parse(readFileSync('docker-compose.yml', 'utf8'), { merge: true }).services;
   for (const { image, ports = [], restart, healthcheck } of Object.values(services)) {
@@ -136,5 +144,5 @@ test("docker-compose.yml is pinned, checked and on loopback, and its worker's co
     for (const port of ports) expect(port).toMatch(/^127\.0\.0\.1:/);
     if (restart) expect(healthcheck).toHaveProperty('test');
   }
-  expect(refusals([services.worker!.command])).toEqual([]);
+  expect(refusals([services.worker!.command, services.console!.command])).toEqual([]);
 });

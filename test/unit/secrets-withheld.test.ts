@@ -7,7 +7,7 @@ import { CommitFailure, explained } from '../../activities/remote/explain.js';
 import { failureOf } from '../../activities/remote/said.js';
 import { clipped } from '../../activities/remote/withheld.js';
 import { blame } from '../../cli/blame.js';
-import { naming } from '../../cli/output.js';
+import { naming } from '../../client/text.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import { load, MINIMAL } from '../fixtures/config/load.js';
 import { outputOf } from '../support/observation.js';

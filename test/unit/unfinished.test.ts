@@ -1,5 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
-import { naming } from '../../cli/output.js';
+import { naming } from '../../client/text.js';
 import { describeOutcome, describeStop } from '../../policy/outcome.js';
 import { atCommitPoint, atEnd, onHop, onRemoval, withNewRun } from '../../policy/record.js';
 import { routeTo } from '../../policy/route.js';

@@ -2,12 +2,14 @@ import {
   condition,
   defineQuery,
   defineSignal,
+  patched,
   setCurrentDetails,
   setDefaultSignalHandler,
   setHandler,
   upsertMemo,
 } from '@temporalio/workflow';
 import type { ZodError } from 'zod';
+import { barredBy } from '../../policy/approvers.js';
 import { differingFields } from '../../policy/differences.js';
 import { describeFailure, listNames } from '../../policy/outcome.js';
 import type { Report, Run } from '../../policy/run.js';
@@ -16,6 +18,7 @@ import { describeIssues } from '../../schemas/issues.js';
 import { digestOfInput, type RunInput } from '../../schemas/protocol/inputs.js';
 import type { Notice } from '../../schemas/protocol/notice.js';
 import {
+  CANCELLING_SIGNAL,
   PROGRESS_QUERY,
   RECEIPT_QUERY,
   resumeInput,
@@ -38,10 +41,19 @@ import { detailsOf } from './details.js';
 
 const MOST_IGNORED = 20;
 const MOST_FAILURES = 20;
+const FOR_EVER = '36500 days';
 
 type Signal = ReturnType<typeof resumeInput.parse>;
 
 const now = (): string => new Date().toISOString();
+
+/** A run's own summary is fixed at its start. A timer's stands on the first page of Temporal's UI for as long as it runs. */
+function waitForPerson(what: string, isOver: () => boolean, timeoutSeconds?: number): Promise<unknown> {
+  if (!timeoutSeconds && !patched('named-waits')) return condition(isOver);
+  return condition(isOver, timeoutSeconds ? timeoutSeconds * 1000 : FOR_EVER, {
+    summary: `Waiting for a person to ${what}`,
+  });
+}
 
 function describeMalformed(error: ZodError): string {
   return error.issues.every(({ path }) => path[0] === 'run')
@@ -74,6 +86,7 @@ export class Control {
   private readonly steps = new Map<string, Map<string, HostState>>();
   private readonly receipts = new Map<string | undefined, Receipt>();
   private published = '';
+  private canceller: Signal | undefined;
 
   /** `onWait` hears that the run cannot go on without a person. */
   constructor(
@@ -88,6 +101,9 @@ export class Control {
     setHandler(defineQuery<Receipt | null, [string]>(RECEIPT_QUERY), (id) => this.receipts.get(id) ?? null);
     setHandler(defineQuery<RunSettings>(SETTINGS_QUERY), () => run.spec.run);
     for (const name of SIGNALS) setHandler(defineSignal<[unknown]>(name), (payload) => this.receive(name, payload));
+    setHandler(defineSignal<[unknown]>(CANCELLING_SIGNAL), (payload) => {
+      this.canceller ??= signalInput.safeParse(payload).data;
+    });
     setDefaultSignalHandler((name) =>
       this.ignore(name.slice(0, 50), `there is no such signal; there are ${SIGNALS.join(', ')}`),
     );
@@ -103,6 +119,10 @@ export class Control {
     this.status.failures.push(
       ...faults.slice(0, MOST_FAILURES).map(({ step, host, message }) => ({ step, host, message })),
     );
+  }
+
+  noteCancellation(): void {
+    if (this.canceller) this.record(undefined, 'cancelled', this.canceller);
   }
 
   /** A pause was for the way forward. */
@@ -132,7 +152,7 @@ export class Control {
   /** A place where the run can stop: before each step, and between the turns of a rolling one. */
   async boundary(step: string): Promise<void> {
     this.status.step = step;
-    if (this.status.pause) await this.as('paused', () => condition(() => !this.status.pause));
+    if (this.status.pause) await this.as('paused', () => waitForPerson('resume', () => !this.status.pause));
     this.publish();
   }
 
@@ -154,10 +174,7 @@ export class Control {
     this.status.gate = { ...gate, openedAt: now(), expiresAt };
     this.onWait('gate');
     try {
-      await this.as(
-        'waiting',
-        async () => void (await (timeoutSeconds ? condition(decided, timeoutSeconds * 1000) : condition(decided))),
-      );
+      await this.as('waiting', () => waitForPerson(`approve or reject ${gate.step}`, decided, timeoutSeconds));
     } finally {
       this.status.gate = undefined;
     }
@@ -177,7 +194,7 @@ export class Control {
     return decision;
   }
 
-  private async as(state: RunSummary['state'], wait: () => Promise<void>): Promise<void> {
+  private async as(state: RunSummary['state'], wait: () => Promise<unknown>): Promise<void> {
     const before = this.status.state;
     this.status.state = state;
     this.publish();
@@ -215,6 +232,8 @@ export class Control {
         return `it was for ${signal.gate}, and the open gate is ${gate.id}`;
       if (name === 'approve' && gate.irreversible && !signal.gate)
         return `${gate.id} cannot be undone, so an approval must name it`;
+      const barred = name === 'approve' && barredBy(gate.approvers, status.by, signal.by);
+      if (barred) return barred;
       status.gate = undefined;
       this.record(gate.id, name === 'approve' ? 'approved' : 'rejected', signal);
     }

@@ -22,6 +22,7 @@ function gateOf({ gate }: RunSummary): string[] {
   return [
     `Waiting for approval of ${gate.step}${gate.irreversible ? ', which cannot be undone' : ''}:`,
     verbatim(...gate.lines),
+    ...(gate.approvers ? ['`run.approvers` says who may approve.'] : []),
     `Send the signal \`approve\` or \`reject\` with \`{"gate": "${gate.id}", "by": "your name", "reason": "why"}\`.`,
   ];
 }

@@ -1,4 +1,5 @@
 import type { AskAtGate, Call, Proposal, Verdict } from '../../policy/actions.js';
+import { effectsOf } from '../../policy/effects.js';
 import type { Run } from '../../policy/run.js';
 import { linesOf } from '../../policy/wording.js';
 import { shortDigest } from '../../schemas/digest.js';
@@ -36,14 +37,17 @@ export class Gates {
     for (let proposal = first ?? (await propose()); ;) {
       const [id, lines] = [idOf(proposal), linesOf(proposal, pick)];
       if (lines.length === 0) return { proposal };
-      if (kind !== 'step' && kind !== 'grave' && input.yes)
+      if (kind !== 'step' && kind !== 'grave' && input.yes && !spec.run.approvers)
         return {
           proposal,
           decision: this.control.record(id, 'approved', { by: input.by, reason: 'approved in advance' }),
         };
       const isFinal = proposal.some(([, { questions }]) => questions?.deletion?.irreversible ?? true);
       const gate = { id, step, lines, irreversible: kind === 'grave' || (kind === 'deletion' && isFinal) };
-      const decision = await this.control.decide(gate, spec.run.approvalTimeoutSeconds);
+      const decision = await this.control.decide(
+        { ...gate, effects: effectsOf(this.run, gate, proposal), approvers: spec.run.approvers },
+        spec.run.approvalTimeoutSeconds,
+      );
       if (decision.verdict === 'rejected') return { proposal, decision };
       // A pause may last, so the changes are looked at again only after it.
       await this.control.boundary(step);

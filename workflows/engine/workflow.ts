@@ -38,8 +38,7 @@ export function workflowOf(name: RunName): (input: unknown) => Promise<RunSummar
     const run = new Run(name, input);
     const warn = (warning: string): unknown =>
       run.report.warnings.includes(warning) || run.tell({ warnings: [warning] });
-    const tell = (event: Notice['event']): Promise<void> =>
-      announce(run.spec.run.webhook, event, control.summary, warn);
+    const tell = (event: Notice['event']): Promise<void> => announce(run, event, control.summary, warn);
     const control: Control = new Control(run, (event) => void tell(event));
     const engine = new Engine(run, control);
     const note = (error: unknown): void =>
@@ -50,8 +49,10 @@ export function workflowOf(name: RunName): (input: unknown) => Promise<RunSummar
       return control.summary;
     } catch (error) {
       const cancelled = isCancellation(error);
-      if (cancelled) run.learn({ cancelled });
-      else note(error);
+      if (cancelled) {
+        run.learn({ cancelled });
+        control.noteCancellation();
+      } else note(error);
       await CancellationScope.nonCancellable(() => engine.perform(abandonRun(run))).catch(note);
       control.end(cancelled ? 'cancelled' : 'failed');
       if (run.spec.run.webhook && !cancelled) await tell('failed');

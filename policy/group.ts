@@ -1,3 +1,6 @@
+import { CLUSTER } from './actions.js';
+import { listNames } from './outcome.js';
+
 /** In the order in which each key first appears. */
 export function grouped<T>(items: T[], keyOf: (item: T) => string): Map<string, T[]> {
   const groups = new Map<string, T[]>();
@@ -30,4 +33,11 @@ export function shared(items: Placed[]): { texts: string[]; places: string[] }[]
     texts: same.map(({ text }) => text),
     places: same[0]?.places ?? [],
   }));
+}
+
+/** A line for each text, with its hosts. */
+export function tally(items: Placed[]): string[] {
+  return placesOf(items).map(
+    ({ text, places }) => `${text}${places.join() === CLUSTER ? '' : ` on ${listNames(places)}`}`,
+  );
 }

@@ -1,8 +1,8 @@
 // The timeline's rows: one for each step and wait, then one for each host.
-import type { Span, Timeline } from '../../client/timeline.js';
-import { listNames } from '../../policy/outcome.js';
-import { grouped } from '../group.js';
-import { counted, lasting } from '../output.js';
+import type { Span, Timeline } from '../client/timeline.js';
+import { listNames } from '../policy/outcome.js';
+import { grouped } from '../policy/group.js';
+import { counted, lasting } from '../policy/words.js';
 import { Scale, type Period } from './scale.js';
 
 const HOSTS_IN_SIGHT = 20;
@@ -18,7 +18,7 @@ interface Bar {
   title: string;
 }
 
-interface Row {
+export interface Row {
   label: string;
   bars: Bar[];
   note: string;

@@ -1,11 +1,10 @@
 // What every form of a plan says, before it is laid out.
-import { listNames } from '../policy/outcome.js';
-import { LOST } from '../policy/wording.js';
+import { listNames } from './outcome.js';
+import { LOST } from './wording.js';
 import type { Plan, PlannedChange } from '../schemas/protocol/plan.js';
-import { grouped, placesOf, shared } from './group.js';
-import { counted } from './output.js';
-
-const CLUSTER = 'cluster';
+import { CLUSTER } from './actions.js';
+import { grouped, shared, tally } from './group.js';
+import { counted } from './words.js';
 
 export interface Outline {
   /** Sentences on the run that a rollback undoes. */
@@ -16,6 +15,8 @@ export interface Outline {
   changes: PlannedChange[];
   total: string;
   restarts: string[];
+  /** The hosts whose pods are evicted. */
+  drains: string[];
   /** What waits at a gate and can be undone. */
   approvals: string[];
   losses: string[];
@@ -25,12 +26,8 @@ export const placeOf = ({ host }: PlannedChange): string => host ?? CLUSTER;
 export const titleOf = ({ action, subject, why }: PlannedChange): string =>
   `${action} ${subject}${why ? ` (${why})` : ''}`;
 
-/** A line for each thing, with its hosts. */
-function tally(changes: PlannedChange[], name: (change: PlannedChange) => string): string[] {
-  return placesOf(changes.map((change) => ({ place: placeOf(change), text: name(change) }))).map(
-    ({ text, places }) => `${text}${places.join() === CLUSTER ? '' : ` on ${listNames(places)}`}`,
-  );
-}
+const withHosts = (changes: PlannedChange[], name: (change: PlannedChange) => string): string[] =>
+  tally(changes.map((change) => ({ place: placeOf(change), text: name(change) })));
 
 function lossOf({ action, subject, needsApproval, details = [] }: PlannedChange): string {
   // What a restored file loses is the text that it has now.
@@ -63,9 +60,10 @@ export function outlineOf(plan: Plan): Outline {
       changes.length > 0
         ? `${counted(changes.length, 'change')}${deletions > 0 ? `, ${counted(deletions, 'deletion')}` : ''}.`
         : none,
-    restarts: tally(restarts, ({ action, subject }) => (action === 'reboot' ? 'everything' : subject)),
-    approvals: tally(asked, ({ action, subject }) => `${action} ${subject}`),
-    losses: tally(losses, lossOf),
+    restarts: withHosts(restarts, ({ action, subject }) => (action === 'reboot' ? 'everything' : subject)),
+    drains: [...new Set(changes.flatMap(({ drains = [] }) => drains))],
+    approvals: withHosts(asked, ({ action, subject }) => `${action} ${subject}`),
+    losses: withHosts(losses, lossOf),
   };
 }
 
