@@ -33,7 +33,7 @@ const activities = [
   ['etcd', 'addons'],
   ['host', 'objects', 'backup', 'bundle'],
   ['proof'],
-  ['cluster', 'rotation', 'adoption'],
+  ['cluster', 'rotation', 'adoption', 'transfer'],
   ['plans', 'inspect'],
   ['direct.ts', 'notify.ts'],
   ['index.ts'],

@@ -32,7 +32,7 @@ import {
   removeEtcdMember,
   undoEtcdJoins,
 } from './etcd/members.js';
-import { applyHost, applyHostSteps, planHost } from './host/converge.js';
+import { applyHostSteps, planHost } from './host/converge.js';
 import { rebootHost, runCommand } from './host/maintain.js';
 import { checkReachability } from './host/reachability.js';
 import { resetHost } from './host/reset.js';
@@ -59,6 +59,7 @@ import { compactEtcd, rewriteSecrets } from './rotation/secrets.js';
 import type { AllowList } from './secrets/references.js';
 import { readRecord } from './store/compare.js';
 import { beginHop, claimCluster, finishRun, markCommitPoint, noteRemoval } from './store/record.js';
+import { applyHostAndSeed, transferPrograms } from './transfer/index.js';
 
 /** For work that starts daemons with the run's own settings. An undo starts them with others, which are not known here. */
 function explaining<Input extends { scope: Scope; host: Target }, Result>(
@@ -90,7 +91,8 @@ const WORK: { [Name in ActivityName]: Work<Name> } = {
   surveyObjects,
   claimCluster,
   planHost,
-  applyHost: explaining(applyHost),
+  applyHost: explaining(applyHostAndSeed),
+  transferPrograms,
   applyHostSteps: explaining(applyHostSteps),
   planObjects,
   applyObjects,

@@ -27,7 +27,7 @@ const BINARIES = [
   artifact: join(project, `v${version}`, architecture(), name),
 }));
 
-async function withLab<T>(options: LabOptions & { name: string }, work: (lab: Lab) => Promise<T>): Promise<T> {
+export async function withLab<T>(options: LabOptions & { name: string }, work: (lab: Lab) => Promise<T>): Promise<T> {
   await labDown(options.name);
   const lab = await labUp(options);
   return work(lab).finally(() => lab.down());
@@ -84,11 +84,16 @@ interface HostOptions extends Pick<LabOptions, 'hosts' | 'controlPlanes'> {
   images?: string[];
 }
 
-/** Does the work on hosts that are booted for it alone. */
-export async function withHosts<T>({ images, ...size }: HostOptions, work: (hosts: Hosts) => Promise<T>): Promise<T> {
+/** Its `layer` has the files of a host that has everything, and its `artifacts` the programs among them. */
+export async function benchDirectory(): Promise<string> {
   const [artifacts, { repository }] = [await ensureArtifacts([OLD, NEW]), await ensureHostImage(console.error)];
   const recipe = [SETUP, repository, ...BINARIES.map(({ artifact }) => artifact)];
-  const directory = await cached('bench', recipe, (staging) => fillLayer(staging, artifacts));
+  return cached('bench', recipe, (staging) => fillLayer(staging, artifacts));
+}
+
+/** Does the work on hosts that are booted for it alone. */
+export async function withHosts<T>({ images, ...size }: HostOptions, work: (hosts: Hosts) => Promise<T>): Promise<T> {
+  const directory = await benchDirectory();
   return withLab({ name: 'bench', ...size, layer: join(directory, 'layer') }, async (lab) => {
     const load = ({ name, role }: Lab['hosts'][number]): Promise<string> => {
       const own = role === 'worker' ? [] : (images ?? []).flatMap((version) => [`${version}/*.tar`, 'etcd.tar']);

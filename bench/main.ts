@@ -2,10 +2,13 @@
 import { availableParallelism, cpus } from 'node:os';
 import { Argument, Command, InvalidArgumentError } from 'commander';
 import { SlipwayError } from '../schemas/failure.js';
+import { change } from './cases/change.js';
+import { cold, coldFleet } from './cases/cold.js';
 import { ha, upgrade } from './cases/five-hosts.js';
 import { fleet } from './cases/fleet.js';
 import { noop } from './cases/noop.js';
 import { singleProof, upgradeProof } from './cases/proof.js';
+import { render } from './cases/render.js';
 import { single } from './cases/single.js';
 import { startup } from './cases/startup.js';
 import { thousand } from './cases/thousand.js';
@@ -19,7 +22,11 @@ const CASES = {
   ha,
   'single-proof': singleProof,
   'upgrade-proof': upgradeProof,
+  change,
+  cold,
+  'cold-fleet': coldFleet,
   noop,
+  render,
   fleet,
   thousand,
 };
@@ -42,7 +49,7 @@ function describe(name: string, { target, medians, profiles, cpuSeconds, ratio, 
 }
 
 const program = new Command('npm run bench --')
-  .description('Measures Slipway beside its peers. All but startup and thousand need the lab, and so root.')
+  .description('Measures Slipway beside its peers. All but startup, render and thousand need the lab, and so root.')
   .addArgument(new Argument('[case...]', 'the cases to run (default: all)').choices(Object.keys(CASES)))
   .option('--rounds <count>', 'how many samples of each side', count, 5)
   .option('--json', 'print one line of JSON for each case')

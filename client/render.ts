@@ -1,8 +1,8 @@
-import { mkdir, writeFile } from 'node:fs/promises';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { Artifacts } from '../activities/artifacts/index.js';
 import { masked } from '../activities/secrets/resolve.js';
-import { file } from '../render/resource.js';
+import { file, type FileResource } from '../render/resource.js';
 import { renderTree } from '../render/tree.js';
 import { withChoices } from '../schemas/cluster/choices.js';
 import type { ClusterSpec } from '../schemas/cluster/index.js';
@@ -16,17 +16,20 @@ const OWNER_WRITES = 0o200;
 export async function writeRendered(spec: ClusterSpec, directory: string): Promise<string[]> {
   const choices = await new Artifacts(spec.kubernetes.artifacts).firstChoices(spec);
   const { hosts, ...settings } = withChoices(spec, choices);
-  const files = [
-    ...renderTree(masked(settings), hosts),
-    file('run.json', `${JSON.stringify({ version: 1, by: whoAmI(), spec }, null, 2)}\n`),
-  ];
-  try {
-    for (const { path, content, mode } of files) {
-      await mkdir(dirname(join(directory, path)), { recursive: true });
-      await writeFile(join(directory, path), content, { mode: mode | OWNER_WRITES });
+  const [paths, made] = [[] as string[], new Set<string>()];
+  // With a call for each of a fleet's many small files, waiting for the thread pool would be most of the time.
+  const write = ({ path, content, mode }: FileResource): void => {
+    const target = join(directory, path);
+    try {
+      if (!made.has(dirname(path))) mkdirSync(dirname(target), { recursive: true });
+      writeFileSync(target, content, { mode: mode | OWNER_WRITES });
+    } catch (error) {
+      throw new InputError(`Cannot write to ${directory}: ${(error as Error).message}`);
     }
-  } catch (error) {
-    throw new InputError(`Cannot write to ${directory}: ${(error as Error).message}`);
-  }
-  return files.map(({ path }) => path);
+    made.add(dirname(path));
+    paths.push(path);
+  };
+  for (const each of renderTree(masked(settings), hosts)) write(each);
+  write(file('run.json', `${JSON.stringify({ version: 1, by: whoAmI(), spec }, null, 2)}\n`));
+  return paths;
 }

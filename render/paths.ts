@@ -47,6 +47,8 @@ export const PORTS = {
   kubeProxyHealth: 10256,
   controllerManager: 10257,
   scheduler: 10259,
+  /** Open only while a host passes programs to another. */
+  transfer: 10261,
 } as const;
 
 export function caPath(authority: Authority, extension: 'crt' | 'key' = 'crt'): string {

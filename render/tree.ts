@@ -28,7 +28,7 @@ function filesOf(resource: Resource): FileResource[] {
 }
 
 /** The cluster as files, for people to read: a tree for each host, as for a common one, and the objects by step. */
-export function renderTree(cluster: Cluster, listed: ClusterSpec['hosts']): FileResource[] {
+export function* renderTree(cluster: Cluster, listed: ClusterSpec['hosts']): Generator<FileResource> {
   const hosts = listed.map((host) => ({
     ...host,
     nodeAddress: literalNodeAddress(host) ?? host.address,
@@ -36,19 +36,17 @@ export function renderTree(cluster: Cluster, listed: ClusterSpec['hosts']): File
       host.secondAddress ?? (isDualStack(cluster.network) ? `<second address of ${host.name}>` : undefined),
   }));
   const members = assignMembers(cluster.network.podCidr, hosts, []);
-  const onHosts = hosts.flatMap((host) => {
+  // Host by host, since each has a route to every other: a large fleet's files would not fit in memory.
+  for (const host of hosts) {
     const resources = renderHost({ cluster, host, members, facts: ASSUMED_FACTS, keys: PLACEHOLDER_KEYS });
-    return [...resources.values()]
+    yield* [...resources.values()]
       .flat()
       .flatMap(filesOf)
       .map((each) => ({ ...each, path: `${host.name}${each.path}` }));
+  }
+  yield* Object.entries(renderObjects({ cluster, hosts, members, upstreams: 'host' })).flatMap(([step, resources]) => {
+    const documents = resources.flatMap((each) => (each.kind === 'object' ? [toYaml(each.object)] : []));
+    // No host can have a name that starts with an underscore.
+    return documents.length > 0 ? [file(`_objects/${step}.yaml`, documents.join('---\n'))] : [];
   });
-  const objects = Object.entries(renderObjects({ cluster, hosts, members, upstreams: 'host' })).flatMap(
-    ([step, resources]) => {
-      const documents = resources.flatMap((each) => (each.kind === 'object' ? [toYaml(each.object)] : []));
-      // No host can have a name that starts with an underscore.
-      return documents.length > 0 ? [file(`_objects/${step}.yaml`, documents.join('---\n'))] : [];
-    },
-  );
-  return [...onHosts, ...objects];
 }

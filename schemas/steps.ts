@@ -17,6 +17,9 @@ export const HOST_STEPS = [
   'cleanup',
 ] as const;
 
+/** Those that install programs and images. */
+export const UPLOADING_STEPS = ['runtime', 'binaries'] as const;
+
 /** Add-ons come in three steps, since the nodes need the first and the other add-ons need the second. */
 const ADDON_STEPS = ['pod-network', 'dns', 'addons'] as const;
 

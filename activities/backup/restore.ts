@@ -1,7 +1,8 @@
 import { peerUrlOf } from '../../render/etcd.js';
 import type { InputOf } from '../../schemas/protocol/activities.js';
 import type { Context } from '../context.js';
-import { stage, type Operation } from '../remote/commit.js';
+import type { Operation } from '../remote/commit.js';
+import { stage } from '../remote/upload.js';
 import { STATE } from '../remote/script.js';
 import { snapshotIn } from '../store/archive.js';
 import { claimOf, commitTo, tokenOf } from '../store/record.js';

@@ -7,8 +7,9 @@ import type { Artifact } from '../artifacts/index.js';
 import type { Context } from '../context.js';
 import { checkQuorum } from '../etcd/members.js';
 import { requirePlanned, summarise } from '../remote/change.js';
-import { escaped, upload, type Operation } from '../remote/commit.js';
+import { escaped, type Operation } from '../remote/commit.js';
 import { journalled } from '../remote/journal.js';
+import { Meter, upload } from '../remote/upload.js';
 import type { Remote } from '../ssh/index.js';
 import { commitTo, tokenOf } from '../store/record.js';
 import { compareHost } from './compare-host.js';
@@ -35,9 +36,9 @@ export async function uploadAll(
   token: string,
   uploads: { step: HostStep; artifact: Artifact }[],
 ): Promise<void> {
-  const sent = await Promise.allSettled(
-    uploads.map(({ step, artifact }) => asPartOf(step, upload(context, remote, token, artifact))),
-  );
+  const meter = new Meter();
+  const sending = uploads.map(({ step, artifact }) => asPartOf(step, upload(context, remote, token, artifact, meter)));
+  const sent = await meter.during(context, Promise.allSettled(sending));
   for (const result of sent) if (result.status === 'rejected') throw result.reason;
 }
 
@@ -72,7 +73,8 @@ export async function applyHostSteps(context: Context, request: InputOf<'applyHo
   const cleans = steps.includes('cleanup');
   const dropped = cleans ? comparison.unwanted() : { paths: [], services: [] };
   const tidying: Operation[] = [
-    ...(uploads.length > 0 ? [['clear_stage'] satisfies Operation] : []),
+    // After `runtime`, the stage may still have what `binaries` is to install.
+    ...(uploads.length > 0 && steps.at(-1) !== 'runtime' ? [['clear_stage'] satisfies Operation] : []),
     ...(firstStart ? [['first_start', ''] satisfies Operation] : []),
     ...(cleans ? [['reload'] satisfies Operation] : []),
   ];

@@ -32,7 +32,8 @@ async function workOf(compared: ComparedHost): Promise<{ changes: StepChanges; p
   const pending = changes.map(([step, each]) => {
     const restarts = each.flatMap(({ action, subject }) => (action === 'restart' || action === 'start' ? subject : []));
     const disruptive = each.some(({ disruptive }) => disruptive);
-    return [step, step === 'control-plane' ? { disruptive, restarts } : { disruptive }];
+    const uploads = each.some(({ upload }) => upload);
+    return [step, { disruptive, ...(step === 'control-plane' && { restarts }), ...(uploads && { uploads }) }];
   });
   return { changes, pending: Object.fromEntries(pending) as HostWork };
 }

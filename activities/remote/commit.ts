@@ -1,11 +1,8 @@
 import { createHash } from 'node:crypto';
-import { createReadStream } from 'node:fs';
-import type { Readable } from 'node:stream';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { Claim } from '../../schemas/protocol/scope.js';
 import { hostIdentity, type Identity } from '../../schemas/stored/host.js';
 import { parseStored } from '../../schemas/stored/parse.js';
-import type { Artifact } from '../artifacts/index.js';
 import type { Context } from '../context.js';
 import type { Remote } from '../ssh/index.js';
 import { CommitFailure } from './explain.js';
@@ -15,7 +12,6 @@ import { runScript, script, STATE, type Output } from './script.js';
 export type { Operation };
 
 const STAGE = script('stage');
-const UPLOAD = script('upload');
 const JOB = base64(
   script(
     'api',
@@ -73,7 +69,7 @@ export function guards(token: string, { uid }: Pick<Claim, 'uid'>, cluster: stri
   ];
 }
 
-function failure(output: Output, fallback: string, transient: boolean, prefix = ''): SlipwayError {
+export function failure(output: Output, fallback: string, transient: boolean, prefix = ''): SlipwayError {
   return new CommitFailure(prefix + (output.values('fail')[0] ?? fallback), output, transient);
 }
 
@@ -95,20 +91,4 @@ export async function commit(context: Context, remote: Remote, operations: Opera
   if (status === undefined) throw failure(output, 'the commit was interrupted', true);
   if (status !== '0') throw failure(output, 'a command failed', false);
   return output;
-}
-
-/** Streams data to the host's stage, from which a commit takes it by its SHA-256. */
-export async function stage(
-  context: Context,
-  remote: Remote,
-  token: string,
-  { name, sha256: digest, open }: { name: string; sha256: string; open: () => Readable },
-): Promise<void> {
-  const output = await runScript(context, remote, UPLOAD, { args: [token, digest], stdin: open });
-  if (output.code !== 0) throw failure(output, 'writing failed', false, `cannot upload ${name}: `);
-}
-
-export async function upload(context: Context, remote: Remote, token: string, artifact: Artifact): Promise<void> {
-  const path = await artifact.fetch();
-  await stage(context, remote, token, { name: path, sha256: artifact.sha256, open: () => createReadStream(path) });
 }

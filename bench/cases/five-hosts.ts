@@ -41,7 +41,7 @@ function judged(samples: Samples, most: number): Result {
 export async function upgrade(rounds: number): Promise<Result> {
   const samples = new Samples();
   builds = await measure(rounds, samples);
-  return judged(samples, 0.5);
+  return judged(samples, 0.25);
 }
 
 /** Three control planes and two workers, to all Ready. */

@@ -21,18 +21,14 @@ async function applyNothing(slipway: Slipway, file: string, samples: Samples, na
 }
 
 async function overSlowLinks(slipway: Slipway, hosts: Hosts, rounds: number, samples: Samples): Promise<void> {
-  const links = await Promise.all(hosts.lab.hosts.map(({ address }) => slowLink(address, 50)));
-  const file = await clusterFile(hosts, {
-    hosts: hosts.lab.hosts.map(({ name, role, address }, index) => {
-      return { name, role, address: '127.0.0.1', nodeAddress: address, ssh: { port: links[index]?.port } };
-    }),
-  });
+  const link = await slowLink(hosts.lab, { roundTripMs: 50 });
+  const file = await clusterFile(hosts, { hosts: link.hosts });
   try {
     // This one writes the new addresses into the record.
     await slipway.run('apply', file);
     await alternate(rounds, [() => applyNothing(slipway, file, samples, 'slipway, 50 ms round trip')]);
   } finally {
-    for (const link of links) link.close();
+    link.close();
   }
 }
 
@@ -60,11 +56,12 @@ export async function noop(rounds: number): Promise<Result> {
     }),
   );
   const ratio = samples.ratio('slipway', 'ansible');
+  const coldRatio = samples.ratio('slipway, cold embedded start', 'slipway');
   return {
-    target: 'at most 0.1, and at most 3 execs on a host',
+    target: 'at most 0.03, a cold start at most 1.5 of a warm one, and at most 3 execs on a host',
     ...samples.table,
     ratio,
-    met: ratio <= 0.1 && Math.max(execs.standing, execs.cold) <= 3,
-    figures: { execs },
+    met: ratio <= 0.03 && coldRatio <= 1.5 && Math.max(execs.standing, execs.cold) <= 3,
+    figures: { execs, coldRatio },
   };
 }

@@ -30,5 +30,5 @@ export async function single(rounds: number): Promise<Result> {
     'static-pods': samples.ratio('static-pods', 'kubeadm'),
   };
   const ratio = Math.max(...Object.values(ratios));
-  return { target: 'at most 1.0 in both modes', ...samples.table, ratio, met: ratio <= 1, figures: { ratios } };
+  return { target: 'at most 0.9 in both modes', ...samples.table, ratio, met: ratio <= 0.9, figures: { ratios } };
 }

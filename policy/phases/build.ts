@@ -8,9 +8,11 @@ import { changesAllObjects, convergeHosts, convergeObjects, convergeTogether } f
 import { startEtcd } from './etcd.js';
 import { proveAll, proveParts, STORE } from './proof.js';
 import { commitPoint } from './record.js';
+import { seedOf, transferPrograms } from './transfer.js';
 
 export function* prepareHosts(run: Run): Actions {
-  yield* convergeHosts(run, 'packages');
+  yield* convergeHosts(run, 'packages', run.hosts, { seed: seedOf(run) });
+  yield* transferPrograms(run);
   yield* convergeTogether(run, ['runtime', 'binaries', 'certificates', 'files', 'network']);
 }
 

@@ -14,6 +14,7 @@ import { approveLoss, awaitCanary, gateBefore } from './gates.js';
 import { preflight } from './preflight.js';
 import { proveAll, proveRestart } from './proof.js';
 import { commitPoint, noteAmendment } from './record.js';
+import { transferPrograms } from './transfer.js';
 
 type Upgrade = Run<InputOfWorkflow<'upgrade'>>;
 
@@ -51,6 +52,7 @@ export function* stageVersions(run: Run): Actions {
   for (const versions of routeOf(run).stops) {
     run.aimAt(atVersions(run.spec, versions));
     yield* surveyAgain(run);
+    yield* transferPrograms(run, ['binaries']);
     yield* convergeHosts(run, 'binaries', run.hosts, { part: 'staging' });
     yield* runStepOnHosts('test-run', 'tryBinaries', run.hosts, {});
   }

@@ -120,6 +120,11 @@ export const ACTIVITIES = {
   planHost: readHost<StepOptions & { step: HostStep }, ChangeSummary>({ ...PROPOSAL, mayLag }),
   applyHost: writeHost<StepOptions & { step: HostStep }, string[]>(HOST_CHANGES),
   applyHostSteps: writeHost<StepOptions & { steps: HostStep[] }, string[]>(HOST_CHANGES),
+  /** `bystanders` are members that need nothing, and may have the programs. */
+  transferPrograms: write<{ hosts: Target[]; bystanders: Target[]; steps: readonly HostStep[] }>({
+    brisk,
+    unlisted: true,
+  }),
   tryBinaries: readHost({ mayLag }),
   confirmVersions: readHost<{ daemons: string[] }>(),
   runCommand: writeHost<{ command: string }>(),

@@ -138,7 +138,9 @@ export interface ObjectOutcome {
 export type Pending = Partial<Record<StepName, ChangeSummary>>;
 
 /** A host's steps with work, as small as can be, since a history holds one for each host. */
-export type HostWork = Partial<Record<HostStep, Pick<ChangeSummary, 'disruptive'> & { restarts?: string[] }>>;
+export type HostWork = Partial<
+  Record<HostStep, Pick<ChangeSummary, 'disruptive'> & { restarts?: string[]; uploads?: true }>
+>;
 
 /** Where cluster DNS sends other names: to each node's own resolvers, or to these addresses. */
 export type Upstreams = 'host' | string[];
@@ -187,6 +189,8 @@ export interface ObjectsRequest {
 export interface StepOptions {
   /** Of its step, only the binaries with nothing pointing at them yet, or only the API server. */
   part?: 'staging' | 'api-server';
+  /** For the packages step: the host that is sent its programs meanwhile. */
+  seed?: string | undefined;
   /** For the etcd step. */
   firstStart?: FirstStart;
 }

@@ -118,14 +118,14 @@ describe('for one person', () => {
     cluster.edit({ run: { approveBefore: null } });
     await page.goto(plan);
     await sees(page, '#plan .added', '--v=3');
-    const back = cluster.edit({ kubeProxy: { extraArgs: { 'no-such-flag': 1 } } });
+    const back = cluster.edit({ kubeProxy: { config: { clientConnection: { burst: -1 } } } });
     await press(page, 'Start apply');
     await sees(page, '#outcome', 'the plan is no longer');
 
     await page.goto(plan);
     await press(page, 'Start apply');
     await sees(page, 'h1', 'rolled-back');
-    await sees(page, '#changes .failed-undone .added', 'no-such-flag');
+    await sees(page, '#changes .failed-undone .added', 'burst: -1');
     back();
     expect(await verbosity()).toBe('--v=2');
   });

@@ -6,7 +6,7 @@ import { stringify } from 'yaml';
 import { joinPodNetwork } from '../../lab/kubeadm.js';
 import { installRelease, newestEtcd, rootOf } from '../../lab/kubeadm-programs.js';
 import { architecture } from '../../lab/machine.js';
-import { LONG, TestCluster } from '../support/cluster.js';
+import { eventually, LONG, TestCluster } from '../support/cluster.js';
 import {
   buildKubeadm,
   containerIds,
@@ -281,12 +281,21 @@ describe('one control plane with ECDSA keys and nftables', () => {
     await cluster.sh('w1', 'kubeadm upgrade node --ignore-preflight-errors all');
     await onHosts(cluster, 'systemctl restart kubelet');
     await cluster.kubectl('wait --for jsonpath={.status.nodeInfo.kubeletVersion}=v1.34.3 node --all --timeout 120s');
-    expect(await cluster.kubectl('get --raw /version')).toContain('v1.34.3');
-    await expectWorking(cluster);
+    // The new kubelet starts the static pods anew.
+    await eventually(
+      'the upgraded cluster',
+      async () => {
+        await cluster.kubectl('delete pod fresh --ignore-not-found');
+        expect(await cluster.kubectl('get --raw /version')).toContain('v1.34.3');
+        return expectWorking(cluster).then(() => true);
+      },
+      300,
+    );
   });
 
   test('and it is then adopted for good, in the same mode', async () => {
     await cluster.kubectl('-n kube-system rollout status daemonset/kube-proxy --timeout 120s');
+    await cluster.kubectl('-n kube-system wait --for condition=Ready pod --all --timeout 180s');
     await describeCluster(cluster);
     await cluster.json('adopt', '--yes');
     await cluster.json('adopt', '--finish', '--yes');

@@ -40,6 +40,7 @@ const SILENT: Name[] = [
   'deleteNodes',
   'runCommand',
   'rebootHost',
+  'transferPrograms',
   'tryBinaries',
   'saveSnapshot',
   'beginHop',
