@@ -141,7 +141,7 @@ describe('for one person', () => {
         if (command === 'rollback') await press(page, 'Approve');
         await sees(page, 'h1', 'succeeded');
       }
-      await sees(page, '#changes .undoing .removed', '--v=2');
+      await sees(page, '#changes .undoing', 'restore /etc/default/kube-proxy');
       expect(await verbosity()).toBe('');
       await page.goto(`${url}clusters/${cluster.lab.name}/runs/2`);
       await sees(page, '#changes .undone .added', '--v=2');

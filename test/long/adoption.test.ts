@@ -310,7 +310,7 @@ describe('an external etcd, and no kube-proxy', () => {
   afterAll(() => cluster?.down(), LONG);
 
   test('it is adopted for good, and both stay as they are', async () => {
-    cluster = await TestCluster.up({ name: 'long-adoption-external', hosts: 1 });
+    cluster = await TestCluster.up({ name: 'long-adoption-external', hosts: 2 });
     const [{ artifacts }, url] = [cluster.lab, 'http://127.0.0.1:12379'];
     copyFileSync(
       `${artifacts}/etcd/v${await newestEtcd(cluster.lab)}/${architecture()}/etcd`,

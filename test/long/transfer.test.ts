@@ -8,6 +8,8 @@ jest.setTimeout(LONG);
 
 const MIB = 2 ** 20;
 const KUBELET = binaryPath('kubernetes', '1.34.3', 'kubelet');
+/** Sends zeros without end in place of the files. */
+const LIAR = '#!/bin/sh\ncase $* in *:10261*) exec </dev/zero ;; esac\nexec /usr/bin/socat "$@"';
 
 let cluster: TestCluster;
 let link: Awaited<ReturnType<typeof slowLink>>;
@@ -26,7 +28,7 @@ async function sentBy(...args: string[]) {
     expect(
       await cluster.sh(
         name as string,
-        'ss -Hltn sport = :10261; pgrep -x socat; ls /var/lib/slipway/stage 2>/dev/null; true',
+        'ss -Hltn sport = :10261; pgrep -f LISTEN:1026[1]; ls /var/lib/slipway/stage 2>/dev/null; true',
       ),
     ).toBe('');
   return Object.fromEntries(sent) as Record<string, number>;
@@ -55,11 +57,7 @@ test('a host that lacks a program gets it from a control plane', async () => {
 });
 
 test.each([
-  [
-    'lies',
-    'printf \'#!/bin/sh\\ncat >/dev/null; exec /usr/bin/socat "$@" </dev/zero\\n\' >/usr/local/bin/socat; chmod +x /usr/local/bin/socat',
-    'rm /usr/local/bin/socat',
-  ],
+  ['lies', `install /dev/stdin /usr/local/bin/socat <<'END'\n${LIAR}\nEND`, 'rm /usr/local/bin/socat'],
   [
     'cannot be reached',
     'iptables -I INPUT -p tcp --dport 10261 -j DROP',

@@ -9,6 +9,7 @@ import { lacksKeysOf, moved, withNewKeys } from '../../policy/rotation.js';
 import { encryptionKeys, trustedCas } from '../../render/trust.js';
 import { firstChoices, withChoices } from '../../schemas/cluster/choices.js';
 import { KEY_PARTS, storedKeys, type KeyBundle, type KeyPart } from '../../schemas/stored/keys.js';
+import { HARMS } from '../support/benchmark.js';
 import { resourcesOf, specOf } from '../support/spec.js';
 import { parse } from 'yaml';
 
@@ -93,51 +94,6 @@ describe('the benchmark', () => {
     expect(new Set(CONTROLS.map(({ id }) => id)).size).toBe(65);
     expect([failing(), failing({ auth: { tokens: [{ user: 'ci', token: { env: 'T' } }] } })]).toEqual([[], ['1.2.2']]);
   });
-
-  const HARMS = {
-    '1.2.2': 'token-auth-file=/tokens',
-    '1.2.4': 'kubelet-client-key=',
-    '1.2.5': 'kubelet-certificate-authority=',
-    '1.2.6': 'authorization-mode=AlwaysAllow',
-    '1.2.7': 'authorization-mode=RBAC',
-    '1.2.8': 'authorization-mode=Node',
-    '1.2.10': 'enable-admission-plugins=AlwaysAdmit',
-    '1.2.12': 'disable-admission-plugins=ServiceAccount',
-    '1.2.13': 'disable-admission-plugins=NamespaceLifecycle',
-    '1.2.14': 'enable-admission-plugins=',
-    '1.2.15': 'profiling',
-    '1.2.16': 'audit-log-path=',
-    '1.2.17': 'audit-log-maxage=29',
-    '1.2.18': 'audit-log-maxbackup=9',
-    '1.2.19': 'audit-log-maxsize=99',
-    '1.2.21': 'service-account-lookup=false',
-    '1.2.22': 'service-account-key-file=',
-    '1.2.23': 'etcd-keyfile=',
-    '1.2.24': 'tls-cert-file=',
-    '1.2.25': 'client-ca-file=',
-    '1.2.26': 'etcd-cafile=',
-    '1.2.30': 'service-account-extend-token-expiration',
-    '1.3.2': 'profiling=1',
-    '1.3.3': 'use-service-account-credentials=false',
-    '1.3.4': 'service-account-private-key-file=',
-    '1.3.5': 'root-ca-file=',
-    '1.3.6': 'feature-gates=A=true,RotateKubeletServerCertificate=false',
-    '1.3.7': 'bind-address=0.0.0.0',
-    '1.4.1': 'profiling=true',
-    '1.4.2': 'bind-address=::',
-    '2.1': 'key-file=',
-    '2.2': 'client-cert-auth=false',
-    '2.3': 'auto-tls',
-    '2.4': 'peer-cert-file=',
-    '2.5': 'peer-client-cert-auth=false',
-    '2.6': 'peer-auto-tls=true',
-    '4.2.1': 'anonymous-auth=true',
-    '4.2.2': 'authorization-mode=AlwaysAllow',
-    '4.2.3': 'client-ca-file=',
-    '4.2.6': 'make-iptables-util-chains=false',
-    '4.2.10': 'rotate-certificates=false',
-    '4.3.1': 'metrics-bind-address=0.0.0.0:10249',
-  };
 
   test.each(CONTROLS)('$id fails when it is broken', ({ id, daemon, title, test: judge }) => {
     const sound = rendered(daemon);
