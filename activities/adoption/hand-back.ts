@@ -10,6 +10,7 @@ import { idOf } from '../kube/objects.js';
 import { entriesIn, INVENTORY } from '../kube/owned.js';
 import { getEach, SYSTEM } from './addons.js';
 import { ailmentsOf, kubeadmServer } from './health.js';
+import { NewPods } from './new-pods.js';
 import { RBAC, removal, send } from './objects.js';
 
 const INVENTORY_PATH = `${SYSTEM}/configmaps/${INVENTORY.metadata.name}`;
@@ -38,7 +39,7 @@ async function renewals(context: Context, server: Server): Promise<Map<string, s
 }
 
 /** A condition may be from before the daemons were changed, so each lease must also be renewed from now on. */
-export async function handBack(context: Context, { scope }: InputOf<'handBack'>): Promise<string[]> {
+export async function handBack(context: Context, { scope, hosts }: InputOf<'handBack'>): Promise<string[]> {
   const { settings } = scope;
   const servers = await Promise.all(
     scope.controlPlanes.map(async (host) =>
@@ -53,6 +54,7 @@ export async function handBack(context: Context, { scope }: InputOf<'handBack'>)
   const [server] = servers as [Server];
   await removeOwnObjects(context, server);
   const before = await renewals(context, server);
+  const pods = new NewPods(context, scope, server, hosts);
   for (const deadline = Date.now() + settings.run.readyTimeoutSeconds * 1000; ;) {
     await sleep(1000, undefined, { signal: context.signal });
     const silent = [...(await renewals(context, server))].filter(([name, time]) => time === before.get(name));
@@ -61,8 +63,12 @@ export async function handBack(context: Context, { scope }: InputOf<'handBack'>)
         ({ host, message }) => `${host}: ${message}`,
       ),
       ...silent.map(([name]) => `${name} has not renewed its lease`),
+      ...(await pods.look()),
     ];
-    if (symptoms.length === 0 || Date.now() > deadline) return symptoms;
+    if (symptoms.length === 0 || Date.now() > deadline) {
+      await pods.remove();
+      return symptoms;
+    }
     context.note(`waiting for kubeadm's daemons: ${symptoms[0]}`);
   }
 }

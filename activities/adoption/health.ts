@@ -1,14 +1,18 @@
 // Whether a cluster of kubeadm's works, by kubeadm's own credentials.
-import type { Node, Pod } from 'kubernetes-types/core/v1.js';
+import type { Node } from 'kubernetes-types/core/v1.js';
 import { httpsUrl } from '../../render/addresses.js';
 import { KUBEADM_PODS } from '../../render/adoption.js';
+import type { KubeObject } from '../../render/object.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { Problem } from '../../schemas/protocol/scope.js';
 import type { Context } from '../context.js';
 import { ask, get, isSuccess, type Server } from '../kube/api.js';
 import { listAll } from '../kube/list.js';
+import { isReady } from '../kube/objects.js';
 import type { Remote } from '../ssh/index.js';
 import { SYSTEM } from './addons.js';
+
+const NODES = '/api/v1/nodes';
 
 export const kubeadmServer = (remote: Remote, name: string, address: string, port: number): Server => ({
   name,
@@ -16,11 +20,7 @@ export const kubeadmServer = (remote: Remote, name: string, address: string, por
   kubeadmUrl: httpsUrl(address, port),
 });
 
-const isReady = ({ status }: Node | Pod): boolean =>
-  !!status?.conditions?.some((condition) => condition.type === 'Ready' && condition.status === 'True');
-
-export const listNodes = (context: Context, server: Server): Promise<Node[]> =>
-  listAll<Node>(context, server, '/api/v1/nodes');
+export const listNodes = (context: Context, server: Server): Promise<Node[]> => listAll<Node>(context, server, NODES);
 
 async function whyUnready(context: Context, server: Server): Promise<string | undefined> {
   try {
@@ -47,13 +47,13 @@ export async function ailmentsOf(
   );
   const [server] = servers;
   if (!server || ofServers.length > 0) return ofServers;
-  const nodes = await listNodes(context, server);
-  const pods = await listAll<Pod>(context, server, `${SYSTEM}/pods?labelSelector=tier%3Dcontrol-plane`);
-  const works = (name: string): boolean => pods.some((pod) => pod.metadata?.name === name && isReady(pod));
+  const nodes = await listAll<KubeObject>(context, server, NODES);
+  const pods = await listAll<KubeObject>(context, server, `${SYSTEM}/pods?labelSelector=tier%3Dcontrol-plane`);
+  const works = (name: string): boolean => pods.some((pod) => pod.metadata.name === name && isReady(pod));
   return [
     ...nodes
       .filter((node) => !isReady(node))
-      .map((node) => ({ host: node.metadata?.name, message: 'its Node is not Ready' })),
+      .map((node) => ({ host: node.metadata.name, message: 'its Node is not Ready' })),
     ...servers.flatMap(({ name: host }) =>
       KUBEADM_PODS.filter((name) => (hasEtcd || name !== 'etcd') && !works(`${name}-${host}`)).map((name) => ({
         host,

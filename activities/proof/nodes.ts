@@ -10,7 +10,7 @@ import { script } from '../remote/script.js';
 import { itemsOf, refusalOf, type ProofObjects } from './objects.js';
 import { orSilence, type Ailment, type Doubt, type Trial } from './trial.js';
 
-const PROVE_HOST = script('prove-host');
+export const PROVE_HOST = script('prove-host');
 /** For more than these, one list is quicker than a request for each. */
 const FEW_NODES = 20;
 /** Pods start side by side, so by the time that a few have, most have. */
@@ -64,7 +64,7 @@ export function ailmentOfNode(node: Node | undefined, started: number, renewed =
   return spent ? { nature: 'refusal', message: `its kubelet leaves no ${spent} for pods` } : undefined;
 }
 
-function ailmentOfPod(pod: Pod): Ailment | undefined {
+export function ailmentOfPod(pod: Pod): Ailment | undefined {
   const { phase, message, podIPs, ...status } = pod.status;
   const scheduled = conditionOf(pod, 'PodScheduled');
   if (conditionOf(pod, 'Ready')?.status === 'True' && podIPs) return undefined;

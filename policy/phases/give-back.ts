@@ -31,8 +31,10 @@ class GivingBack {
     const report = this.#report;
     if (this.#faults.length === 0) {
       const shows = [{ sentence: "remove Slipway's objects, and check the cluster with kubeadm's own credentials" }];
-      const symptoms = yield* attempt(call(STEP, 'handBack', {}, { shows }), (faults) => this.#fail(faults));
-      if (symptoms) Object.assign(report, { objects: true, healthy: symptoms.length === 0, symptoms });
+      const symptoms = yield* attempt(call(STEP, 'handBack', { hosts: this.hosts }, { shows }), (faults) =>
+        this.#fail(faults),
+      );
+      if (symptoms) Object.assign(report, { healthy: symptoms.length === 0, symptoms });
     }
     // Control planes last, so that the record lasts for another attempt.
     for (const role of ['worker', 'control-plane']) {
@@ -56,7 +58,9 @@ class GivingBack {
         this.#approved.push(...(questions?.overwrite?.ids ?? []));
         if (disruptive) this.#disruptive.add(name);
         if (lines.length > 0) this.#report.hosts.push(name);
-        this.run.tell({ warnings: losses.map((loss) => `${name}: ${loss}. The edit is in /var/lib/slipway-kept.`) });
+        this.run.tell({
+          warnings: losses.map((loss) => `${name}: ${loss}. The edit is moved to /var/lib/slipway-kept.`),
+        });
       }
     }
   }

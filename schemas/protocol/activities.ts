@@ -178,7 +178,7 @@ export const ACTIVITIES = {
   forgetKubeadm: writeHost<unknown, string[]>({ prose: WHOLE }),
   removeKubeadmObjects: write(),
   /** Gives what does not work, once the hosts are kubeadm's again. */
-  handBack: write<unknown, string[]>({ prose: WHOLE }),
+  handBack: write<{ hosts: Target[] }, string[]>({ prose: WHOLE }),
 
   undoEtcdJoins: write<UndoRange>({ brisk }),
   planHostUndo: writeHost<UndoRange, HostUndo>({ ...PROPOSAL, brisk }),

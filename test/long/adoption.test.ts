@@ -55,13 +55,48 @@ async function underLoad(midway: RegExp, ...args: string[]) {
   expect(await containerIds(cluster)).toBe(containers);
 }
 
+/** The drop-in makes one of Slipway's units fail as it starts, and leaves kubeadm's alone. */
+async function expectGivenBackAfterFailure(host: string, unit: string) {
+  const directory = `/run/systemd/system/${unit}.service.d`;
+  const failing = `[Service]\nExecStartPre=/usr/bin/test ! -e /etc/kubernetes/health/${unit}.curl\n`;
+  await cluster.sh(host, `install -D /dev/stdin ${directory}/fail.conf`, failing);
+  const { code, output } = await cluster
+    .run('adopt', '--yes')
+    .finally(() => cluster.sh(host, `rm -r ${directory}; systemctl daemon-reload`));
+  expect({ code, output }).toMatchObject({
+    code: 1,
+    output: expect.stringMatching(`kubeadm's again[^]*${unit} did not start[^]*is healthy`),
+  });
+  await expectKubeadms(cluster, files);
+  expect(await containerIds(cluster)).toBe(containers);
+}
+
+async function expectUpgradeByKubeadm(version: string) {
+  const names = cluster.lab.hosts.map(({ name }) => name);
+  for (const name of names) await installRelease(cluster.lab, name, version);
+  const lenient = '--ignore-preflight-errors all --skip-phases addon/coredns';
+  await cluster.sh('cp1', `kubeadm upgrade apply v${version} --yes ${lenient}`);
+  for (const name of names.slice(1)) await cluster.sh(name, `kubeadm upgrade node ${lenient}`);
+  await onHosts(cluster, 'systemctl restart kubelet');
+  // The new kubelet starts the static pods anew.
+  const works = async () => {
+    await cluster.kubectl(`wait --for jsonpath={.status.nodeInfo.kubeletVersion}=v${version} node --all`);
+    await cluster.kubectl('-n kube-system rollout status daemonset/kube-proxy --timeout 120s');
+    await cluster.kubectl('-n kube-system wait --for condition=Ready pod --all --timeout 60s');
+    await cluster.kubectl('delete pod fresh --ignore-not-found');
+    expect(await cluster.kubectl('get --raw /version')).toContain(`v${version}`);
+    return expectWorking(cluster).then(() => true);
+  };
+  await eventually('the upgraded cluster', works, 400);
+}
+
 describe('three control planes and two worker nodes, which encrypt and audit', () => {
   beforeAll(async () => {
     cluster = await TestCluster.up({
       name: 'long-adoption',
       hosts: 5,
       controlPlanes: 3,
-      kubernetes: '1.33.4',
+      kubernetes: '1.32.3',
       upgrades: true,
     });
     const providers = [
@@ -150,6 +185,12 @@ describe('three control planes and two worker nodes, which encrypt and audit', (
     expect(secrets.map((path) => statSync(path).mode & 0o777)).toEqual([0o600, 0o600, 0o600]);
   });
 
+  test.each([
+    ['cp2', 'etcd'],
+    ['cp3', 'kube-apiserver'],
+    ['w2', 'kubelet'],
+  ])('a failure on %s of %s gives it back', expectGivenBackAfterFailure);
+
   test('it is adopted with the Temporal worker killed midway, and nobody notices', async () => {
     await underLoad(/cp2: etcd running/);
     expect([await daemons(cluster), await secretsStoredAs(cluster)]).toEqual([['slipway'], ['k8s:enc:aescbc:v1:key1']]);
@@ -163,7 +204,11 @@ describe('three control planes and two worker nodes, which encrypt and audit', (
     expect(await password()).toBe('hunter2');
   });
 
+  test('kubeadm then upgrades it', () => expectUpgradeByKubeadm('1.33.4'));
+
   test('it is adopted again, and finished', async () => {
+    await describeCluster(cluster);
+    containers = await containerIds(cluster);
     await cluster.json('adopt', '--yes');
     await underLoad(/cp2: control-plane running/, '--finish');
     expect([await secretsStoredAs(cluster), await password(), await cluster.planned()]).toEqual([
@@ -247,55 +292,22 @@ describe('one control plane with ECDSA keys and nftables', () => {
     expect(await kubeadmFiles(cluster)).toEqual(files);
   });
 
-  /** Each drop-in makes one of Slipway's units fail as it starts, and leaves kubeadm's alone. */
   test.each([
     ['cp1', 'kube-apiserver'],
     ['cp1', 'etcd'],
     ['cp1', 'kube-scheduler'],
     ['w1', 'kube-api-proxy'],
     ['cp1', 'kubelet'],
-  ])('a failure on %s of %s gives it back', async (host, unit) => {
-    const directory = `/run/systemd/system/${unit}.service.d`;
-    const failing = `[Service]\nExecStartPre=/usr/bin/test ! -e /etc/kubernetes/health/${unit}.curl\n`;
-    await cluster.sh(host, `install -D /dev/stdin ${directory}/fail.conf`, failing);
-    const { code, output } = await cluster
-      .run('adopt', '--yes')
-      .finally(() => cluster.sh(host, `rm -r ${directory}; systemctl daemon-reload`));
-    expect({ code, output }).toMatchObject({
-      code: 1,
-      output: expect.stringMatching(`kubeadm's again[^]*${unit} did not start[^]*is healthy`),
-    });
-    await expectKubeadms(cluster, files);
-    expect(await containerIds(cluster)).toBe(containers);
-  });
+  ])('a failure on %s of %s gives it back', expectGivenBackAfterFailure);
 
   test('after an abort, kubeadm upgrades it', async () => {
     await cluster.json('adopt', '--yes');
     await cluster.json('adopt', '--abort', '--yes');
     await expectKubeadms(cluster, files);
-    for (const { name } of cluster.lab.hosts) await installRelease(cluster.lab, name, '1.34.3');
-    await cluster.sh(
-      'cp1',
-      'kubeadm upgrade apply v1.34.3 --yes --ignore-preflight-errors all --skip-phases addon/coredns',
-    );
-    await cluster.sh('w1', 'kubeadm upgrade node --ignore-preflight-errors all');
-    await onHosts(cluster, 'systemctl restart kubelet');
-    await cluster.kubectl('wait --for jsonpath={.status.nodeInfo.kubeletVersion}=v1.34.3 node --all --timeout 120s');
-    // The new kubelet starts the static pods anew.
-    await eventually(
-      'the upgraded cluster',
-      async () => {
-        await cluster.kubectl('delete pod fresh --ignore-not-found');
-        expect(await cluster.kubectl('get --raw /version')).toContain('v1.34.3');
-        return expectWorking(cluster).then(() => true);
-      },
-      300,
-    );
+    await expectUpgradeByKubeadm('1.34.3');
   });
 
   test('and it is then adopted for good, in the same mode', async () => {
-    await cluster.kubectl('-n kube-system rollout status daemonset/kube-proxy --timeout 120s');
-    await cluster.kubectl('-n kube-system wait --for condition=Ready pod --all --timeout 180s');
     await describeCluster(cluster);
     await cluster.json('adopt', '--yes');
     await cluster.json('adopt', '--finish', '--yes');

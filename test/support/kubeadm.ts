@@ -32,7 +32,7 @@ export async function buildKubeadm(cluster: TestCluster, options: KubeadmOptions
 
 /** Leaves the cluster's file with no more than the hosts' addresses and how to reach them, and has it described. */
 export async function describeCluster(cluster: TestCluster) {
-  const [out, { name, ssh }] = [join(cluster.directory, 'described.yaml'), cluster.spec];
+  const [out, { name, ssh }] = [join(cluster.directory, `described-${Date.now()}.yaml`), cluster.spec];
   const hosts = cluster.lab.hosts.map(({ address }) => address);
   cluster.spec = {};
   cluster.edit({ name, ssh, hosts, kubernetes: { artifacts: { directory: cluster.lab.artifacts } } });
