@@ -11,7 +11,7 @@ import { describeOutcome } from '../policy/outcome.js';
 import type { Run } from '../policy/run.js';
 import { describeIssues } from '../schemas/issues.js';
 import type { Activities } from '../schemas/protocol/activities.js';
-import { delivery, pathOfRun, type Delivery, type Notice } from '../schemas/protocol/notice.js';
+import { delivery, pathOfRun, type Notice } from '../schemas/protocol/notice.js';
 import type { RunSummary } from '../schemas/protocol/run.js';
 
 const { postNotice } = proxyActivities<Activities>({

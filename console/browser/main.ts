@@ -30,7 +30,7 @@ function show(page: Document): void {
   const gateOf = (): HTMLElement | null => document.querySelector('[data-gate]');
   const before = gateOf()?.id;
   document.title = page.title;
-  Idiomorph.morph(main as Element, page.querySelector('main') as Element, {
+  void Idiomorph.morph(main as Element, page.querySelector('main') as Element, {
     callbacks: {
       beforeAttributeUpdated: (name, node) =>
         !READERS.includes(name) && !(name === 'value' && (node as HTMLInputElement).name === 'reason'),
