@@ -5,6 +5,7 @@ import type { ClusterSpec } from '../schemas/cluster/index.js';
 import type { Activities } from '../schemas/protocol/activities.js';
 import type { ChangeSummary, HostWork, Target } from '../schemas/protocol/scope.js';
 import { HOST_STEPS, OBJECT_STEPS, type StepName } from '../schemas/steps.js';
+import { KEY_PARTS } from '../schemas/stored/keys.js';
 import { versionsOf } from '../schemas/stored/record.js';
 import { OLD } from './hosts.js';
 
@@ -14,7 +15,9 @@ const ONLY_ON: Partial<Record<StepName, Target['role']>> = {
   'addon-files': 'control-plane',
   'api-proxy': 'worker',
 };
+const RESTARTING: StepName[] = ['etcd', 'control-plane', 'kubelet', 'kube-proxy'];
 const UPGRADED: StepName[] = ['binaries', 'control-plane', 'kubelet', 'kube-proxy'];
+const ROTATED: StepName[] = ['certificates', 'files', ...RESTARTING];
 const LINES = Array.from(
   { length: 40 },
   (_, index) => `create /etc/kubernetes/ssl/a-file-of-the-usual-length-${index}.crt`,
@@ -28,13 +31,22 @@ const gives =
   (input: Input): Promise<Output> =>
     Promise.resolve(make(input));
 
-/** With `isBuilt`, the cluster runs the minor before the spec's. Otherwise its hosts are bare. */
-export function simulatedActivities(spec: ClusterSpec, isBuilt: () => boolean): Partial<Activities> {
+/** A bootstrap finds bare hosts, and an upgrade the minor before the spec's. */
+export function simulatedActivities(spec: ClusterSpec, workflow: () => string | undefined): Partial<Activities> {
+  const isBuilt = (): boolean => workflow() !== 'bootstrap';
+  /** The hosts that have been looked at since the keys last moved. */
+  let surveyed: Set<string> | undefined;
   const controlPlanes = spec.hosts.filter(({ role }) => role === 'control-plane').map(({ name }) => name);
   const change = (): ChangeSummary => ({ lines: LINES, digest: digest(), disruptive: false, losses: [] });
-  const pendingOn = ({ role }: Target): HostWork => {
-    const steps = (isBuilt() ? UPGRADED : HOST_STEPS).filter((step) => (ONLY_ON[step] ?? role) === role);
-    return Object.fromEntries(steps.map((step) => [step, { disruptive: isBuilt() && step !== 'binaries' }]));
+  const work = ({ role }: Target, steps: readonly StepName[]): HostWork => {
+    const own = steps.filter((step) => (ONLY_ON[step] ?? role) === role);
+    return Object.fromEntries(own.map((step) => [step, { disruptive: isBuilt() && RESTARTING.includes(step) }]));
+  };
+  const pendingOn = (host: Target): HostWork => {
+    if (workflow() !== 'rotate') return work(host, isBuilt() ? UPGRADED : HOST_STEPS);
+    const isDue = !!surveyed && !surveyed.has(host.name);
+    surveyed?.add(host.name);
+    return work(host, isDue ? ROTATED : []);
   };
   return {
     openCluster: gives(() => ({
@@ -64,7 +76,7 @@ export function simulatedActivities(spec: ClusterSpec, isBuilt: () => boolean): 
       resolvers: ['192.0.2.53', '192.0.2.54'],
       lastRun: 0,
     })),
-    pendingOnHost: gives(({ host, scope }) => (scope.claim?.amended === undefined ? pendingOn(host) : {})),
+    pendingOnHost: gives(({ host, scope }) => (surveyed || scope.claim?.amended === undefined ? pendingOn(host) : {})),
     checkReachability: gives(() => []),
     claimCluster: gives(() => ({ uid: 'uid', number: 1, pins: {}, proves: true })),
     prove: gives(() => ({ failures: [], excused: [], unchecked: [] })),
@@ -84,6 +96,15 @@ export function simulatedActivities(spec: ClusterSpec, isBuilt: () => boolean): 
     })),
     applyObjects: gives(() => ({ lines: LINES, left: [] })),
     awaitReady: gives(() => []),
+    findRotation: gives(() => ({ parts: [...KEY_PARTS], problems: [] })),
+    moveKeys: gives(({ move }) => void (surveyed = move === 'settle' ? surveyed : new Set())),
+    findDependents: gives(() => ({ restartable: { names: [], count: 0 }, others: [] })),
+    rewriteSecrets: gives(() => ''),
+    publishTrust: done,
+    awaitTokens: done,
+    forgetOldKeys: done,
+    compactEtcd: done,
+    defragmentEtcd: gives(({ host }) => `etcd on ${host.name}: from 90.0 to 20.0 MiB.`),
     promoteEtcdLearner: done,
     markCommitPoint: done,
     finishRun: done,

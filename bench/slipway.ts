@@ -19,7 +19,10 @@ import { profileOf } from './profile.js';
 
 type Ended = RunSummary & { runId: string };
 
+type Ready = Record<'address' | 'url', string>;
+
 export const MAIN = built('cli/main.js');
+const CONSOLE_PORT = 18_734;
 
 /** Writes the lab's cluster file with these changes, and gives its path. No peer is made to run cluster DNS either. */
 export async function clusterFile({ lab, artifacts }: Hosts, ...changes: Record<string, unknown>[]): Promise<string> {
@@ -45,7 +48,7 @@ export class Slipway {
 
   static standing<T>(workers: number, work: (slipway: Slipway) => Promise<T>): Promise<T> {
     return Slipway.embedded(async (slipway) => {
-      slipway.address = await slipway.serve('server');
+      slipway.address = (await slipway.serve('server')).address;
       for (let count = 0; count < workers; count++) await slipway.serve('worker', '--allow-file', LABS);
       return work(slipway);
     });
@@ -84,12 +87,20 @@ export class Slipway {
     return ['-u', 'TEMPORAL_ADDRESS', ...address, `SLIPWAY_STATE_DIR=${this.stateDir}`];
   }
 
-  /** Gives the server's address once the service is ready. */
-  private async serve(...args: string[]): Promise<string> {
+  /** Serves the console of a cluster file with this content, and gives its address. */
+  async console(content: Record<string, unknown>): Promise<string> {
+    const [file, key] = [join(this.stateDir, 'console.yaml'), join(this.stateDir, 'key')];
+    await run('ssh-keygen', ['-q', '-t', 'ed25519', '-N', '', '-f', key]);
+    await writeFile(file, stringify(merge(content, { ssh: { privateKey: { file: key } } })));
+    return (await this.serve('console', file, '--port', String(CONSOLE_PORT))).url;
+  }
+
+  /** Gives what the service says once it is ready. */
+  private async serve(...args: string[]): Promise<Ready> {
     const command = [...this.environment, process.execPath, MAIN, ...args, '--json'];
     const child = spawn('env', command, { stdio: ['ignore', 'pipe', 'ignore'] });
     this.services.push(child);
-    for await (const line of createInterface(child.stdout)) return (JSON.parse(line) as { address: string }).address;
+    for await (const line of createInterface(child.stdout)) return JSON.parse(line) as Ready;
     throw new SlipwayError(`slipway ${args[0]} did not start.`);
   }
 

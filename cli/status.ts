@@ -1,6 +1,13 @@
 import { quote } from 'shell-quote';
 import type { RunStatus } from '../client/index.js';
-import { byExpiry, readCertificates, readStatus, type ClusterStatus, type HostStatus } from '../client/status.js';
+import {
+  byExpiry,
+  describeServices,
+  readCertificates,
+  readStatus,
+  type ClusterStatus,
+  type HostStatus,
+} from '../client/status.js';
 import { WAYS_ON } from '../policy/adoption.js';
 import { commandOf } from '../policy/kinds.js';
 import { describeUnfinished } from '../policy/outcome.js';
@@ -19,8 +26,7 @@ const DUE_DAYS = 30;
 const NEARLY_FULL = 0.8;
 const NOT_HEALTHY = 3;
 
-function hostRow({ name, role, address, ready, version, unhealthy, error }: HostStatus): string[] {
-  const services = error?.split('\n')[0] ?? (unhealthy.length > 0 ? `not healthy: ${unhealthy.join(', ')}` : 'ok');
+function hostRow({ name, role, address, ready, version }: HostStatus, services: string): string[] {
   return [name, role, address, ready === undefined ? '-' : ready ? 'Ready' : 'NotReady', version ?? '-', services];
 }
 
@@ -28,7 +34,7 @@ function hostLines({ name, built, version, healthy, unfinished, hosts }: Cluster
   const verdict = healthy ? 'healthy' : unfinished ? `${unfinished.what} unfinished` : 'NOT healthy';
   const [heading = '', ...rows] = table([
     ['HOST', 'ROLE', 'ADDRESS', 'NODE', 'VERSION', 'SERVICES'],
-    ...hosts.map(hostRow),
+    ...hosts.map((host) => hostRow(host, describeServices(host, built))),
   ]);
   return [
     built

@@ -1,6 +1,6 @@
 import { directly } from '../activities/direct.js';
 import { listCertificates } from '../activities/inspect/certificates.js';
-import { clusterStatus, type ClusterStatus } from '../activities/inspect/status.js';
+import { clusterStatus, type ClusterStatus, type HostStatus } from '../activities/inspect/status.js';
 import type { ClusterSpec } from '../schemas/cluster/index.js';
 import { SlipwayError } from '../schemas/failure.js';
 import { hasTemporal, withRuns } from './connect.js';
@@ -38,3 +38,8 @@ export async function readStatus(
 
 export const readCertificates = (spec: ClusterSpec): ReturnType<typeof listCertificates> =>
   directly((context) => listCertificates(context, spec));
+
+/** In a cluster that is not built, a host with nothing unhealthy may have no services at all. */
+export function describeServices({ unhealthy, error }: HostStatus, built: boolean): string {
+  return error?.split('\n')[0] ?? (unhealthy.length > 0 ? `not healthy: ${unhealthy.join(', ')}` : built ? 'ok' : '-');
+}

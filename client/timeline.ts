@@ -50,6 +50,8 @@ export interface Timeline {
   /** Now, if the run is open. */
   to: number;
   summary: RunSummary | undefined;
+  /** The starter's. The record has it only once the run has claimed the cluster. */
+  note?: string | undefined;
   /** Of a run that was terminated. */
   stop?: Stop;
   /** Why Temporal says that it failed. */
@@ -129,6 +131,7 @@ class Reader {
   readonly spans: Traced[] = [];
   readonly gates = new Map<string, Gate>();
   missing = 0;
+  note: string | undefined;
   private readonly limit = pLimit(HISTORIES_AT_ONCE);
 
   constructor(private readonly client: WorkflowClient) {}
@@ -136,6 +139,9 @@ class Reader {
   /** Reads an execution and all its children. Gives the reason if it failed. */
   async follow(workflowId: string, runId: string): Promise<string | undefined> {
     const events = await this.limit(() => this.read(workflowId, runId));
+    const started = events[0]?.workflowExecutionStartedEventAttributes;
+    const note = !started?.parentWorkflowExecution && decoded<{ note?: unknown }>(started?.input?.payloads?.[0])?.note;
+    if (typeof note === 'string') this.note = note;
     const children = events.flatMap(
       (event) => event.childWorkflowExecutionStartedEventAttributes?.workflowExecution ?? [],
     );
@@ -180,6 +186,7 @@ export async function readTimeline(
     from: run.startTime.getTime(),
     to: run.closeTime?.getTime() ?? Date.now(),
     summary: run.memo?.[SUMMARY_MEMO] as RunSummary | undefined,
+    note: reader.note,
     failure,
     spans: reader.spans.sort((a, b) => a.from - b.from),
     gates: [...reader.gates.values()],

@@ -72,7 +72,7 @@ function waitsOf({ gates, summary, to }: Timeline): (Period & { label: string; n
   ];
   return openings.map(({ gate, label, since }) => {
     const end = decisions.find((each) => each.gate === gate && each.verdict !== 'paused' && each.at >= since);
-    const note = end ? `${end.verdict} by ${end.by}` : 'not answered';
+    const note = end ? `${end.verdict} by ${end.by}` : gate ? 'not answered' : 'not resumed';
     return { label, note, from: Date.parse(since), to: end ? Date.parse(end.at) : to };
   });
 }

@@ -44,7 +44,7 @@ function factsOf({ timeline, past, outcome }: RunReport): Parameters<typeof Fact
     [outcome === 'running' ? 'So far' : 'Took', to ? lasting(to - from) : undefined],
     ['Hosts', timeline && hostsIn(timeline.spans).length],
     ['Retries', timeline && retriesIn(timeline.spans)],
-    ['Note', past?.note],
+    ['Note', past?.note ?? timeline?.note],
   ];
 }
 

@@ -61,17 +61,19 @@ export async function stage(
   if (output.code !== 0) throw failure(output, 'writing failed', false, `cannot upload ${name}: `);
 }
 
+/** The meter knows of the file while it waits for its `turn`, so the time left is that of all the files. */
 export async function upload(
   context: Context,
   remote: Remote,
   token: string,
   { fetch, sha256 }: Artifact,
   meter: Meter,
+  turn = (send: () => Promise<void>): Promise<void> => send(),
 ): Promise<void> {
   const name = await fetch();
   const gzip = await compressed(name, sha256);
   const open = meter.add(gzip ?? name, (await stat(gzip ?? name)).size);
-  await stage(context, remote, token, { name, sha256, open, isGzip: !!gzip }).catch(
+  await turn(() => stage(context, remote, token, { name, sha256, open, isGzip: !!gzip })).catch(
     async (error: Error & { transient?: boolean }) => {
       // The copy may be what is at fault, and kept, it would fail every later run as well.
       if (gzip && error.transient === false) await rm(gzip, { force: true });

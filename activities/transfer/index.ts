@@ -85,11 +85,12 @@ export async function applyHostAndSeed(context: Context, request: InputOf<'apply
   const [remote, meter] = [await context.tools.connect(scope.settings, host), new Meter()];
   const applied = applyHost(context, request);
   // Two at a time, so that the step itself has a channel.
-  const sent = pLimit(2).map(due, ({ upload: artifact }) =>
+  const turn = pLimit(2);
+  const sent = due.map(({ upload: artifact }) =>
     staged.includes(artifact.sha256)
       ? undefined
-      : upload(context, remote, tokenOf(context, request), artifact, meter).catch(() => undefined),
+      : upload(context, remote, tokenOf(context, request), artifact, meter, turn).catch(() => undefined),
   );
-  await meter.during(context, Promise.allSettled([applied, sent]));
+  await meter.during(context, Promise.allSettled([applied, ...sent]));
   return applied;
 }

@@ -4,6 +4,7 @@ import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/wo
 import { ClusterRuns } from '../../client/index.js';
 import { clusterSpec, type ClusterSpec } from '../../schemas/cluster/index.js';
 import { SlipwayError } from '../../schemas/failure.js';
+import { pathOfRun } from '../../schemas/protocol/notice.js';
 import { WORKFLOW_BUNDLE } from '../../workers/paths.js';
 import { NEW } from '../hosts.js';
 import { Samples, type Result } from '../measure.js';
@@ -15,16 +16,21 @@ const LIMITS = { events: 10_000, historyBytes: 10 * KIB * KIB, payloadBytes: 512
 
 type Sizes = typeof LIMITS;
 
-function fleetSpec(): ClusterSpec {
-  const hosts = Array.from({ length: 1000 }, (_, index) => ({
+const WORKFLOWS = ['bootstrap', 'upgrade', 'rotate'] as const;
+
+/** The console asks the hosts, and is refused at once on loopback. */
+const FLEET = {
+  ...{ apiVersion: 'slipway/v1', kind: 'Cluster', name: 'thousand', kubernetes: { version: NEW } },
+  ssh: { port: 1, config: '/dev/null' },
+  network: { podCidr: '10.128.0.0/12' },
+  hosts: Array.from({ length: 1000 }, (_, index) => ({
     name: `node-${String(index).padStart(4, '0')}`,
-    address: `198.18.${index >> 7}.${(index & 127) + 1}`,
+    address: `127.18.${index >> 7}.${(index & 127) + 1}`,
+    nodeAddress: `198.18.${index >> 7}.${(index & 127) + 1}`,
     role: index < 3 ? 'control-plane' : 'worker',
     labels: { 'topology.kubernetes.io/zone': `zone-${index % 3}` },
-  }));
-  const head = { apiVersion: 'slipway/v1', kind: 'Cluster', name: 'thousand', kubernetes: { version: NEW } };
-  return clusterSpec.parse({ ...head, hosts, network: { podCidr: '10.128.0.0/12' } });
-}
+  })),
+};
 
 /** The size of each payload anywhere in an event. */
 function payloadSizes(value: unknown): number[] {
@@ -51,17 +57,24 @@ async function measureHistory(client: Client, most: Sizes, workflowId: string, r
   }
 }
 
-async function follow(runs: ClusterRuns, runId: string, samples: Samples): Promise<void> {
+async function readPage(url: string): Promise<void> {
+  const response = await fetch(url);
+  const text = await response.text();
+  if (!response.ok) throw new SlipwayError(`The console answered ${response.status}: ${text}`);
+}
+
+async function follow(runs: ClusterRuns, runId: string, page: string, samples: Samples): Promise<void> {
   while ((await sleep(5000, runs).then((each) => each.status(runId)))?.open) {
     const { gate } = await samples.time('progress', () => runs.progress(runId));
+    await samples.time('page', () => readPage(page));
     if (gate) await runs.signal('approve', { gate: gate.id }, runId);
   }
   const failure = await runs.failure(runId);
   if (failure) throw new SlipwayError(failure);
 }
 
-async function runBoth(address: string, samples: Samples): Promise<Record<string, Sizes>> {
-  const spec = fleetSpec();
+async function runAll(slipway: Slipway, samples: Samples): Promise<Record<string, Sizes>> {
+  const [address, spec, site] = [slipway.address ?? '', clusterSpec.parse(FLEET), await slipway.console(FLEET)];
   const gated: ClusterSpec = { ...spec, run: { ...spec.run, approveBefore: ['kubelet'] } };
   const sizes: Record<string, Sizes> = {};
   Runtime.install({ logger: new DefaultLogger('ERROR') });
@@ -72,12 +85,13 @@ async function runBoth(address: string, samples: Samples): Promise<Record<string
     connection: native,
     taskQueue: 'slipway',
     workflowBundle: { codePath: WORKFLOW_BUNDLE },
-    activities: simulatedActivities(spec, () => 'bootstrap' in sizes),
+    activities: simulatedActivities(spec, () => WORKFLOWS[Object.keys(sizes).length]),
   });
   await worker.runUntil(async () => {
-    for (const workflow of ['bootstrap', 'upgrade'] as const) {
+    for (const workflow of WORKFLOWS) {
       const runId = (await runs.start(workflow, { spec: workflow === 'bootstrap' ? gated : spec })) ?? '';
-      await samples.time(workflow, () => follow(runs, runId, samples));
+      const page = site.slice(0, -1) + pathOfRun(spec.name, runId);
+      await samples.time(workflow, () => follow(runs, runId, page, samples));
       const most = { events: 0, historyBytes: 0, payloadBytes: 0, taskBytes: 0 };
       await measureHistory(client, most, spec.name, runId);
       sizes[workflow] = most;
@@ -87,17 +101,18 @@ async function runBoth(address: string, samples: Samples): Promise<Record<string
   return sizes;
 }
 
-/** A bootstrap with one gate, and an upgrade, of 1,000 simulated hosts on a real Temporal. Sizes do not vary, so each runs once. */
+/** A bootstrap with one gate, an upgrade and a rotation of 1,000 simulated hosts on a real Temporal. Sizes do not vary, so each runs once. */
 export async function thousand(): Promise<Result> {
   const samples = new Samples();
-  const sizes = await Slipway.standing(0, ({ address = '' }) => runBoth(address, samples));
-  const slowestProgress = Math.max(...(samples.table.samples.progress ?? [Infinity]));
+  const sizes = await Slipway.standing(0, (slipway) => runAll(slipway, samples));
+  const slowest = (name: string): number => Math.max(...(samples.table.samples[name] ?? [Infinity]));
+  const [slowestProgress, slowestPage] = [slowest('progress'), slowest('page')];
   const fits = (most: Sizes): boolean =>
     Object.entries(LIMITS).every(([name, limit]) => most[name as keyof Sizes] <= limit);
   return {
     target: 'every history within the limits, and progress under 1 s',
     ...samples.table,
     met: Object.values(sizes).every(fits) && slowestProgress < 1,
-    figures: { hosts: 'simulated', limits: LIMITS, ...sizes, slowestProgress },
+    figures: { hosts: 'simulated', limits: LIMITS, ...sizes, slowestProgress, slowestPage },
   };
 }

@@ -1,7 +1,7 @@
 import type { FC } from 'hono/jsx';
 import type { PastRun } from '../../client/history.js';
 import type { Seen } from '../../client/reading.js';
-import type { HostStatus } from '../../client/status.js';
+import { describeServices, type ClusterStatus, type HostStatus } from '../../client/status.js';
 import { harmless } from '../../client/text.js';
 import { commandOf } from '../../policy/kinds.js';
 import { describeTime } from '../../policy/wording.js';
@@ -19,7 +19,7 @@ const MOST_EDITS = 3;
 
 const ails = ({ ready, unhealthy, error }: HostStatus): boolean => !ready || unhealthy.length > 0 || !!error;
 
-const Hosts: FC<{ hosts: HostStatus[] }> = ({ hosts }) => (
+const Hosts: FC<ClusterStatus> = ({ hosts, built }) => (
   <div class="scroll" tabindex={0} role="region" aria-label="Hosts">
     <table id="host-list">
       <thead>
@@ -34,15 +34,10 @@ const Hosts: FC<{ hosts: HostStatus[] }> = ({ hosts }) => (
           .toSorted((a, b) => Number(ails(b)) - Number(ails(a)))
           .slice(0, MOST_HOSTS)
           .map((host) => (
-            <tr class={ails(host) ? 'failed' : undefined}>
+            <tr class={(built ? ails(host) : host.error) ? 'failed' : undefined}>
               <th scope="row">{host.name}</th>
               <td>{host.ready === undefined ? '-' : host.ready ? 'Ready' : 'NotReady'}</td>
-              <td>
-                {harmless(
-                  host.error?.split('\n')[0] ??
-                    (host.unhealthy.length > 0 ? `not healthy: ${host.unhealthy.join(', ')}` : 'ok'),
-                )}
-              </td>
+              <td>{harmless(describeServices(host, built))}</td>
               <td>{host.role}</td>
               <td>{host.version ?? '-'}</td>
               <td>{host.address}</td>
@@ -106,7 +101,7 @@ export const ClusterPage: FC<Env['Variables'] & { glance: Glance; history: Seen<
           <h2>
             Hosts <span class="faint">read {ago(status.at ?? 0)}</span>
           </h2>
-          <Hosts hosts={status.value.hosts} />
+          <Hosts {...status.value} />
           {status.value.unchecked.map((line) => (
             <p class="faint">Not checked: {harmless(line)}.</p>
           ))}
@@ -123,6 +118,7 @@ export const ClusterPage: FC<Env['Variables'] & { glance: Glance; history: Seen<
             <Past run={run} path={base + pathOfRun(name, run.number)} />
           ))}
         </ul>
+        {!history.value && !history.error && <p class="faint">Reading it from the hosts.</p>}
         {history.value?.runs.length === 0 && <p class="faint">The cluster remembers no run.</p>}
       </section>
     </>

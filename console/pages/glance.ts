@@ -80,7 +80,7 @@ function ailments({ hosts, findings }: ClusterStatus): string[] {
   const ofHosts = hosts.flatMap(({ name: host, ready, unhealthy, error }) => {
     const message =
       error ?? (unhealthy.length > 0 ? `not healthy: ${unhealthy.join(', ')}` : ready ? undefined : 'not Ready');
-    return message ? [{ host, message }] : [];
+    return message ? [{ host: message.startsWith(`${host} (`) ? undefined : host, message }] : [];
   });
   return linesOfFindings([...ofHosts, ...findings]);
 }

@@ -27,6 +27,7 @@ a { color: var(--link) }
 .effect { padding: .5rem .8rem; border-radius: 6px; background: var(--panel) }
 .effect h3, .effect p, .effect ul { margin: 0; padding: 0; list-style: none }
 .effect li { font-weight: 600 }
+.effect li + li { margin-top: .3rem; padding-top: .3rem; border-top: 1px solid #8884 }
 .effect.warn { background: #f0a02026 }
 .effect.warn h3 { color: var(--warn) }
 .effect.bad { background: #f8514920 }

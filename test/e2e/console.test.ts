@@ -46,7 +46,7 @@ const openRun = async () => (await cluster.json<{ run: { runId: string; gate?: {
 /** Leaves a run waiting to restart kube-proxy with this verbosity. */
 async function propose(v: number) {
   cluster.edit({ kubeProxy: { extraArgs: { v } }, run: { approveBefore: ['kube-proxy'] } });
-  await cluster.json('apply', '--detach', '--by', MARKUP);
+  await cluster.json('apply', '--detach', '--by', MARKUP, '--note', `verbosity ${v}`);
 }
 
 beforeAll(async () => {
@@ -81,6 +81,7 @@ describe('for one person', () => {
     await follow(page, /waits for approval/);
     await sees(page, '#gate .effects', /^Restartskube-proxy on cp1DrainsNothingCannot be undoneNothing$/);
     await sees(page, '#gate .added', '--v=2');
+    await sees(page, 'dd', 'verbosity 2');
     await page.locator('#gate').getByLabel('Reason').fill(MARKUP);
     await page.keyboard.press('Enter');
     await page.waitForResponse(page.url().replace('#gate', ''));
