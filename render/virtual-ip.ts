@@ -21,16 +21,16 @@ function keepalivedConfig(view: HostView, address: string, device: string): stri
     `  unicast_src_ip ${view.host.nodeAddress}`,
     ...['  unicast_peer {', ...peers.map((peer) => `    ${peer.address}`), '  }'],
   ];
-  const check = (name: string, rest: string, { seconds, fall, rise }: Record<string, number>): string[] => [
+  const check = (name: string, excluded: string[], { seconds, fall, rise }: Record<string, number>): string[] => [
     `vrrp_script ${name} {`,
-    `  script "/usr/bin/curl --disable --silent --fail --insecure --globoff --output /dev/null ${localApiUrl(view)}${rest}"`,
+    `  script "/usr/bin/curl --disable --silent --fail --insecure --globoff --output /dev/null --get ${excluded.map((each) => `--data exclude=${each} `).join('')}${localApiUrl(view)}/readyz"`,
     ...[`  interval ${seconds}`, `  timeout ${seconds}`, `  fall ${fall}`, `  rise ${rise}`, '  init_fail', '}'],
   ];
   return lines(
     ...['global_defs {', '  vrrp_version 3', '  script_user root', '  max_auto_priority -1', '}'],
     // While etcd chooses a new leader no API server is ready, and none would take the address from the host that died.
-    ...check('api_server', '/readyz?exclude=etcd&exclude=etcd-readiness', { seconds: 1, fall: 3, rise: 2 }),
-    ...check('storage', '/readyz', { seconds: 3, fall: 4, rise: 1 }),
+    ...check('api_server', ['etcd', 'etcd-readiness'], { seconds: 1, fall: 3, rise: 2 }),
+    ...check('storage', [], { seconds: 3, fall: 4, rise: 1 }),
     'vrrp_instance api {',
     `  interface ${device}`,
     // From the address, so that two clusters on one subnet differ.
