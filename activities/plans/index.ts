@@ -140,12 +140,15 @@ export async function proposePlan(
 ): Promise<ResultOf<'proposePlan'>> {
   const { plan } = await planIn(context, workflow, input);
   const { changes, undoes, restarts, drains, losses } = outlineOf(plan);
-  const blocks = [...grouped(changes, ({ step }) => step).values()]
-    .flatMap((inStep) =>
-      shared(inStep.map((change) => ({ place: placeOf(change), text: summaryLines([change]).join('\n') }))),
-    )
-    .toSorted((a, b) => b.places.length - a.places.length)
-    .slice(0, MOST_GATE_LINES);
+  const inOrder = [...grouped(changes, ({ step }) => step).values()].flatMap((inStep) =>
+    shared(inStep.map((change) => ({ place: placeOf(change), text: summaryLines([change]).join('\n') }))),
+  );
+  // Where the gate has no room for all, what most hosts have in common comes first.
+  const fits =
+    inOrder.flatMap(({ texts }) => ['', ...texts.flatMap((text) => text.split('\n'))]).length < MOST_GATE_LINES;
+  const blocks = fits
+    ? inOrder
+    : inOrder.toSorted((a, b) => b.places.length - a.places.length).slice(0, MOST_GATE_LINES);
   const summary = { digest: plan.digest, disruptive: restarts.length > 0, losses: [] };
   const effects = {
     restarts: restarts.slice(0, MOST_PROBLEMS),
