@@ -12,6 +12,7 @@ interface Question {
   isOpen(spec: ClusterSpec): boolean;
   /** What an approval does, and chooses. */
   sentence: string;
+  restarts: string[];
   choice: Choices;
   /** For as long as it is neither approved nor settled by the file. */
   warning: string;
@@ -23,6 +24,7 @@ export const QUESTIONS: Question[] = [
     step: 'policies',
     isOpen: (spec) => lacksEnforcer(spec) && spec.network.unenforcedPolicies === undefined,
     sentence: 'refuse new NetworkPolicies, since nothing in this cluster enforces them',
+    restarts: [],
     choice: { unenforcedPolicies: 'refuse' },
     warning:
       'This cluster accepts NetworkPolicies, and nothing enforces them. Add addons.networkPolicies, or set network.unenforcedPolicies.',
@@ -33,6 +35,7 @@ export const QUESTIONS: Question[] = [
       apiServer.extendTokens === undefined && !('service-account-extend-token-expiration' in apiServer.extraArgs),
     sentence:
       "let pods' new tokens expire after an hour in place of a year, which locks out a program that reads its token only once",
+    restarts: ['the API servers in turns'],
     choice: { extendTokens: false },
     warning: "Pods' tokens in this cluster are taken for a year. Set controlPlane.apiServer.extendTokens.",
   },

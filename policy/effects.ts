@@ -16,6 +16,10 @@ function listed(proposal: Proposal, pick: (changes: ChangeSummary) => string[] |
     : lines;
 }
 
+/** Without the indented lines, and any sentence that only leads to those. */
+const headingsOf = (lines: string[]): string[] =>
+  lines.filter((line) => !line.startsWith(' ')).map((line) => line.replace(/\. [^.]*:$/, ''));
+
 /** An approval lets the run go on to its other steps, which may have no gate. */
 function elsewhereIn(run: Run, step: string): string[] {
   const { findings } = run.known;
@@ -40,9 +44,7 @@ export function effectsOf(
   return {
     restarts: listed(proposal, ({ effects }) => effects?.restarts),
     drains: listed(proposal, ({ effects }) => effects?.drains),
-    losses: listed(proposal, ({ effects, losses }) =>
-      irreversible ? losses.filter((line) => !line.startsWith(' ')) : effects?.losses,
-    ),
+    losses: listed(proposal, ({ effects, losses }) => (irreversible ? headingsOf(losses) : effects?.losses)),
     elsewhere: elsewhereIn(run, step),
   };
 }

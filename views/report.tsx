@@ -75,7 +75,10 @@ export const Run: FC<PropsWithChildren<{ report: RunReport; file?: string | unde
         <>
           <section id="retries">
             <h2>Retries and failures</h2>
-            <Blocks blocks={troubleBlocks(timeline.spans)} none="None." />
+            <Blocks
+              blocks={troubleBlocks(timeline.spans).map((block) => ({ ...block, text: naming(file, block.text) }))}
+              none="None."
+            />
           </section>
           <section id="changes">
             <h2>Changes</h2>

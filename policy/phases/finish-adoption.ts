@@ -51,7 +51,8 @@ export function* approveFinish(run: Run): Actions {
   requireEveryHost(run);
   if (stageOf(run) !== 'held') return;
   const kind = dependents.length > 0 ? 'grave' : 'deletion';
-  yield* requireApproval({ step: STEP, kind, propose: proposing([...FINAL, ...dependents]) });
+  const restarts = ['the control planes, the kubelets and kube-proxy in turns', "CoreDNS's pods"];
+  yield* requireApproval({ step: STEP, kind, propose: proposing([...FINAL, ...dependents], undefined, { restarts }) });
 }
 
 /** Hosts may be in any mix of one stage and the next, so a rollback of their files leaves the move standing. */

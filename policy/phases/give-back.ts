@@ -118,7 +118,8 @@ export function* abortAdoption(run: Run): Actions {
   run.narrow({ controlPlanes: hosts.filter(({ role }) => role === 'control-plane') });
   const sentence = `give ${run.spec.name} back to kubeadm, and remove what Slipway has put on its hosts`;
   const shows = [{ sentence, needsApproval: true }];
-  yield* requireApproval({ step: STEP, kind: 'overwrite', propose: proposing([sentence]), shows });
+  const propose = proposing([sentence], undefined, { restarts: ['the control planes and the kubelets in turns'] });
+  yield* requireApproval({ step: STEP, kind: 'overwrite', propose, shows });
   yield* claimWith(run, { revision, highestSeen });
   yield { type: 'roll-back', actions: giveBack(run, hosts, runs) };
   run.tell({ changed: true });

@@ -38,9 +38,10 @@ function problemsOfRecord({ kind, known }: Run): Problem[] {
 /** A rejection leaves the cluster as it was in that respect, and the run goes on. */
 function* askQuestions(run: Run): Actions {
   const { findings } = run;
-  for (const { step, isOpen, sentence, choice, warning } of QUESTIONS) {
+  for (const { step, isOpen, sentence, restarts, choice, warning } of QUESTIONS) {
     if (findings.opening.questions?.includes(step)) {
-      const [propose, shows] = [proposing([sentence]), [{ sentence, needsApproval: true }]];
+      const propose = proposing([sentence], undefined, { restarts });
+      const shows = [{ sentence, needsApproval: true }];
       const { decision } = yield* askAtGate({ step, kind: 'overwrite', isStep: true, propose, shows });
       if (decision?.verdict === 'approved') run.aimAt(withChoices(run.spec, choice));
       // Either answer goes into the record.

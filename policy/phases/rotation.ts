@@ -2,6 +2,7 @@
 // proof and a commit point, before the next begins. Within one, hosts may go in any order, and stop anywhere.
 import type { InputOfWorkflow } from '../../schemas/protocol/inputs.js';
 import type { Dependents, Move, RotationState } from '../../schemas/protocol/rotation.js';
+import type { Effects } from '../../schemas/protocol/scope.js';
 import type { KeyPart, Phase } from '../../schemas/stored/keys.js';
 import {
   askAtGate,
@@ -52,6 +53,15 @@ export function* preflightRotation(run: Rotate): Actions {
   requireEveryHost(run);
 }
 
+function restartedBy(run: Run, move: Move): string {
+  const restarted = [
+    ...(has(run, 'etcd-ca') ? ['etcd'] : []),
+    'the control planes',
+    ...(has(run, 'ca') || move === 'use' ? ['the kubelets'] : []),
+  ];
+  return `${restarted.join(', ')} in turns`;
+}
+
 function describeMove(run: Run, move: Move): Statement[] {
   const { parts, isAborted } = stateOf(run);
   const sentences: Partial<Record<Move, string>> = {
@@ -60,17 +70,9 @@ function describeMove(run: Run, move: Move): Statement[] {
     abort: 'use the old keys again',
     drop: `drop the ${isAborted ? 'new' : 'old'} keys`,
   };
-  const restarted = [
-    ...(has(run, 'etcd-ca') ? ['etcd'] : []),
-    'the control planes',
-    ...(has(run, 'ca') || move === 'use' ? ['the kubelets'] : []),
-  ];
   const sentence = sentences[move];
   if (!sentence) return [];
-  return [
-    { sentence, irreversible: move === 'drop' },
-    { sentence: `restart ${restarted.join(', ')} in turns, to ${move}` },
-  ];
+  return [{ sentence, irreversible: move === 'drop' }, { sentence: `restart ${restartedBy(run, move)}, to ${move}` }];
 }
 
 function* moveKeys(run: Rotate, move: Move, then: Partial<RotationState> = {}): Actions {
@@ -121,12 +123,19 @@ function linesOf({ restartable: { names, count }, others }: Dependents): string[
 }
 
 /** Pods come and go, so a gate's ID leaves them out. */
-function listing(heading: string, pick: (found: Dependents) => Dependents, restarts = false): () => Actions<Proposal> {
+function listing(
+  heading: string,
+  pick: (found: Dependents) => Dependents,
+  effectsOf: (found: Dependents) => Partial<Effects>,
+): () => Actions<Proposal> {
   return function* () {
     const found = pick(yield* call(STEP, 'findDependents', {}));
     const lines = linesOf(found);
-    const effects = restarts ? { restarts: [counted(found.restartable.count, 'pod')] } : undefined;
-    return yield* proposing(lines.length > 0 ? [heading, ...lines] : [], [heading, ...found.others], effects)();
+    return yield* proposing(
+      lines.length > 0 ? [heading, ...lines] : [],
+      [heading, ...found.others],
+      effectsOf(found),
+    )();
   };
 }
 
@@ -136,7 +145,7 @@ function* offerRestart(run: Rotate): Actions {
   const propose = listing(
     `${sentence}; reject this to leave them running:`,
     (found) => ({ ...found, others: [] }),
-    true,
+    ({ restartable: { count } }) => ({ restarts: [counted(count, 'pod')], losses: [`evict ${counted(count, 'pod')}`] }),
   );
   const shows = [{ sentence, needsApproval: true, irreversible: true }];
   const { decision } = yield* askAtGate({ step: 'restart-pods', kind: 'overwrite', isStep: true, propose, shows });
@@ -146,19 +155,24 @@ function* offerRestart(run: Rotate): Actions {
 }
 
 /** `--yes` answers only while nothing is known to depend on the keys. */
-function* isApproved(run: Rotate, step: string, sentence: string): Actions<boolean> {
+function* isApproved(run: Rotate, move: 'use' | 'drop', sentence: string): Actions<boolean> {
   yield* offerRestart(run);
-  const propose = listing(`${sentence}. These depend on them, and may stop working:`, (found) => found);
+  const effects = { restarts: [restartedBy(run, move)] };
+  const propose = listing(
+    `${sentence}. These depend on them, and may stop working:`,
+    (found) => found,
+    () => effects,
+  );
   const first = yield* propose();
   const gate = first.some(([, { lines }]) => lines.length > 0)
     ? { kind: 'grave' as const, propose, first }
     : {
         kind: 'deletion' as const,
-        propose: proposing([`${sentence}. Nothing is known to depend on them. ${UNLISTED}`]),
+        propose: proposing([`${sentence}. Nothing is known to depend on them. ${UNLISTED}`], undefined, effects),
       };
   const { decision } = yield* askAtGate({
     ...gate,
-    step,
+    step: `${move}-keys`,
     isStep: true,
     shows: [{ sentence: `ask before it goes on to ${sentence}`, needsApproval: true }],
   });
@@ -193,7 +207,7 @@ function* renewTokens(run: Run): Actions {
 export function* useNewKeys(run: Rotate): Actions<Outcome> {
   if (stateOf(run).phase === 'trust') {
     const sentence = 'stop serving by the old keys, since the old CA cannot sign the new one';
-    if (stateOf(run).lacksCrossSigning && !(yield* isApproved(run, 'use-keys', sentence))) return rest(run);
+    if (stateOf(run).lacksCrossSigning && !(yield* isApproved(run, 'use', sentence))) return rest(run);
     yield* enter(run, 'use', 'use');
     yield* convergeKeys(run);
   }
@@ -210,7 +224,7 @@ export function* useNewKeys(run: Rotate): Actions<Outcome> {
 export function* dropOldKeys(run: Rotate): Actions<Outcome> {
   if (stateOf(run).phase !== 'use') return undefined;
   const sentence = `drop the ${stateOf(run).isAborted ? 'new' : 'old'} keys for good`;
-  if (!(yield* isApproved(run, 'drop-keys', sentence))) return rest(run);
+  if (!(yield* isApproved(run, 'drop', sentence))) return rest(run);
   // The gate may have stood for weeks, and a host have gone down or been put back from an image meanwhile.
   yield* surveyAgain(run);
   yield* convergeKeys(run);
