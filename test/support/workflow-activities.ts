@@ -160,6 +160,7 @@ export function fakeActivities(spec: ClusterSpec, world: World): Partial<Activit
     resetHost: async () => [],
     findRotation: async () => ({ parts: [...KEY_PARTS], problems: [] }),
     findDependents: async () => ({ restartable: { names: [], count: 0 }, others: [] }),
+    restartPods: async () => 'Restarted 1 pod.',
     rewriteSecrets: async () => 'etcd has all 2 Secrets under the key in use.',
     findAdoption: async ({ workflow }) => {
       if (workflow === 'adopt') return { members: membersOf(spec), runs: [], problems: [] };

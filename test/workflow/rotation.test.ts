@@ -23,7 +23,7 @@ test('with static pods, the kubelets that run them restart once more before thei
 
 test('its last gates name what restarts and what is lost', async () => {
   const found = { restartable: { names: ['default/web'], count: 1 }, others: ['a kubeconfig'] };
-  const run = await start({ workflow: 'rotate', on: { findDependents: () => found, restartPods: () => '' } });
+  const run = await start({ workflow: 'rotate', on: { findDependents: () => found } });
   const pods = await run.gate();
   expect(pods.effects).toMatchObject({ restarts: ['1 pod'], losses: ['evict 1 pod'] });
   await run.signal('approve', { gate: pods.id });
