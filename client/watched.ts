@@ -25,6 +25,13 @@ export interface WatchedRun {
   progress: Seen<Progress | undefined>;
 }
 
+interface Line {
+  hasWorker: boolean;
+  connection: Promise<Connection>;
+  /** The reads that are under way on it. */
+  reads: Set<Promise<unknown>>;
+}
+
 /** Reads anew only once `stamp` has changed. */
 function whenChanged<T>(stamp: () => unknown, read: () => Promise<T>): () => Promise<T> {
   let last: { stamp: unknown; value: T } | undefined;
@@ -44,7 +51,7 @@ export class WatchedCluster {
   /** The latest run on this Temporal server. */
   readonly latest = new Reading(() => this.readLatest(), REST_MS.run, false);
   private last: RunStatus | undefined;
-  private line: { hasWorker: boolean; connection: Promise<Connection> } | undefined;
+  private line: Line | undefined;
   private readonly timelines = new Map<string, Reading<Timeline | undefined>>();
   private readonly progress = new Reading(
     whenChanged(
@@ -98,9 +105,11 @@ export class WatchedCluster {
     );
   }
 
-  async close(): Promise<void> {
+  /** The next read connects anew. `after` is what may still use the connection until it has ended. */
+  async close(after: Iterable<Promise<unknown>> = []): Promise<void> {
     const { line } = this;
     this.line = undefined;
+    await Promise.allSettled(after);
     await line?.connection.then(({ engine }) => engine.close()).catch(() => undefined);
   }
 
@@ -131,7 +140,7 @@ export class WatchedCluster {
       if (!latest?.open) this.timelines.get(before.runId)?.outdate();
     }
     // As `slipway watch` does, it keeps the embedded worker up for an open run.
-    if (this.line && this.line.hasWorker !== !!latest?.open) await this.close();
+    if (this.line && this.line.hasWorker !== !!latest?.open) void this.close(this.line.reads);
     return (this.last = latest);
   }
 
@@ -142,9 +151,15 @@ export class WatchedCluster {
   ): Promise<T | undefined> {
     if (!hasTemporal()) return undefined;
     const hasWorker = !!this.last?.open;
-    const line = (this.line ??= { hasWorker, connection: connectTo(this.file.spec, hasWorker ? 'keep' : 'none') });
+    const line = (this.line ??= {
+      hasWorker,
+      connection: connectTo(this.file.spec, hasWorker ? 'keep' : 'none'),
+      reads: new Set(),
+    });
+    const read = line.connection.then(work);
+    line.reads.add(read);
     try {
-      return await work(await line.connection);
+      return await read;
     } catch (error) {
       if (!tellsOfServer)
         throw new SlipwayError('No Temporal worker answers, so the hosts are shown as they last were.');
@@ -152,6 +167,8 @@ export class WatchedCluster {
       throw error instanceof SlipwayError
         ? error
         : new SlipwayError('The Temporal server does not answer.', { cause: error });
+    } finally {
+      line.reads.delete(read);
     }
   }
 }
