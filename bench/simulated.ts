@@ -104,6 +104,7 @@ export function simulatedActivities(spec: ClusterSpec, workflow: () => string | 
     awaitTokens: done,
     forgetOldKeys: done,
     compactEtcd: done,
+    checkQuorum: done,
     defragmentEtcd: gives(({ host }) => `etcd on ${host.name}: from 90.0 to 20.0 MiB.`),
     promoteEtcdLearner: done,
     markCommitPoint: done,

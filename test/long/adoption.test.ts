@@ -226,7 +226,6 @@ describe('three control planes and two worker nodes, which encrypt and audit', (
     // The controller manager may have skipped a range.
     const free = [0, 1, 2, 3, 4, 5].map((third) => `198.19.${third}.0/24`).find((range) => !rows.includes(range));
     const ranges = { ...Object.fromEntries(rows.split('\n').map((row) => row.split(/\s+/))), w3: free! };
-    process.stderr.write(`Pod ranges: ${JSON.stringify(ranges)}\n`);
     await cluster.sh(
       'w3',
       'apt-get -qq update; apt-get -qqy install containernetworking-plugins iproute2; mkdir -p /opt/cni; cp -a /usr/lib/cni /opt/cni/bin',
