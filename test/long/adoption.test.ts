@@ -300,6 +300,7 @@ describe('one control plane with ECDSA keys and nftables', () => {
     ['cp1', 'kube-scheduler'],
     ['w1', 'kube-api-proxy'],
     ['cp1', 'kubelet'],
+    ['w1', 'kubelet'],
   ])('a failure on %s of %s gives it back', expectGivenBackAfterFailure);
 
   test('after an abort, kubeadm upgrades it', async () => {

@@ -53,9 +53,11 @@ export function kubeadmFiles(cluster: TestCluster) {
   return onHosts(cluster, `{ find ${places.replace('\n', '')} ${each} 2>/dev/null || true; } | sort`);
 }
 
-/** The IDs of the workload's containers, which change if one restarts. */
+/** The IDs of the workload's containers, which change if one restarts, and each Node's UID and pod range. */
 export const containerIds = (cluster: TestCluster) =>
-  cluster.kubectl('get pods -l app=web -o jsonpath={..containerID}');
+  cluster.kubectl(
+    "get pods -l app=web -o jsonpath={..containerID} && kubectl get nodes -o jsonpath='{.items[*].metadata.uid} {..podCIDR}'",
+  );
 
 /** `NAME PROGRAM` for each daemon of the control plane and the kubelet, with whether a pod or a unit runs it. */
 export async function daemons(cluster: TestCluster) {
