@@ -13,6 +13,7 @@ const LONGEST = [
   'faults',
   'networks',
   'secrets',
+  'console',
 ];
 
 /** Likewise. Passing faults mostly wait, so they run beside the longest file, which keeps the processors busy. */
