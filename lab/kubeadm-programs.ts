@@ -12,6 +12,8 @@ import { run } from './run.js';
 import { hostDirectory } from './state.js';
 
 const TOOLS = ['iptables', 'ip6tables'].flatMap((name) => [name, `${name}-save`, `${name}-restore`]);
+/** Without these names, a kube-proxy that starts again takes its entries in nftables for stale ones, and deletes them. */
+const PROTOCOLS = '/etc/protocols';
 
 export const rootOf = (lab: Lab, host: string): string => join(hostDirectory(lab.name, host), 'rootfs');
 
@@ -23,7 +25,7 @@ export async function newestEtcd({ artifacts }: Lab): Promise<string> {
 /** The host's own iptables and nft with their libraries, by their paths in the image. */
 async function firewallTools(lab: Lab, host: string): Promise<Record<string, string>> {
   const programs = `${[...TOOLS, 'nft', 'conntrack'].map((name) => `/usr/sbin/${name}`).join(' ')} /usr/lib/*/xtables/*`;
-  const paths = `{ ls ${programs}; ldd ${programs} | grep -o '[[:space:]]/[^ ]*'; } | tr -d ' \t' | sort -u`;
+  const paths = `{ ls ${programs} ${PROTOCOLS}; ldd ${programs} | grep -o '[[:space:]]/[^ ]*'; } | tr -d ' \t' | sort -u`;
   const listed = await lab.sh(host, `${paths} | while read -r path; do echo "$path $(readlink -f "$path")"; done`);
   const pairs = listed.split('\n').map((line) => line.split(' '));
   return Object.fromEntries(pairs.map(([path = '', real = '']) => [path, join(rootOf(lab, host), real)]));
@@ -34,7 +36,7 @@ export async function installRelease(lab: Lab, host: string, version: string): P
   const [artifacts, etcd] = [await ensureArtifacts([version]), await newestEtcd(lab)];
   const folder = (path: string): string => join(artifacts, path, architecture());
   const release = folder(`kubernetes/v${version}`);
-  const own = await cached('kubeadm', [version, etcd], async (staging) => {
+  const own = await cached('kubeadm', [version, etcd, PROTOCOLS], async (staging) => {
     const download = join(staging, 'download');
     await link(join(await fetchKubernetes(download, version, ['kubeadm']), 'kubeadm'), join(staging, 'kubeadm'));
     await removeTree(download);

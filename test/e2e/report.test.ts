@@ -61,7 +61,12 @@ test("a fleet's run shows its children's work, a retry, a failure and an approva
   expect(await texts('#approvals summary')).toEqual([expect.stringContaining(`${MARKUP} approved ${id}: ${MARKUP}`)]);
   expect(await texts('#approvals .added')).toEqual([`  ${lines[2]}`]);
   expect(await texts('#retries summary')).toEqual(['kubelet failed w2', 'kubelet took 2 attempts w53']);
-  expect(await texts('#retries pre span')).toEqual(['kubelet exited', `  ${MARKUP}`, 'the link dropped', `  ${MARKUP}`]);
+  expect(await texts('#retries pre span')).toEqual([
+    'kubelet exited',
+    `  ${MARKUP}`,
+    'the link dropped',
+    `  ${MARKUP}`,
+  ]);
   expect(await texts('#changes summary')).toEqual([expect.stringMatching(/^kubelet .* and 48 more$/)]);
   expect(await texts('#changes .added, #changes .removed')).toEqual(lines.slice(1));
 });
