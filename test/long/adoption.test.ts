@@ -336,18 +336,30 @@ describe('an external etcd, and no kube-proxy', () => {
       `chmod +x /root/store; systemd-run --unit store /root/store --data-dir /srv/store --listen-client-urls ${url} --advertise-client-urls ${url}`,
     );
     await buildKubeadm(cluster, { cluster: { etcd: { external: { endpoints: [url] } } } });
-    // Its rules stay in the kernel, and stand for those of a pod network that takes its place.
     await cluster.kubectl('-n kube-system delete daemonset kube-proxy --cascade=foreground');
-    const store = await cluster.sh('cp1', 'pgrep -x store');
+    // The same program under another name stands for a pod network that takes its place.
+    const kubeconfig = await cluster.sh('cp1', 'cat /root/.kube/config');
+    for (const { name } of cluster.lab.hosts) {
+      const program = `${artifacts}/kubernetes/v1.34.3/${architecture()}/kube-proxy`;
+      copyFileSync(program, `${rootOf(cluster.lab, name)}/root/services`);
+      await cluster.sh(
+        name,
+        `cat >/root/services.conf; chmod +x /root/services
+        systemd-run --unit services /root/services --kubeconfig /root/services.conf --conntrack-max-per-core 0 --oom-score-adj 0`,
+        kubeconfig,
+      );
+    }
+    const own = await cluster.sh('cp1', 'pgrep -x "store|services"');
 
     await describeCluster(cluster);
     expect(cluster.spec).toMatchObject({ etcd: { external: { endpoints: [url] } }, kubeProxy: { enabled: false } });
     await cluster.json('adopt', '--yes');
     await cluster.json('adopt', '--finish', '--yes');
-    expect([await daemons(cluster), await cluster.sh('cp1', 'pgrep -x "store|kube-proxy"')]).toEqual([
+    expect([await daemons(cluster), await cluster.sh('cp1', 'pgrep -x "store|services|kube-proxy"')]).toEqual([
       ['slipway'],
-      store,
+      own,
     ]);
     expect(await cluster.planned()).toEqual([]);
+    await expectWorking(cluster);
   });
 });
