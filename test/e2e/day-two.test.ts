@@ -140,38 +140,40 @@ test('an edited unit, a stopped service and a deleted namespace are drift, and a
   expect(await cluster.kubectl('get namespaces -l slipway/step -o name')).toBe('namespace/team');
 });
 
-describe("the operator's hosts.toml and an audit log", () => {
-  const TOML = '/etc/containerd/certs.d/registry.test/hosts.toml';
-  const toml = () => cluster.sh('w1', `stat -c '%a %U' ${TOML}; cat ${TOML}`);
-  let back: () => void;
+inLongRuns(() =>
+  describe("the operator's hosts.toml and an audit log", () => {
+    const TOML = '/etc/containerd/certs.d/registry.test/hosts.toml';
+    const toml = () => cluster.sh('w1', `stat -c '%a %U' ${TOML}; cat ${TOML}`);
+    let back: () => void;
 
-  test('the file comes back when its mirror is dropped', async () => {
-    await cluster.sh('w1', `echo '# theirs' | install -D -m 640 -o ops /dev/stdin ${TOML}`);
-    const drop = cluster.edit({ containerd: { mirrors: { 'registry.test': ['https://mirror.test'] } } });
-    await cluster.apply();
-    expect(await toml()).toMatch(/^644 root\n.*mirror.test/);
-    drop();
-    expect(await cluster.planned('plan', '--no-services')).toEqual([]);
-    back = cluster.edit({ controlPlane: { apiServer: { audit: { path: '/var/log/audits/audit.log' } } } });
-    await cluster.apply();
-    expect(await toml()).toBe('640 ops\n# theirs');
-    await cluster.sh('cp1', `! test -e ${TOML}`);
-  });
+    test('the file comes back when its mirror is dropped', async () => {
+      await cluster.sh('w1', `echo '# theirs' | install -D -m 640 -o ops /dev/stdin ${TOML}`);
+      const drop = cluster.edit({ containerd: { mirrors: { 'registry.test': ['https://mirror.test'] } } });
+      await cluster.apply();
+      expect(await toml()).toMatch(/^644 root\n.*mirror.test/);
+      drop();
+      expect(await cluster.planned('plan', '--no-services')).toEqual([]);
+      back = cluster.edit({ controlPlane: { apiServer: { audit: { path: '/var/log/audits/audit.log' } } } });
+      await cluster.apply();
+      expect(await toml()).toBe('640 ops\n# theirs');
+      await cluster.sh('cp1', `! test -e ${TOML}`);
+    });
 
-  test('the log outlasts the rollback of the run that moved it', async () => {
-    const plan = await cluster.planned('rollback', '--plan');
-    expect(plan).toContain('cp1: restore /etc/default/kube-apiserver');
-    expect(plan.filter((line) => line.includes('/var/log'))).toEqual([]);
-    await cluster.json('rollback', '--yes');
-    back();
-    expect(await cluster.sh('cp1', 'head -n 1 /var/log/audits/audit.log')).toContain('audit.k8s.io');
-    expect(await toml()).toContain('mirror.test');
+    test('the log outlasts the rollback of the run that moved it', async () => {
+      const plan = await cluster.planned('rollback', '--plan');
+      expect(plan).toContain('cp1: restore /etc/default/kube-apiserver');
+      expect(plan.filter((line) => line.includes('/var/log'))).toEqual([]);
+      await cluster.json('rollback', '--yes');
+      back();
+      expect(await cluster.sh('cp1', 'head -n 1 /var/log/audits/audit.log')).toContain('audit.k8s.io');
+      expect(await toml()).toContain('mirror.test');
 
-    await cluster.apply();
-    expect(await toml()).toBe('640 ops\n# theirs');
-    await cluster.sh('w1', 'rm -r /etc/containerd/certs.d');
-  });
-});
+      await cluster.apply();
+      expect(await toml()).toBe('640 ops\n# theirs');
+      await cluster.sh('w1', 'rm -r /etc/containerd/certs.d');
+    });
+  }),
+);
 
 describe('a backup', () => {
   let archive: string;

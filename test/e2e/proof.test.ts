@@ -176,54 +176,54 @@ describe('run.checks', () => {
   });
 });
 
-describe('what was broken before', () => {
-  test('does not stop the run that raises the quota of a full etcd', async () => {
-    cluster.edit({ etcd: { extraArgs: { 'quota-backend-bytes': 16 * 2 ** 20 } } });
-    await cluster.apply();
-    const filling = 'put /filler 2>&1 </tmp/filler || true';
-    await cluster.sh('cp1', 'head -c 1000000 /dev/zero >/tmp/filler');
-    await eventually('etcd to fill', async () => (await cluster.etcdctl(filling)).includes('space exceeded'));
-    expect(await status()).toMatchObject({
-      code: 3,
-      findings: expect.arrayContaining([expect.objectContaining({ subject: 'NOSPACE' })]),
+inLongRuns(() => {
+  describe('what was broken before', () => {
+    test('does not stop the run that raises the quota of a full etcd', async () => {
+      cluster.edit({ etcd: { extraArgs: { 'quota-backend-bytes': 16 * 2 ** 20 } } });
+      await cluster.apply();
+      const filling = 'put /filler 2>&1 </tmp/filler || true';
+      await cluster.sh('cp1', 'head -c 1000000 /dev/zero >/tmp/filler');
+      await eventually('etcd to fill', async () => (await cluster.etcdctl(filling)).includes('space exceeded'));
+      expect(await status()).toMatchObject({
+        code: 3,
+        findings: expect.arrayContaining([expect.objectContaining({ subject: 'NOSPACE' })]),
+      });
+
+      cluster.edit({ etcd: { extraArgs: { 'quota-backend-bytes': 2 ** 30 } } });
+      const { warnings } = await cluster.apply();
+      expect(warnings).toContainEqual(expect.stringMatching(/^Broken before this run: etcd is full/));
+      expect(await cluster.etcdctl('alarm list')).toBe('');
+      await rollsOut();
     });
 
-    cluster.edit({ etcd: { extraArgs: { 'quota-backend-bytes': 2 ** 30 } } });
-    const { warnings } = await cluster.apply();
-    expect(warnings).toContainEqual(expect.stringMatching(/^Broken before this run: etcd is full/));
-    expect(await cluster.etcdctl('alarm list')).toBe('');
-    await rollsOut();
-  });
+    test('fails a run that has only that to wait for, and undoes no other work, if it is an add-on', async () => {
+      const pod = { tolerations: [{ key: 'example.com/reserved' }], terminationGracePeriodSeconds: 0 };
+      const objects = [
+        workloadOf('Deployment', 'brief', { script: 'exit 1', pod }),
+        workloadOf('Job', 'once', {
+          script: 'exit 1',
+          pod: { ...pod, restartPolicy: 'Never' },
+          spec: { backoffLimit: 0 },
+        }),
+      ];
+      const back = cluster.edit({ ...addon('default', ...objects).edit(cluster), run: { onFailure: 'keep' } });
+      expect(await cluster.run('apply', '--yes')).toMatchObject({ code: 1 });
+      expect(await cluster.run('apply', '--yes')).toMatchObject({
+        code: 1,
+        output: expect.stringContaining('once failed'),
+      });
 
-  test('fails a run that has only that to wait for, and undoes no other work, if it is an add-on', async () => {
-    const pod = { tolerations: [{ key: 'example.com/reserved' }], terminationGracePeriodSeconds: 0 };
-    const objects = [
-      workloadOf('Deployment', 'brief', { script: 'exit 1', pod }),
-      workloadOf('Job', 'once', {
-        script: 'exit 1',
-        pod: { ...pod, restartPolicy: 'Never' },
-        spec: { backoffLimit: 0 },
-      }),
-    ];
-    const back = cluster.edit({ ...addon('default', ...objects).edit(cluster), run: { onFailure: 'keep' } });
-    expect(await cluster.run('apply', '--yes')).toMatchObject({ code: 1 });
-    expect(await cluster.run('apply', '--yes')).toMatchObject({
-      code: 1,
-      output: expect.stringContaining('once failed'),
+      cluster.edit({ namespaces: { beside: 'present' }, run: { onFailure: 'rollback' } });
+      const { warnings } = await cluster.apply();
+      for (const id of ['Deployment default/brief', 'Job default/once'])
+        expect(warnings).toContainEqual(
+          expect.stringContaining(`${id} was not working before this run, and still is not.`),
+        );
+      expect(await cluster.kubectl('get namespace beside -o name')).toBe('namespace/beside');
+      back();
+      await cluster.apply();
     });
 
-    cluster.edit({ namespaces: { beside: 'present' }, run: { onFailure: 'rollback' } });
-    const { warnings } = await cluster.apply();
-    for (const id of ['Deployment default/brief', 'Job default/once'])
-      expect(warnings).toContainEqual(
-        expect.stringContaining(`${id} was not working before this run, and still is not.`),
-      );
-    expect(await cluster.kubectl('get namespace beside -o name')).toBe('namespace/beside');
-    back();
-    await cluster.apply();
-  });
-
-  inLongRuns(() => {
     test('is reported by a run that has nothing to do with it, which goes through', async () => {
       const rule = 'FORWARD -p udp --dport 1053 -j DROP';
       for (const host of ['cp1', 'w1']) await cluster.sh(host, `iptables -I ${rule}`);

@@ -11,7 +11,6 @@ const LONGEST = [
   'hosts-debian-13',
   'proof',
   'faults',
-  'networks',
   'secrets',
   'console',
 ];

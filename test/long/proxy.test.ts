@@ -18,7 +18,7 @@ import { awkwardText } from '../fixtures/awkward-text.js';
 import { eventually, LONG, TestCluster } from '../support/cluster.js';
 import { listOf } from '../support/workload.js';
 
-const LAB = 'e2e-networks';
+const LAB = 'long-proxy';
 const REGISTRY = { user: 'puller', password: 'registry-password' };
 const PASSWORD = "s3cret$HOME'&;(@#/";
 const IN_URL = PASSWORD.replace(/[@#/]/g, encodeURIComponent);

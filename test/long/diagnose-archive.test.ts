@@ -21,7 +21,7 @@ const DERIVED = CANARIES.data.toUpperCase();
 let cluster: TestCluster;
 
 beforeAll(async () => {
-  cluster = await TestCluster.up({ name: 'e2e-diagnose', hosts: 1 });
+  cluster = await TestCluster.up({ name: 'long-diagnose-archive', hosts: 1 });
   cluster.env.LABELS = `zone=a,key=${CANARIES.flag}`;
   cluster.edit({
     auth: { tokens: [{ user: 'ana', token: cluster.write('token', CANARIES.token) }] },
