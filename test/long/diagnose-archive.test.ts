@@ -57,7 +57,7 @@ test('the archive does not take the place of a link', async () => {
 test('on a healthy cluster it finds nothing', async () => {
   await cluster.apply();
   expect((await cluster.run('diagnose')).output).toBe(
-    'Found nothing wrong in e2e-diagnose, having read 1 host, 1 Node and 1 add-on workload.\n',
+    'Found nothing wrong in long-diagnose-archive, having read 1 host, 1 Node and 1 add-on workload.\n',
   );
 });
 
