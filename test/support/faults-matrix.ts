@@ -14,8 +14,8 @@ import { healthy } from './workload.js';
 export { SEED } from './faults-cases.js';
 
 export const BEFORE_FOUNDING = [
-  'runtime',
   'upload',
+  'runtime',
   'binaries',
   'certificates',
   'files',

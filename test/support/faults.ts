@@ -8,7 +8,7 @@ import { hostDirectory, readState } from '../../lab/state.js';
 import { type Command, eventually, type TestCluster } from './cluster.js';
 
 const TRAP = readFileSync(new URL('./trap.sh', import.meta.url), 'utf8');
-const PROGRAMS = ['systemd-run', 'cat', 'df', 'flock', 'timeout'];
+const PROGRAMS = ['systemd-run', 'cat', 'gzip', 'dd', 'df', 'flock', 'timeout'];
 
 /** Points on lab hosts at which a run is held, or fails. A point is a step's name, or one of those in trap.sh. */
 export class Traps {
@@ -23,7 +23,7 @@ export class Traps {
     for (const { name } of this.cluster.lab.hosts) {
       mkdirSync(this.path(name, 'traps'));
       writeFileSync(this.path(name, 'traps/trap.sh'), TRAP, { mode: 0o755 });
-      for (const program of [...PROGRAMS, ...more])
+      for (const program of new Set([...PROGRAMS, ...more]))
         symlinkSync('/traps/trap.sh', this.path(name, 'usr/local/sbin', program));
     }
   }

@@ -66,6 +66,11 @@ case "${0##*/} $*" in
       ;;
     esac
     ;;
+  'gzip -dc')
+    "$real" -dc | cat
+    exit
+    ;;
+  'dd '*count_bytes*/stage/*) hold upload ;;
   'df '*) hold preflight ;;
   'flock /run/slipway/lock true') hold observe ;;
   'timeout '*' get nodes '*'"Ready"'*) hold ready ;;
