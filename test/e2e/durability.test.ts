@@ -199,36 +199,39 @@ describe('people', () => {
   });
 });
 
-describe('slipway rollback', () => {
-  const change = () =>
-    cluster.edit({
-      hosts: cluster.hosts({ cp1: {}, w1: { labels: { disk: 'ssd' }, taints: [{ key: 'db', effect: 'NoSchedule' }] } }),
-      kubeProxy: { config: { configSyncPeriod: `${++flag}m` } },
-      registrySecrets: [],
+inLongRuns(() => {
+  describe('slipway rollback', () => {
+    const change = () =>
+      cluster.edit({
+        hosts: cluster.hosts({
+          cp1: {},
+          w1: { labels: { disk: 'ssd' }, taints: [{ key: 'db', effect: 'NoSchedule' }] },
+        }),
+        kubeProxy: { config: { configSyncPeriod: `${++flag}m` } },
+        registrySecrets: [],
+      });
+
+    test('shows its plan, and asks before it overwrites an edit', async () => {
+      const before = await snapshotOf(cluster);
+      const back = change();
+      await cluster.apply();
+      await cluster.sh('w1', "echo '# mine' >>/etc/kubernetes/kube-proxy.yaml");
+      const rollback = cluster.start('rollback');
+      await rollback.says(
+        /Needs approval: \/etc\/kubernetes\/kube-proxy.yaml on w1[^]*Waiting for approval[^]*changed by someone since/,
+      );
+      expect(await cluster.sh('w1', 'tail -n 1 /etc/kubernetes/kube-proxy.yaml')).toBe('# mine');
+      await cluster.json('approve');
+      expect((await rollback.ended).output).toContain(
+        "Rolled back cp1, w1, the cluster's objects. The cluster is healthy.",
+      );
+      back();
+      expect(await snapshotOf(cluster)).toEqual(before);
+      expect(await cluster.sh('w1', 'tail -n 1 /var/lib/slipway/overwritten/*/etc/kubernetes/kube-proxy.yaml')).toBe(
+        '# mine',
+      );
     });
 
-  test('shows its plan, and asks before it overwrites an edit', async () => {
-    const before = await snapshotOf(cluster);
-    const back = change();
-    await cluster.apply();
-    await cluster.sh('w1', "echo '# mine' >>/etc/kubernetes/kube-proxy.yaml");
-    const rollback = cluster.start('rollback');
-    await rollback.says(
-      /Needs approval: \/etc\/kubernetes\/kube-proxy.yaml on w1[^]*Waiting for approval[^]*changed by someone since/,
-    );
-    expect(await cluster.sh('w1', 'tail -n 1 /etc/kubernetes/kube-proxy.yaml')).toBe('# mine');
-    await cluster.json('approve');
-    expect((await rollback.ended).output).toContain(
-      "Rolled back cp1, w1, the cluster's objects. The cluster is healthy.",
-    );
-    back();
-    expect(await snapshotOf(cluster)).toEqual(before);
-    expect(await cluster.sh('w1', 'tail -n 1 /var/lib/slipway/overwritten/*/etc/kubernetes/kube-proxy.yaml')).toBe(
-      '# mine',
-    );
-  });
-
-  inLongRuns(() => {
     test('undoes what it can with a host and the API server down, and the rest when tried again', async () => {
       const before = await snapshotOf(cluster);
       const config = await cluster.sh('cp1', 'cat /etc/kubernetes/kube-proxy.yaml');

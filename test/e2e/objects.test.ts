@@ -419,57 +419,57 @@ describe('what a run asks of Kubernetes', () => {
   });
 });
 
-describe('what kubectl apply takes', () => {
-  test('a Job that deletes itself runs once for each version of it', async () => {
-    const job = (word: string) => {
-      const container = {
-        command: ['sh', '-c', `echo ${word} >>/out/runs`],
-        volumeMounts: [{ name: 'out', mountPath: '/out' }],
+inLongRuns(() => {
+  describe('what kubectl apply takes', () => {
+    test('a Job that deletes itself runs once for each version of it', async () => {
+      const job = (word: string) => {
+        const container = {
+          command: ['sh', '-c', `echo ${word} >>/out/runs`],
+          volumeMounts: [{ name: 'out', mountPath: '/out' }],
+        };
+        const volumes = [{ name: 'out', hostPath: { path: '/tmp/job', type: 'DirectoryOrCreate' } }];
+        const template = { spec: podOf(container, { restartPolicy: 'Never', volumes }) };
+        return object('batch/v1', 'Job', 'migrate', { spec: { ttlSecondsAfterFinished: 0, template } });
       };
-      const volumes = [{ name: 'out', hostPath: { path: '/tmp/job', type: 'DirectoryOrCreate' } }];
-      const template = { spec: podOf(container, { restartPolicy: 'Never', volumes }) };
-      return object('batch/v1', 'Job', 'migrate', { spec: { ttlSecondsAfterFinished: 0, template } });
-    };
-    const runs = async () => {
-      await cluster.apply();
-      await eventually('the Job to go', async () => !(await get('job migrate')));
-      return cluster.sh('cp1', 'cat /tmp/job/runs');
-    };
-    declare(cluster, job('one'));
-    expect([await runs(), await runs(), await runs()]).toEqual(['one', 'one', 'one']);
-    declare(cluster, job('two'));
-    expect(await runs()).toBe('one\ntwo');
-  });
+      const runs = async () => {
+        await cluster.apply();
+        await eventually('the Job to go', async () => !(await get('job migrate')));
+        return cluster.sh('cp1', 'cat /tmp/job/runs');
+      };
+      declare(cluster, job('one'));
+      expect([await runs(), await runs(), await runs()]).toEqual(['one', 'one', 'one']);
+      declare(cluster, job('two'));
+      expect(await runs()).toBe('one\ntwo');
+    });
 
-  test('a name twice in env, a port under two names, and a change of strategy', async () => {
-    const env = (...values: string[]) => values.map((value) => ({ name: 'A', value }));
-    const ports = ['http', 'metrics'].map((name) => ({ name, containerPort: 80 }));
-    const steps = [
-      [{}, { env: env('1', '2'), ports, workingDir: '/tmp' }],
-      [{}, { env: env('1', '3'), stdin: true }],
-      [{ strategy: { type: 'Recreate' } }, { env: env('4') }],
-    ];
-    for (const [spec, container] of steps) {
-      declare(cluster, workload('Deployment', 'odd', { replicas: 0, ...spec }, container));
-      await cluster.apply();
-      const live = (await get('deployment odd')).spec;
-      const {
-        name,
-        image,
-        imagePullPolicy,
-        command,
-        resources,
-        terminationMessagePath,
-        terminationMessagePolicy,
-        ...set
-      } = live.template.spec.containers[0];
-      expect([Object.keys(set).sort(), live]).toMatchObject([Object.keys(container!).sort(), spec]);
-      expect(set).toMatchObject(container as never);
-      expect(await cluster.planned()).toEqual([]);
-    }
-  });
+    test('a name twice in env, a port under two names, and a change of strategy', async () => {
+      const env = (...values: string[]) => values.map((value) => ({ name: 'A', value }));
+      const ports = ['http', 'metrics'].map((name) => ({ name, containerPort: 80 }));
+      const steps = [
+        [{}, { env: env('1', '2'), ports, workingDir: '/tmp' }],
+        [{}, { env: env('1', '3'), stdin: true }],
+        [{ strategy: { type: 'Recreate' } }, { env: env('4') }],
+      ];
+      for (const [spec, container] of steps) {
+        declare(cluster, workload('Deployment', 'odd', { replicas: 0, ...spec }, container));
+        await cluster.apply();
+        const live = (await get('deployment odd')).spec;
+        const {
+          name,
+          image,
+          imagePullPolicy,
+          command,
+          resources,
+          terminationMessagePath,
+          terminationMessagePolicy,
+          ...set
+        } = live.template.spec.containers[0];
+        expect([Object.keys(set).sort(), live]).toMatchObject([Object.keys(container!).sort(), spec]);
+        expect(set).toMatchObject(container as never);
+        expect(await cluster.planned()).toEqual([]);
+      }
+    });
 
-  inLongRuns(() => {
     test('a pod in a new namespace, and a ConfigMap made immutable and rolled back', async () => {
       const fresh = object('v1', 'Namespace', 'fresh');
       const pod = object('v1', 'Pod', 'early', { metadata: { namespace: 'fresh' }, spec: podOf() });

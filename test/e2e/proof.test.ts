@@ -117,14 +117,14 @@ describe('a change that starts cleanly is caught and undone', () => {
       expect(said).toContain('cp1: proof failed: its API server takes no write');
       await rollsOut();
     });
-  });
 
-  test('when it stops the controllers', async () => {
-    const extraArgs = { 'use-service-account-credentials': false };
-    expect(await refused({ controlPlane: { controllerManager: { extraArgs } } })).toContain('proof failed: ');
-    expect(await flagsOf('kube-controller-manager')).toContain('--use-service-account-credentials=true');
-    await rollsOut();
-    expect(await leftovers()).toEqual([]);
+    test('when it stops the controllers', async () => {
+      const extraArgs = { 'use-service-account-credentials': false };
+      expect(await refused({ controlPlane: { controllerManager: { extraArgs } } })).toContain('proof failed: ');
+      expect(await flagsOf('kube-controller-manager')).toContain('--use-service-account-credentials=true');
+      await rollsOut();
+      expect(await leftovers()).toEqual([]);
+    });
   });
 });
 
