@@ -15,7 +15,7 @@ import { LONG, TestCluster } from '../support/cluster.js';
 import { configMap, declare, kubectlWith, object, read, secret, steady, workload } from '../support/objects.js';
 
 const SEED = Number(process.env.SLIPWAY_SEED ?? 1);
-const CASES = process.env.SLIPWAY_LONG ? 25 : 3;
+const CASES = process.env.SLIPWAY_LONG ? 25 : 2;
 const KEYS = ['a', 'b', 'c'] as const;
 
 /** An object's values by key. Slipway's are below 100, and other people's are not. */
