@@ -12,7 +12,7 @@ body { max-width: 72rem; margin: 0 auto; padding: 1.5rem 2rem; font: 15px/1.45 s
 h1 { margin: 0; font-size: 1.6rem }
 h2 { margin: 1.5rem 0 .5rem; font-size: 1.1rem }
 h3 { margin: .8rem 0 .2rem; font-size: .8rem; color: var(--faint) }
-.state { white-space: nowrap; margin-left: .5rem; padding: .1rem .7rem; border: 1.5px solid; border-radius: 1rem; font-size: .9rem;
+.state { margin-left: .5rem; padding: .1rem .7rem; border: 1.5px solid; border-radius: 1rem; font-size: .9rem;
   vertical-align: middle; white-space: nowrap; color: var(--warn) }
 .state.succeeded { color: var(--good) }
 .state.failed, .state.abandoned, .state.unfinished, .state.partly-rolled-back { color: var(--bad) }

@@ -12,7 +12,7 @@ import { isReady } from '../kube/objects.js';
 import type { Remote } from '../ssh/index.js';
 import { SYSTEM } from './addons.js';
 
-const NODES = '/api/v1/nodes';
+export const NODES = '/api/v1/nodes';
 
 export const kubeadmServer = (remote: Remote, name: string, address: string, port: number): Server => ({
   name,

@@ -10,6 +10,7 @@ import { listAll } from '../kube/list.js';
 import { ailmentOfPod, PROVE_HOST, type Node, type Pod } from '../proof/nodes.js';
 import { collectionOf, itemsOf, refusalOf, selecting } from '../proof/objects.js';
 import { read } from '../remote/script.js';
+import { NODES } from './health.js';
 import { removal, send } from './objects.js';
 
 const NO_ANSWER = { status: 0, body: undefined };
@@ -41,7 +42,7 @@ export class NewPods {
       this.#batch.owner = (made.body as KubeObject).metadata.uid;
     }
     const pods = itemsOf<Pod>((await ask(context, server, [get(selecting(collectionOf('Pod'), this.#mine))]))[0]);
-    const nodes = await listAll<Node>(context, server, '/api/v1/nodes');
+    const nodes = await listAll<Node>(context, server, NODES);
     const symptoms = await Promise.all(
       this.hosts.map(async (host) => {
         const pod = pods.find(({ metadata }) => metadata.name === podName(this.#batch, host.name));
