@@ -11,6 +11,7 @@ export interface Rules extends Openings {
 }
 
 const PEERS: Peers[] = ['nodes', 'control-planes', 'pods', 'clients'];
+const FAMILIES = [4, 6] as const;
 const XML = '<?xml version="1.0" encoding="utf-8"?>';
 const familyOf = (address: string): 'ipv4' | 'ipv6' => (isIPv6(address) ? 'ipv6' : 'ipv4');
 
@@ -20,7 +21,7 @@ export function iptablesRules(prefix: string, family: 4 | 6, { ways, sources, fo
   const [input, pods] = [`${prefix}-INPUT`, `${prefix}-PODS`];
   const chainOf = (peers: Peers): string => `${prefix}-FROM-${peers.toUpperCase()}`;
   const used = PEERS.filter((peers) => ways.some(([, from]) => from === peers));
-  return lines(
+  const chains = lines(
     '*nat',
     `:${pods} - [0:0]`,
     // Pods keep their own address among themselves, which the bridge plugin's own masquerading would not allow.
@@ -31,10 +32,12 @@ export function iptablesRules(prefix: string, family: 4 | 6, { ways, sources, fo
     ...ways.map(
       ([{ protocol, port }, from]) => `-A ${input} -p ${protocol}${port ? ` --dport ${port}` : ''} -j ${chainOf(from)}`,
     ),
-    ...used.flatMap((peers) => sources[peers].filter(isOwn).map((each) => `-A ${chainOf(peers)} -s ${each} -j ACCEPT`)),
-    ...forwarded.filter(isOwn).flatMap((range) => ['-s', '-d'].map((end) => `-A ${pods} ${end} ${range} -j ACCEPT`)),
-    'COMMIT',
   );
+  const admitted = used.map((peers) => sources[peers](family, `-A ${chainOf(peers)} -s `, ' -j ACCEPT\n'));
+  const passed = forwarded
+    .filter(isOwn)
+    .flatMap((range) => ['-s', '-d'].map((end) => `-A ${pods} ${end} ${range} -j ACCEPT`));
+  return [chains, ...admitted, lines(...passed, 'COMMIT')].join('');
 }
 
 /** For the operator's own nftables chains. Each line has the hook, and then a rule. */
@@ -43,9 +46,9 @@ export function nftablesRules({ ways, sources, forwarded }: Rules): string {
   const matchOf = ({ protocol, port }: Way): string =>
     port ? `${protocol} dport ${port}` : `meta l4proto ${protocol}`;
   const input = ways.flatMap(([way, from]) =>
-    ['ip', 'ip6'].flatMap((family) => {
-      const addresses = sources[from].filter((each) => ip(each) === family);
-      return addresses.length > 0 ? `input ${family} saddr { ${addresses.join(', ')} } ${matchOf(way)} accept` : [];
+    FAMILIES.flatMap((family) => {
+      const addresses = sources[from](family, '', ', ').slice(0, -', '.length);
+      return addresses ? `input ${family === 6 ? 'ip6' : 'ip'} saddr { ${addresses} } ${matchOf(way)} accept` : [];
     }),
   );
   const forward = forwarded.flatMap((range) =>
@@ -55,7 +58,12 @@ export function nftablesRules({ ways, sources, forwarded }: Rules): string {
 }
 
 const eachSource = ({ ways, sources }: Openings): [Way, string][] =>
-  ways.flatMap(([way, from]) => sources[from].map((source): [Way, string] => [way, source]));
+  ways.flatMap(([way, from]) =>
+    FAMILIES.flatMap((family) => sources[from](family, ' ', '').split(' ').slice(1)).map((source): [Way, string] => [
+      way,
+      source,
+    ]),
+  );
 
 /** For firewall-cmd. */
 export function richRules(openings: Openings): string {

@@ -8,7 +8,7 @@ import { firewalldPolicies, iptablesRules, nftablesRules, type Rules } from './f
 import { openingsOf } from './openings.js';
 import { unconfined } from './os.js';
 import { CNI_PLUGINS, POD_NETWORK } from './paths.js';
-import { file, lines, type FileResource, type Resource } from './resource.js';
+import { file, type FileResource, type Resource } from './resource.js';
 import { podMtu, routing, USUAL_MTU } from './routes.js';
 import { SYSCTL_FILE } from './runtime.js';
 import { cniDirectoryOn } from './runtime-programs.js';
@@ -64,9 +64,7 @@ function routesAndRules(view: HostView, own: Member): FileResource[] {
       const family = isIPv6(range) ? 6 : 4;
       const stem = `${POD_NETWORK}/ipv${family}`;
       return [
-        ...Object.entries(routing(view, own, index)).map(([ending, batch]) =>
-          file(`${stem}.${ending}`, lines(...batch)),
-        ),
+        ...Object.entries(routing(view, own, index)).map(([ending, batch]) => file(`${stem}.${ending}`, batch)),
         file(`${stem}.rules`, iptablesRules('SLIPWAY', family, { ...rules, forwarded })),
       ];
     }),

@@ -2,8 +2,9 @@
 import { rangesIn } from '../schemas/cluster/ip.js';
 import type { Settings } from '../schemas/protocol/scope.js';
 import type { Member } from '../schemas/stored/record.js';
-import { familiesOf } from './addresses.js';
+import { familiesOf, isIPv6 } from './addresses.js';
 import { PORTS } from './paths.js';
+import { listOthers } from './roster.js';
 import { usesVxlan, vxlanPort } from './routes.js';
 import { isControlPlane, type Cluster } from './view.js';
 
@@ -12,10 +13,12 @@ export type Peers = 'nodes' | 'control-planes' | 'pods' | 'clients';
 /** A TCP or UDP port, or a whole IP protocol by its number. */
 export type Way = { protocol: 'tcp' | 'udp'; port: number } | { protocol: number; port?: undefined };
 
+/** The addresses and ranges of one IP family, each between `before` and `after`, run together. */
+type Sources = (family: 4 | 6, before: string, after: string) => string;
+
 export interface Openings {
   ways: [way: Way, from: Peers][];
-  /** The addresses and ranges of each kind of peer. */
-  sources: Record<Peers, string[]>;
+  sources: Record<Peers, Sources>;
 }
 
 const tcp = (port: number): Way => ({ protocol: 'tcp', port });
@@ -45,6 +48,11 @@ export function waysOfNetwork({ network }: Settings | Cluster): Way[] {
   }
 }
 
+const listing =
+  (addresses: string[]): Sources =>
+  (family, before, after) =>
+    addresses.flatMap((address) => (isIPv6(address) === (family === 6) ? before + address + after : [])).join('');
+
 export function openingsOf(
   cluster: Settings | Cluster,
   host: Pick<Member, 'name' | 'role'>,
@@ -64,15 +72,19 @@ export function openingsOf(
     ...from(['nodes', 'pods'], tcp(PORTS.kubelet)),
     ...from(['nodes'], ...waysOfNetwork(cluster), ...(addons.metallb?.enabled ? [tcp(7946), udp(7946)] : [])),
   ];
-  const addressesOf = (some: Member[]): string[] =>
-    some.flatMap((member) => (member.name === host.name ? [] : familiesOf(member).map(({ address }) => address)));
+  const ofMembers =
+    (role?: Member['role']): Sources =>
+    (...form) =>
+      listOthers(members, host.name, [role, ...form], (member) =>
+        role && member.role !== role ? '' : listing(familiesOf(member).map(({ address }) => address))(...form),
+      );
   return {
     ways: network.firewall.open ? ways : [],
     sources: {
-      nodes: addressesOf(members),
-      'control-planes': addressesOf(members.filter(isControlPlane)),
-      pods: rangesIn(network.podCidr),
-      clients: network.firewall.apiClients,
+      nodes: ofMembers(),
+      'control-planes': ofMembers('control-plane'),
+      pods: listing(rangesIn(network.podCidr)),
+      clients: listing(network.firewall.apiClients),
     },
   };
 }

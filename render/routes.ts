@@ -4,6 +4,8 @@ import { shortDigest } from '../schemas/digest.js';
 import type { Member } from '../schemas/stored/record.js';
 import { familiesOf, isIPv6 } from './addresses.js';
 import { PORTS } from './paths.js';
+import { lines } from './resource.js';
+import { listOthers } from './roster.js';
 import { linkOf, type Cluster, type HostView } from './view.js';
 
 /** Marks our routes, so that they can be told from the operator's. keep-network.sh has it too. */
@@ -41,29 +43,39 @@ export function podMtu(view: HostView, own: Member): number {
 }
 
 /** Batches for `ip` and `bridge`, by the ending of each one's file. */
-export function routing(view: HostView, own: Member, family: number): Record<'link' | 'fdb' | 'routes', string[]> {
+export function routing(view: HostView, own: Member, family: number): Record<'link' | 'fdb' | 'routes', string> {
   const { network } = view.cluster;
   const here = familiesOf(own)[family];
-  if (!here || network.plugin !== 'bridge') return { link: [], fdb: [], routes: [] };
+  if (!here || network.plugin !== 'bridge') return { link: '', fdb: '', routes: '' };
   const device = `slipway${isIPv6(here.address) ? 6 : 4}`;
-  const subnet = linkOf(view.facts, here.address)?.subnet;
-  const others = view.members.flatMap((member) => (member === own ? [] : (familiesOf(member)[family] ?? [])));
+  const { backend = 'direct' } = network.bridge ?? {};
+  const subnet = backend === 'direct' || backend === 'vxlan' ? undefined : linkOf(view.facts, here.address)?.subnet;
   const isTunnelled = ({ address }: Placement): boolean =>
-    usesVxlan(network) && (network.bridge?.backend === 'vxlan' || !isOnLink(subnet ? [subnet] : [], address));
-  const far = others.filter(isTunnelled);
-  const vxlan = `type vxlan id ${VXLAN_ID} local ${here.address} dstport ${vxlanPort(network)} nolearning`;
-  const ownAddress = `${tunnelAddress(here.podRange)} dev ${device}${isIPv6(here.address) ? ' nodad' : ''}`;
+    backend !== 'direct' && !isOnLink(subnet ? [subnet] : [], address);
+  const toOthers = (kind: string, lineOf: (peer: Placement) => string | false): string =>
+    listOthers(view.members, own.name, [kind, family, backend, subnet], (member) => {
+      const peer = familiesOf(member)[family];
+      const line = peer && lineOf(peer);
+      return line ? lines(line) : '';
+    });
   const wayTo = (peer: Placement): string =>
     isTunnelled(peer) ? `${tunnelAddress(peer.podRange)} dev ${device} onlink` : peer.address;
+  const routes = toOthers(
+    'route',
+    (peer) => `route replace ${peer.podRange} via ${wayTo(peer)} proto ${ROUTE_PROTOCOL}`,
+  );
+  if (backend === 'direct') return { link: '', fdb: '', routes };
+
+  const vxlan = `type vxlan id ${VXLAN_ID} local ${here.address} dstport ${vxlanPort(network)} nolearning`;
+  const ownAddress = `${tunnelAddress(here.podRange)} dev ${device}${isIPv6(here.address) ? ' nodad' : ''}`;
+  const neighbours = toOthers(
+    'neigh',
+    (peer) => isTunnelled(peer) && `neigh replace ${tunnelAddress(peer.podRange)} lladdr ${macOf(peer)} dev ${device}`,
+  );
   return {
-    link: usesVxlan(network) ? [`link add ${device} address ${macOf(here)} mtu ${podMtu(view, own)} ${vxlan}`] : [],
-    fdb: far.map((peer) => `fdb replace ${macOf(peer)} dev ${device} dst ${peer.address}`),
-    routes: [
-      ...(usesVxlan(network)
-        ? [`link set ${device} mtu ${podMtu(view, own)} up`, `address replace ${ownAddress}`]
-        : []),
-      ...far.map((peer) => `neigh replace ${tunnelAddress(peer.podRange)} lladdr ${macOf(peer)} dev ${device}`),
-      ...others.map((peer) => `route replace ${peer.podRange} via ${wayTo(peer)} proto ${ROUTE_PROTOCOL}`),
-    ],
+    link: lines(`link add ${device} address ${macOf(here)} mtu ${podMtu(view, own)} ${vxlan}`),
+    fdb: toOthers('fdb', (peer) => isTunnelled(peer) && `fdb replace ${macOf(peer)} dev ${device} dst ${peer.address}`),
+    routes:
+      lines(`link set ${device} mtu ${podMtu(view, own)} up`, `address replace ${ownAddress}`) + neighbours + routes,
   };
 }
