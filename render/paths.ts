@@ -59,6 +59,8 @@ export function binaryPath(project: Project, version: string, name: string): str
   return `/opt/slipway/${project}-v${version}/${name}`;
 }
 
+export const isBinaryPath = (path: string): boolean => /^\/opt\/slipway\/[^/]+-v\d[^/]*\/[^/]+$/.test(path);
+
 export const kubeconfigPath = (user: string): string => `${KUBERNETES}/${user}.kubeconfig`;
 export const manifestPath = (name: string): string => `${MANIFESTS}/${name}.manifest`;
 export const logPath = (name: string): string => `/var/log/${name}.log`;

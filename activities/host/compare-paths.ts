@@ -1,5 +1,6 @@
+import { dirname } from 'node:path';
 import { parse } from 'csv-parse/sync';
-import { TOKENS } from '../../render/paths.js';
+import { isBinaryPath, TOKENS } from '../../render/paths.js';
 import { PRIVATE_MODE, type FileResource, type Resource } from '../../render/resource.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { PathState } from '../../schemas/stored/host.js';
@@ -106,5 +107,8 @@ export function compareAbsent(seen: Observation, path: string): Change[] {
   const before = seen.path(path);
   if (before.type === 'absent' || before.type === 'directory') return [];
   const undo: Change['undo'] = [{ kind: 'path', path, before, after: { type: 'absent' } }];
-  return [{ action: 'remove', subject: path, fingerprint: before.digest, operations: [['remove', path]], undo }];
+  const operations: Operation[] = [['remove', path]];
+  // A version's directory goes with the last of its programs.
+  if (isBinaryPath(path)) operations.push(['remove_directory', dirname(path)]);
+  return [{ action: 'remove', subject: path, fingerprint: before.digest, operations, undo }];
 }

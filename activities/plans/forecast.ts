@@ -165,9 +165,8 @@ export class Forecast {
       return { result: found ?? NOTHING };
     },
     // What its daemons need once they have been stopped cannot be seen while they run.
-    swapEtcdData: ({ host, scope }) => {
-      // Static pods are stopped by taking their manifests away.
-      if (this.opening?.ousted?.includes(host.name) || scope.settings.controlPlane.mode === 'static-pods')
+    swapEtcdData: ({ host }) => {
+      if (this.opening?.ousted?.includes(host.name))
         this.knownHosts = this.knownHosts.filter((name) => name !== host.name);
       return {};
     },

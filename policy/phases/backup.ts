@@ -6,7 +6,7 @@ import type { Run } from '../run.js';
 import { describeRestore } from '../wording.js';
 import { startControlPlane } from './build.js';
 import { requireExpectedPlan } from './claim.js';
-import { surveyAgain } from './converge.js';
+import { surveyAgain, unbindHosts } from './converge.js';
 import { approveLoss, gateBefore } from './gates.js';
 import { followRecord, preflight } from './preflight.js';
 import { proveParts, STORE } from './proof.js';
@@ -41,6 +41,8 @@ export function* restoreControlPlane(run: Restore): Actions {
   yield* runStepOnHosts('snapshot', 'unpackSnapshot', founder, { from: run.input.from });
   // Every API server stops before etcd comes back, or its cache would outlive the data.
   for (const hosts of [others, founder]) yield* runStepOnHosts('restore', 'swapEtcdData', hosts, {});
+  // The plan saw the daemons running on their old data. To stop now would only leave the cluster down.
+  unbindHosts(run);
   yield* surveyAgain(run);
   yield* startControlPlane(run, namesOfHosts(others));
   if (run.findings.opening.hasRevocations) yield* runStep('access', 'revokeAgain', {});

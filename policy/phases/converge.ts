@@ -41,6 +41,12 @@ export function* proposeOnHosts(
   return results;
 }
 
+/** From here the hosts need what no plan could have seen. */
+export function unbindHosts(run: Run): void {
+  const { binding } = run.known;
+  if (binding) run.learn({ binding: { ...binding, hosts: {} } });
+}
+
 function bound({ known: { binding } }: Run, hosts: Target[]): Target[] {
   return binding
     ? hosts.map((host) => ({ ...host, planned: binding.subjects[binding.hosts[host.name] ?? -1] }))

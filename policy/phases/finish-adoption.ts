@@ -51,7 +51,11 @@ export function* approveFinish(run: Run): Actions {
   requireEveryHost(run);
   if (stageOf(run) !== 'held') return;
   const kind = dependents.length > 0 ? 'grave' : 'deletion';
-  const restarts = ['the control planes, the kubelets and kube-proxy in turns', "CoreDNS's pods"];
+  const { kubeProxy, addons } = run.spec;
+  const restarts = [
+    `the control planes${kubeProxy.enabled ? ', the kubelets and kube-proxy' : ' and the kubelets'} in turns`,
+    ...(addons.coredns.enabled ? ["CoreDNS's pods"] : []),
+  ];
   yield* requireApproval({ step: STEP, kind, propose: proposing([...FINAL, ...dependents], undefined, { restarts }) });
 }
 

@@ -20,7 +20,7 @@ import { describeParts, describeRotation } from '../rotation.js';
 import type { Run } from '../run.js';
 import { counted } from '../words.js';
 import { cleanUp, prepareHosts, startControlPlane, startNodes } from './build.js';
-import { surveyAgain } from './converge.js';
+import { surveyAgain, unbindHosts } from './converge.js';
 import { preflight } from './preflight.js';
 import { PODS, proveAll, proveTurn } from './proof.js';
 import { commitPoint } from './record.js';
@@ -89,8 +89,7 @@ function* enter(run: Rotate, move: Move, phase: Phase): Actions {
   run.willChange('hosts', run.controlPlanes);
   yield* moveKeys(run, move, { phase, settledAt: undefined, ...(move === 'abort' && { isAborted: true }) });
   // A plan says what each phase restarts. It cannot name the files, since their keys are yet to be made.
-  const { binding } = run.known;
-  if (binding) run.learn({ binding: { ...binding, hosts: {} } });
+  unbindHosts(run);
   yield* surveyAgain(run);
 }
 

@@ -148,7 +148,7 @@ describe('a cluster on one subnet, with Docker on a host', () => {
       output: expect.stringMatching(/cp1: runtime done[^]*proof done[^]*cp2: runtime done/),
     });
     for (const host of ['cp1', 'cp2'])
-      expect(await cluster.sh(host, 'pgrep -ax containerd; ls /opt/slipway')).not.toContain(present);
+      expect(await cluster.sh(host, 'pgrep -ax containerd; ls /opt/slipway')).not.toMatch(new RegExp(`${present}\\b`));
     expect(await cluster.sh('w1', 'pgrep -ax containerd')).toContain('/usr/bin/containerd');
     expect(await ids()).toBe(pods);
     await cluster.kubectl('delete pods -l app=bulk --timeout 60s');

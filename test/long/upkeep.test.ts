@@ -36,7 +36,8 @@ function artifactsWithNextEtcd(): string {
 }
 
 const serverVersion = async () => JSON.parse(await cluster.kubectl('get --raw /version')).gitVersion.match(/[\d.]+/)[0];
-const kubeletVersions = async () => (await healthy(cluster)).hosts.map(({ version }) => version!.match(/[\d.]+/)![0]);
+const kubeletVersions = async () =>
+  (await cluster.kubectl('get nodes -o jsonpath={..kubeletVersion}')).match(/\d+\.\d+\.\d+/g)!;
 
 beforeAll(async () => {
   cluster = await TestCluster.up({ name: 'long-upkeep', hosts: 2, kubernetes: '1.33.4', upgrades: true });

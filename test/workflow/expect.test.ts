@@ -1,5 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { RECEIPT_QUERY } from '../../schemas/protocol/run.js';
+import { hostsOf } from '../support/spec.js';
 import { useTemporal, type Scenario } from '../support/workflow.js';
 import { change, PLAN_DIGEST } from '../support/workflow-activities.js';
 
@@ -51,6 +52,25 @@ test.concurrent('each write is told what the plan showed of its own place', asyn
     cp1: ['b'],
   });
   expect(run.inputs('applyObjects')).toMatchObject([{ planned: ['a'] }]);
+});
+
+test.concurrent('a restore is held to its plan until it has taken the old data away, and then goes on', async () => {
+  const binding = { digest: PLAN_DIGEST, problems: [], subjects: [['a']], hosts: { cp1: 0, cp2: 0 } };
+  const run = await start({
+    workflow: 'restore',
+    spec: { hosts: hostsOf(2, 0) },
+    pending: { '*': { certificates: change(), etcd: change() } },
+    input: { expect: PLAN_DIGEST, yes: true, from: { beforeUpgrade: true } },
+    opening: { origin: 'the snapshot' },
+    on: { bindPlan: () => binding },
+  });
+  await run.end();
+  expect(run.inputs('applyHost').map(({ step, host }) => [step, host.planned])).toEqual([
+    ['certificates', ['a']],
+    ['certificates', ['a']],
+    ['etcd', undefined],
+    ['etcd', undefined],
+  ]);
 });
 
 test.concurrent("a signal's receipt is its own, whoever else signals, and outlasts the run", async () => {
