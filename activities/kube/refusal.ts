@@ -49,6 +49,10 @@ const REASONS: [RegExp, string, Refusal['cure']?][] = [
   [/status unknown for quota/, "its namespace's quota is not ready", 'wait'],
   [/^the server could not find the requested resource|^404 page not found/, 'its kind is not served', 'wait'],
   [/^admission webhook "[^"]*" denied/, 'an admission webhook denied it'],
+  [
+    /ValidatingAdmissionPolicy 'slipway-unenforced-policies'/,
+    'nothing would enforce it. Add addons.networkPolicies, or set network.unenforcedPolicies to accept',
+  ],
   [/ValidatingAdmissionPolicy '[^']*' with binding/, 'an admission policy denied it'],
   [/violates PodSecurity/, "it violates its namespace's Pod Security level"],
   [/exceeded quota|failed quota/, "it does not fit its namespace's quota"],

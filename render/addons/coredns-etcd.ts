@@ -5,6 +5,7 @@ import type { Module } from './addon.js';
 import { dnsApp } from './cluster-dns.js';
 import { ETCD_PORT, etcdContainer, readyAt } from './container.js';
 import { ownImage } from './images.js';
+import { refusesPolicies } from './network-policies.js';
 import { appOf, metadataOf, service, workload } from './workload.js';
 
 const app = appOf('coredns-etcd', 'kube-system');
@@ -33,14 +34,15 @@ export const corednsEtcd: Module = (view) => {
     namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': namespace } },
     podSelector: { matchLabels: labels },
   }));
+  const policy = {
+    apiVersion: 'networking.k8s.io/v1',
+    kind: 'NetworkPolicy',
+    metadata: metadataOf(app),
+    spec: { podSelector: { matchLabels: app.labels }, ingress: [{ from }] },
+  };
   return [
     service(app, [{ name: 'client', port: ETCD_PORT }], { clusterIP: backend.address }),
-    {
-      apiVersion: 'networking.k8s.io/v1',
-      kind: 'NetworkPolicy',
-      metadata: metadataOf(app),
-      spec: { podSelector: { matchLabels: app.labels }, ingress: [{ from }] },
-    },
+    ...(refusesPolicies(cluster) ? [] : [policy]),
     ...workload(view, app, {
       replicas: 1,
       data: coredns.etcd ?? {},

@@ -46,9 +46,12 @@ const REFUSAL =
   'nothing in this cluster would enforce a NetworkPolicy. In its Slipway file, add addons.networkPolicies to enforce ' +
   'them, or set network.unenforcedPolicies to accept.';
 
+export const refusesPolicies = (cluster: Cluster): boolean =>
+  lacksEnforcer(cluster) && cluster.network.unenforcedPolicies === 'refuse';
+
 /** A policy that is there already can still be labelled or deleted. */
 export function policyGuard(cluster: Cluster): KubeObject[] {
-  if (!lacksEnforcer(cluster) || cluster.network.unenforcedPolicies !== 'refuse') return [];
+  if (!refusesPolicies(cluster)) return [];
   const name = 'slipway-unenforced-policies';
   const head = { apiVersion: 'admissionregistration.k8s.io/v1', metadata: { name } };
   const rule = {

@@ -202,6 +202,19 @@ test('ExternalDNS brings CoreDNS an etcd, and Designate a clouds.yaml', () => {
   );
 });
 
+test.each([
+  ['refuse', false, 0],
+  ['refuse', true, 1],
+  ['accept', false, 1],
+])(
+  'with unenforcedPolicies: %s and an enforcer: %s, the add-ons have %i policy',
+  (unenforcedPolicies, enabled, count) => {
+    const addons = { externalDns: { domains: ['example.com'] }, networkPolicies: { enabled } };
+    const objects = addonsOf({ network: { unenforcedPolicies }, addons }).flatMap(objectsIn);
+    expect(objects.filter(({ kind }) => kind === 'NetworkPolicy')).toHaveLength(count);
+  },
+);
+
 test('the short provisioners become CSI classes, with what the driver needs', () => {
   const fields = EVERY_ADDON.flannel!;
   expect(one(fields, 'StorageClass ebs')).toMatchObject({

@@ -88,7 +88,10 @@ await_commit() {
 
 probe() {
   # A full etcd is up all the same, and must be restarted for its quota to be raised. The proof reports the alarm.
-  case $1 in etcd) set -- "$1" --get --data exclude=NOSPACE ;; esac
+  # One whose certificate has expired is of use to nobody, whatever it says of itself, and so waits for no turn.
+  case $1 in
+    etcd) set -- "$1" --get --data exclude=NOSPACE --no-insecure --cacert /etc/kubernetes/ssl/ca-etcd.crt ;;
+  esac
   probed=$1
   shift
   curl --disable --silent --show-error --fail --insecure --noproxy '*' --max-time 5 "$@" \
