@@ -64,6 +64,14 @@ export function betterBackend(
   return !isBound && problems.some(({ needsTunnel }) => needsTunnel) ? 'vxlan' : undefined;
 }
 
+/** It is no refusal, since a host may reach the others by a route on its link, whatever its own subnet is. */
+export function doubtsOfBackend({ input }: Run, surveys: Survey[]): string[] {
+  const { plugin, bridge } = input.spec.network;
+  return plugin === 'bridge' && bridge?.backend === 'direct' && surveys.some(({ isRouted }) => isRouted)
+    ? ['The hosts are on several subnets, and direct routes cannot cross a router. Leave network.bridge.backend out.']
+    : [];
+}
+
 export function describeBackend(backend: Backend): string {
   return backend === 'vxlan'
     ? "The network drops packets with a pod's address, so pods' traffic goes by VXLAN."

@@ -1,10 +1,10 @@
 // That each node has reported since its kubelet started, is reached by the API server, and starts a new pod.
 import pLimit from 'p-limit';
 import type { KubeObject } from '../../render/object.js';
-import { podName, proofPod } from '../../render/proof.js';
+import { podName, PROOF_NAMESPACE, proofPod } from '../../render/proof.js';
 import type { Taint } from '../../schemas/cluster/index.js';
 import type { Target } from '../../schemas/protocol/scope.js';
-import { get, isSuccess, type Response } from '../kube/api.js';
+import { get, isSuccess, type Request, type Response } from '../kube/api.js';
 import { NODE_LEASES, type Lease } from '../kube/nodes.js';
 import { script } from '../remote/script.js';
 import { itemsOf, refusalOf, type ProofObjects } from './objects.js';
@@ -64,17 +64,25 @@ export function ailmentOfNode(node: Node | undefined, started: number, renewed =
   return spent ? { nature: 'refusal', message: `its kubelet leaves no ${spent} for pods` } : undefined;
 }
 
-export function ailmentOfPod(pod: Pod): Ailment | undefined {
+/** `warnings` are the pod's Events, which alone say why a runtime does not start it. */
+export function ailmentOfPod(pod: Pod, warnings: string[] = []): Ailment | undefined {
   const { phase, message, podIPs, ...status } = pod.status;
   const scheduled = conditionOf(pod, 'PodScheduled');
   if (conditionOf(pod, 'Ready')?.status === 'True' && podIPs) return undefined;
   if (phase === 'Failed') return { nature: 'refusal', message: 'its kubelet turns a new pod away', withheld: message };
   if (pod.spec.nodeName)
-    return { nature: 'pending', message: 'a new pod does not start on it', withheld: JSON.stringify(status) };
+    return {
+      nature: 'pending',
+      message: 'a new pod does not start on it',
+      withheld: warnings.join('\n') || JSON.stringify(status),
+    };
   return scheduled
     ? { nature: 'pending', message: 'the scheduler finds no room on it for a new pod', withheld: scheduled.message }
     : { nature: 'pending', message: 'the scheduler does not place a new pod' };
 }
+
+const warningsAbout = (pod: string): Request =>
+  get(`/api/v1/namespaces/${PROOF_NAMESPACE}/events?fieldSelector=type%3DWarning,involvedObject.name%3D${pod}`);
 
 /** The pods that a kubelet turned away as it started, since they no longer fit. */
 function turnedAway(failed: Pod[], node: string, started: number): Pod[] {
@@ -89,6 +97,7 @@ class Nodes {
   readonly #kubelets = new Map<string, Kubelet>();
   readonly #reached = new Set<string>();
   readonly #done = new Set<string>();
+  readonly #warnings = new Map<string, string[]>();
   #nodes = new Map<string, Node>();
   #pods = new Map<string, Pod>();
   #renewals = new Map<string, string | undefined>();
@@ -112,6 +121,7 @@ class Nodes {
     const pods = trial.request.moment === 'glance' ? [] : hosts.flatMap((host) => this.#podFor(host) ?? []);
     const unreached = hosts.filter(({ name }) => !this.#reached.has(name) && !this.#ailmentOfNode(name));
     const starting = [...pods, ...[...this.#pods.values()].filter(({ status }) => status.phase === 'Pending')];
+    await this.#readWarnings();
     const responses = await this.#read(hosts, [
       ...pods.map((pod) => objects.creating(pod)),
       ...unreached.map(({ name }) => get(`/api/v1/nodes/${name}/proxy/healthz`, '*/*')),
@@ -146,8 +156,18 @@ class Nodes {
     return [];
   }
 
+  /** Of the pods that an earlier look has waited for in vain. */
+  async #readWarnings(): Promise<void> {
+    const slow = [...this.#pods.values()].filter(({ status }) => status.phase === 'Pending').slice(0, WATCHED_PODS);
+    const lists = await this.objects.send(slow.map(({ metadata }) => warningsAbout(metadata.name)));
+    for (const [index, { metadata }] of slow.entries())
+      this.#warnings.set(metadata.name, [
+        ...new Set(itemsOf<{ message: string }>(lists[index]).map(({ message }) => message)),
+      ]);
+  }
+
   /** Sends `first`, whose responses it gives, and then reads the Nodes and the pods. */
-  async #read(hosts: Target[], first: Parameters<ProofObjects['send']>[0] = []): Promise<Response[]> {
+  async #read(hosts: Target[], first: Request[] = []): Promise<Response[]> {
     const paths = hosts.length > FEW_NODES ? [''] : hosts.map(({ name }) => `?fieldSelector=metadata.name%3D${name}`);
     const lists = ['/api/v1/nodes', NODE_LEASES].flatMap((path) => paths.map((query) => get(path + query)));
     const responses = await this.objects.send([...first, this.objects.own('Pod'), ...lists]);
@@ -204,7 +224,7 @@ class Nodes {
 
     const pod = this.#pods.get(podName(this.objects.batch, name));
     const ofPod: Ailment | undefined = pod
-      ? ailmentOfPod(pod)
+      ? ailmentOfPod(pod, this.#warnings.get(pod.metadata.name))
       : creation && !isSuccess(creation)
         ? refusalOf('the API server refuses a new pod for it', creation)
         : { nature: 'pending', message: 'a new pod does not start on it' };

@@ -7,7 +7,7 @@ import type { InputOfWorkflow } from '../../schemas/protocol/inputs.js';
 import type { Problem, Target } from '../../schemas/protocol/scope.js';
 import { asRecorded } from '../../schemas/stored/record.js';
 import { askAtGate, call, callOnHosts, namesOfHosts, proposing, RunFailure, type Actions } from '../actions.js';
-import { betterBackend, describeBackend, QUESTIONS } from '../choices.js';
+import { betterBackend, describeBackend, doubtsOfBackend, QUESTIONS } from '../choices.js';
 import { listNames } from '../outcome.js';
 import { isLoginFailure, reachOf, triage } from '../preflight.js';
 import type { Run } from '../run.js';
@@ -108,7 +108,11 @@ export function* preflight(run: Run, given: Omit<Intent, 'purpose'> = {}): Actio
   run.learn({ findings: { intent, opening, surveys, hosts: found.filter((host) => !blames(leftOut, host)) } });
   run.setPending(new Map(results.map(([name, { pending }]) => [name, pending])));
   run.tell({
-    warnings: [...clusterWarnings(spec).map(describeProblem), ...waived.slice(0, MOST_FINDINGS)],
+    warnings: [
+      ...clusterWarnings(spec).map(describeProblem),
+      ...doubtsOfBackend(run, [...surveys.values()]),
+      ...waived.slice(0, MOST_FINDINGS),
+    ],
     problems: problems.slice(0, MOST_FINDINGS),
     leftOut: leftOut.map(({ host, check, message }) => ({ step: STEP, host, message: `${check}: ${message}` })),
   });

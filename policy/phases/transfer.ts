@@ -12,15 +12,20 @@ function takersIn(run: Run, steps: readonly HostStep[] = UPLOADING_STEPS): Targe
   return [...hosts.filter(({ role }) => role === 'control-plane'), ...hosts.filter(({ role }) => role === 'worker')];
 }
 
-export const seedOf = (run: Run): string | undefined =>
-  takersIn(run).find((host) => run.pendingOn(host).packages)?.name;
+/** The control planes that need no programs, and so have them to give. */
+function bystandersTo(run: Run, takers: Target[]): Target[] {
+  const names = namesOfHosts(takers);
+  return run.founded ? run.scope.controlPlanes.filter(({ name, hostKey }) => hostKey && !names.includes(name)) : [];
+}
+
+export function seedOf(run: Run): string | undefined {
+  const takers = takersIn(run);
+  return bystandersTo(run, takers).length > 0 ? undefined : takers.find((host) => run.pendingOn(host).packages)?.name;
+}
 
 export function* transferPrograms(run: Run, steps: readonly HostStep[] = UPLOADING_STEPS): Actions {
   const hosts = takersIn(run, steps);
-  const names = namesOfHosts(hosts);
-  const bystanders = run.founded
-    ? run.scope.controlPlanes.filter(({ name, hostKey }) => hostKey && !names.includes(name))
-    : [];
+  const bystanders = bystandersTo(run, hosts);
   if (hosts.length === 0 || hosts.length + bystanders.length < 2) return;
   yield { type: 'boundary', step: STEP };
   // So that a rollback clears their stages.

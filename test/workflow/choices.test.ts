@@ -17,6 +17,12 @@ describe("the bridge network's backend", () => {
     expect(run.inputs('claimCluster').map(backendOf)).toEqual(['vxlan']);
   });
 
+  test('is doubted if the file has direct routes across a router', async () => {
+    const surveyHost = () => ({ problems: [], pending: {}, hostKey: 'key', isNew: true, lastRun: 0, isRouted: true });
+    const run = await start({ fresh: true, on: { surveyHost }, spec: { network: { bridge: { backend: 'direct' } } } });
+    expect((await run.end()).warnings).toEqual([expect.stringContaining('direct routes cannot cross a router')]);
+  });
+
   test('is left as the file has it', async () => {
     const run = await start({ fresh: true, on, spec: { network: { bridge: { backend: 'direct' } } } });
     expect((await run.end()).problems).toMatchObject([{ message: 'dropped' }]);
