@@ -56,6 +56,11 @@ test('a host that lacks a program gets it from a control plane', async () => {
   expect((await sentBy()).w1).toBeLessThan(2);
 });
 
+test('so does a bare host that joins, while it installs its packages', async () => {
+  await cluster.lab.wipe('w2');
+  expect((await sentBy()).w2).toBeLessThan(10);
+});
+
 test.each([
   ['lies', `install /dev/stdin /usr/local/bin/socat <<'END'\n${LIAR}\nEND`, 'rm /usr/local/bin/socat'],
   [
