@@ -16,7 +16,7 @@ import {
 import { TRAILING_STEPS, type Run } from '../run.js';
 import { turns, turnsWithScouts } from '../turns.js';
 import { gateBefore, isGated } from './gates.js';
-import { proveRestart, proves } from './proof.js';
+import { proveRestart, provesTurns } from './proof.js';
 
 export function objectsRequest({ hosts, findings }: Run): Omit<ObjectsRequest, 'scope'> {
   const resolvers = [...findings.surveys.values()].flatMap((survey) => (survey.resolvers ? [survey.resolvers] : []));
@@ -68,7 +68,7 @@ export function* convergeHosts(
   yield { type: 'progress', step, hosts: namesOfHosts(hosts), state: 'waiting' };
   yield* gateBefore(run, step, () => proposeOnHosts(run, step, hosts, options));
   const isDisruptive = (host: Target): boolean => !!run.pendingOn(host)[step]?.disruptive;
-  const isProved = proves(run) && !provesItself;
+  const isProved = provesTurns(run) && !provesItself;
   const staysProved = run.evidence.isCurrent && TRAILING_STEPS.includes(step) && !hosts.some(isDisruptive);
   let isFirst = true;
   for (const turn of (isProved ? turnsWithScouts : turns)(run.spec, hosts, isDisruptive)) {

@@ -26,6 +26,9 @@ const AT_RISK: Partial<Record<HostStep, Part[]>> = {
 
 export const proves = ({ scope }: Run): boolean => !!scope.claim?.proves && !scope.noServices;
 
+/** Until a first build or a restore has started every part, a turn has no cluster in which to be proved. */
+export const provesTurns = (run: Run): boolean => proves(run) && !run.founding && !run.kind.fromSavedData;
+
 const isWorker = ({ role }: Target): boolean => role === 'worker';
 
 /** The control planes and the hosts that `matter`, with a few of the rest. */

@@ -1,7 +1,7 @@
 // When a run proves its cluster, and what it does with the answer.
 import { describe, expect, test } from '@jest/globals';
 import { hostsOf } from '../support/spec.js';
-import { useTemporal } from '../support/workflow.js';
+import { useTemporal, type Scenario } from '../support/workflow.js';
 import { change } from '../support/workflow-activities.js';
 
 const start = useTemporal();
@@ -52,6 +52,18 @@ describe('the proof is made', () => {
       ...['prove turn etcd+api cp1', 'markCommitPoint', 'prove turn api+controllers cp1', 'markCommitPoint'],
       ...['prove end all cp1 w1', 'markCommitPoint'],
     ]);
+  });
+
+  test.concurrent.each<[string, Scenario]>([
+    ['a first build that is tried again', { fresh: true }],
+    [
+      'a restore',
+      { workflow: 'restore', input: { yes: true, from: { beforeUpgrade: true } }, opening: { origin: 'the snapshot' } },
+    ],
+  ])('of no pod between the turns of %s, whose API server may be yet to start', async (_, scenario) => {
+    const run = await start({ ...scenario, pending: { '*': restarts('runtime', 'kubelet') } });
+    expect(await run.end()).toMatchObject({ state: 'succeeded' });
+    expect(run.log('prove').filter((line) => /nodes| all /.test(line))).toEqual(['prove end all cp1 w1']);
   });
 
   test.concurrent('after a change to objects alone, and never by a run with nothing to do', async () => {
