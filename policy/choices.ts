@@ -58,7 +58,8 @@ export function betterBackend(
 ): Backend | undefined {
   const { plugin, bridge } = spec.network;
   if (plugin !== 'bridge' || kind.goal !== 'file' || input.spec.network.bridge?.backend) return undefined;
-  if ((bridge?.backend ?? 'direct') === 'direct' && surveys.some(({ isRouted }) => isRouted)) return 'cross-subnet';
+  if ((bridge?.backend ?? 'direct') === 'direct' && surveys.some(({ isNew, isRouted }) => isNew && isRouted))
+    return 'cross-subnet';
   // A plan tries nothing, so it has not shown what a tunnel changes on the hosts that are in use.
   const isBound = input.expect !== undefined && founded;
   return !isBound && problems.some(({ needsTunnel }) => needsTunnel) ? 'vxlan' : undefined;

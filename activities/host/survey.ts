@@ -67,7 +67,7 @@ export async function surveyInFull(
       ...(await workOf(compared)),
       hostKey: remote.hostKey,
       isNew,
-      ...(isNew && isRouted(view) && { isRouted: true }),
+      ...(isRouted(view) && { isRouted: true }),
       resolvers: view.facts.resolvers.servers,
       lastRun: runOfToken(seen.output.text('fence') ?? ''),
     };

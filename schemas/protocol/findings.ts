@@ -93,7 +93,7 @@ export interface Survey {
   hostKey?: string;
   /** The host has yet to run a kubelet of this cluster. */
   isNew?: boolean;
-  /** It is new, and a router lies between it and a control plane. */
+  /** A router lies between it and a control plane. */
   isRouted?: true;
   resolvers?: string[];
   /** The highest run number that it has seen. */
