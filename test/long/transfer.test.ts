@@ -58,7 +58,8 @@ test('a host that lacks a program gets it from a control plane', async () => {
 
 test('so does a bare host that joins, while it installs its packages', async () => {
   await cluster.lab.wipe('w2');
-  expect((await sentBy()).w2).toBeLessThan(10);
+  // No host keeps the image archives, so those are sent: 18 MiB, where all that a worker node needs is 90.
+  expect((await sentBy()).w2).toBeLessThan(25);
 });
 
 test.each([
