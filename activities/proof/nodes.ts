@@ -120,8 +120,9 @@ class Nodes {
 
     const pods = trial.request.moment === 'glance' ? [] : hosts.flatMap((host) => this.#podFor(host) ?? []);
     const unreached = hosts.filter(({ name }) => !this.#reached.has(name) && !this.#ailmentOfNode(name));
-    const starting = [...pods, ...[...this.#pods.values()].filter(({ status }) => status.phase === 'Pending')];
-    await this.#readWarnings();
+    const pending = [...this.#pods.values()].filter(({ status }) => status.phase === 'Pending');
+    const starting = [...pods, ...pending];
+    await this.#readWarnings(pending.slice(0, WATCHED_PODS));
     const responses = await this.#read(hosts, [
       ...pods.map((pod) => objects.creating(pod)),
       ...unreached.map(({ name }) => get(`/api/v1/nodes/${name}/proxy/healthz`, '*/*')),
@@ -157,8 +158,7 @@ class Nodes {
   }
 
   /** Of the pods that an earlier look has waited for in vain. */
-  async #readWarnings(): Promise<void> {
-    const slow = [...this.#pods.values()].filter(({ status }) => status.phase === 'Pending').slice(0, WATCHED_PODS);
+  async #readWarnings(slow: Pod[]): Promise<void> {
     const lists = await this.objects.send(slow.map(({ metadata }) => warningsAbout(metadata.name)));
     for (const [index, { metadata }] of slow.entries())
       this.#warnings.set(metadata.name, [
