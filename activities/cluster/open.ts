@@ -11,7 +11,7 @@ import { isControlPlane } from '../../render/view.js';
 import { choicesIn, withChoices } from '../../schemas/cluster/choices.js';
 import type { ClusterSpec } from '../../schemas/cluster/index.js';
 import type { Opening, OpenRequest } from '../../schemas/protocol/findings.js';
-import { isWithin } from '../../schemas/protocol/inputs.js';
+import { asInFile, isWithin } from '../../schemas/protocol/inputs.js';
 import { literalNodeAddress, type Leaver, type Target } from '../../schemas/protocol/scope.js';
 import { atVersions, versionsOf, type ClusterRecord, type Contents } from '../../schemas/stored/record.js';
 import type { Context } from '../context.js';
@@ -127,7 +127,8 @@ export async function openCluster(context: Context, given: OpenRequest): Promise
   if (kind.goal === 'file' && !from) problems.push(...(await takenVirtualIp(context, spec, live)));
 
   const lingering = absentMembers(state, spec.hosts).flatMap(({ host }) => (isWithin(limit, host) ? [] : [host]));
-  const goal = { ...(versions ? atVersions(spec, versions) : spec), hosts: [...wanted, ...lingering] };
+  const filed = asInFile(spec, given.waivedOnce);
+  const goal = { ...(versions ? atVersions(filed, versions) : filed), hosts: [...wanted, ...lingering] };
   // A restore goes back on purpose, behind a gate of its own.
   const setsGoal = record?.founded && kind.goal === 'file' && !from;
   const contents = setsGoal && state.keys ? await contentsOf(context, goal, state.keys) : undefined;
@@ -169,7 +170,7 @@ export async function openCluster(context: Context, given: OpenRequest): Promise
         (copy) =>
           !copy.keys || copy.keys.revision !== state.keys?.revision || copy.record?.revision !== record.revision,
       ) ||
-      (kind.goal === 'file' && isBehind(record, { ...spec, hosts: wanted }, contents, limit)),
+      (kind.goal === 'file' && isBehind(record, { ...filed, hosts: wanted }, contents, limit)),
     holder: await holderOf(context, live.record),
     problems,
     waived: guarded.waived,

@@ -8,6 +8,7 @@ import { unfinishedOf } from '../../policy/unfinished.js';
 import { assignMembers } from '../../render/addresses.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { InputOf } from '../../schemas/protocol/activities.js';
+import { asInFile } from '../../schemas/protocol/inputs.js';
 import type { ClaimRequest, Standing } from '../../schemas/protocol/requests.js';
 import { targetsOf, type Claim, type Scope, type Target, type Write } from '../../schemas/protocol/scope.js';
 import { atVersions, versionsOf, type ClusterRecord } from '../../schemas/stored/record.js';
@@ -83,8 +84,7 @@ async function claimedRecord(
     return withFile(next, next.spec);
   }
   const hosts = goal.hosts.filter(({ name }) => !goal.deferred?.includes(name));
-  const waive = scope.settings.run.waive.filter((check) => !file?.waivedOnce?.includes(check));
-  const settings = { ...scope.settings, run: { ...scope.settings.run, waive } };
+  const settings = asInFile(scope.settings, file?.waivedOnce);
   const spec = { ...settings, hosts: [...hosts, ...absentMembers(state, hosts).map(({ host }) => host)] };
   const members = assignMembers(spec.network.podCidr, targetsOf(hosts, { ...goal, hostKeys: {} }), membersOf(state));
   const contents = keys && (await contentsOf(context, spec, keys));

@@ -57,8 +57,8 @@ export function* preflight(run: Run, given: Omit<Intent, 'purpose'> = {}): Actio
   const intent = { ...given, purpose: run.purpose, problems: [...(given.problems ?? []), ...problemsOfRecord(run)] };
   yield { type: 'boundary', step: STEP };
   const { input, kind } = run;
-  const { takeOver, by } = input;
-  const opening = yield* call(STEP, 'openCluster', { ...intent, spec: run.spec, takeOver, by });
+  const { takeOver, by, waivedOnce } = input;
+  const opening = yield* call(STEP, 'openCluster', { ...intent, spec: run.spec, takeOver, by, waivedOnce });
   if (opening.holder !== run.known.recorded?.holder) yield* refuseIfHeld(run, opening.holder);
   if (opening.choices) run.aimAt(withChoices(run.spec, opening.choices));
   const { spec } = run;

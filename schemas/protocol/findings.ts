@@ -29,6 +29,7 @@ export interface OpenRequest extends Intent {
   takeOver: boolean;
   /** Who asks. Their own runs are theirs to undo. */
   by?: string | undefined;
+  waivedOnce?: string[] | undefined;
 }
 
 /** What a run learns of its cluster before it looks at each host. */

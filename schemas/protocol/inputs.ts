@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { absolutePath } from '../cluster/fields.js';
-import { clusterSpec, type HostSpec } from '../cluster/index.js';
+import { clusterSpec, type ClusterSpec, type HostSpec } from '../cluster/index.js';
 import { LIMITS } from '../cluster/limits.js';
 import { scheduledTask } from '../cluster/upkeep.js';
 import { kubernetesVersion } from '../cluster/versions.js';
@@ -88,4 +88,10 @@ export function digestOfInput(input: RunInput): string {
 
 export function isWithin(names: string[] | undefined, { name, group }: Pick<HostSpec, 'name' | 'group'>): boolean {
   return !names || names.includes(name) || (group !== undefined && names.includes(group));
+}
+
+/** The settings as the file has them, without the checks that a command waives for one run. */
+export function asInFile<Given extends Pick<ClusterSpec, 'run'>>(settings: Given, waivedOnce: string[] = []): Given {
+  const waive = settings.run.waive.filter((check) => !waivedOnce.includes(check));
+  return { ...settings, run: { ...settings.run, waive } };
 }

@@ -162,6 +162,10 @@ describe('on the new cluster', () => {
     expect(await cluster.pids()).toEqual(before);
   });
 
+  test('nor is a check that is waived on the command line a change to the file', async () => {
+    expect((await cluster.apply('--waive', 'foreign-files')).number).toBeUndefined();
+  });
+
   test('a scheduler flag restarts only the scheduler; namespaces go by their exact names', async () => {
     const before = await cluster.pids();
     cluster.edit({

@@ -172,9 +172,10 @@ describe('the cluster', () => {
   test.each(HOSTS)('has the usual modes on %s, whose umask is 077', async (host) => {
     const modes = {
       '/etc/kubernetes': '755',
-      '/etc/kubernetes/kubelet.yaml': '644',
+      '/etc/kubernetes/kubelet.yaml': '400',
       '/etc/kubernetes/ssl/kubelet-server.key': '600',
-      '/etc/systemd/system/kubelet.service': '644',
+      '/etc/systemd/system/kubelet.service': '400',
+      '/etc/kubernetes/health/kubelet.curl': '644',
       '/usr/local/bin/kubelet': '755',
       '/var/lib/slipway': '700',
     };
