@@ -55,6 +55,12 @@ export const DAEMON_CAUSES: Cause[] = [
     advice: CORRECT,
   },
   {
+    // From version 2 on, containerd does not name the file.
+    shows: [/containerd: failed to (?:load|unmarshal) TOML/],
+    cause: 'It cannot make sense of /etc/containerd/config.toml, or of a file that it imports there.',
+    advice: CORRECT,
+  },
+  {
     // What a server says of its clients' certificates is no trouble of its own, unless the client is its health check.
     shows: [
       /^(?!.*(?:Unable to authenticate|rejected connection(?!.*"127\.0\.0\.1:))).*(?:certificate has expired|tls: expired certificate)/,
@@ -85,7 +91,12 @@ export const DAEMON_CAUSES: Cause[] = [
     follows: true,
   },
   {
-    shows: [/has no server available/, /command failed.* Get \\"https:/, /[Ll]eaderelection lost/],
+    shows: [
+      /has no server available/,
+      /command failed.* Get \\"https:/,
+      /resource lock .*: Get "https:/,
+      /[Ll]eaderelection lost/,
+    ],
     cause: 'It gets no answer from an API server.',
     follows: true,
   },

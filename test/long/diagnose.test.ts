@@ -200,7 +200,9 @@ describe('with static pods', () => {
 
   test('a certificate with which the API server no longer gets into etcd', async () => {
     const restart = 'systemctl restart etcd; pkill -KILL -x kube-apiserver || true';
-    await harm('cp1', `${await expiring('apiserver-etcd-client', 'etcd')}; ${restart}`, restart);
+    // A new kubelet forgets how often each pod has exited, for which it would make them wait for minutes.
+    const cure = `${restart}; systemctl restart kubelet`;
+    await harm('cp1', `${await expiring('apiserver-etcd-client', 'etcd')}; ${restart}`, cure);
     await finds(
       cluster,
       /^cp1: apiserver-etcd-client.crt has expired.*certificate has expired/,

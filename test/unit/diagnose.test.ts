@@ -57,6 +57,14 @@ describe('a unit', () => {
       'The file /etc/a.key is missing.',
     ],
     ['x[1]: containerd: failed to load TOML: /etc/c.toml: (21, 3): unexpected', 'It cannot make sense of /etc/c.toml.'],
+    [
+      'E0101 leaderelection.go:448] error retrieving resource lock kube-system/x: Get "https://127.0.0.1:6443/": EOF',
+      'It gets no answer from an API server.',
+    ],
+    [
+      "x[1]: containerd: failed to unmarshal TOML at row 23 column 4: toml: expected ']]' to close array table name",
+      'It cannot make sense of /etc/containerd/config.toml, or of a file that it imports there.',
+    ],
     ['x[1]: E1229 "Could not stat" err="stat /var/log/pods/a: no such file or directory"', '?'],
     ['x[1]: E1229 "Unable to authenticate the request" err="x509: certificate has expired"', '?'],
   ])('that exits after %s: %s', (line, cause) => {
