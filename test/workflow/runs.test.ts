@@ -398,6 +398,19 @@ describe('rolling back', () => {
     expect(run.inputs('planHostUndo')[0].sequence).toBeGreaterThan(run.inputs('applyHost')[0].sequence);
   });
 
+  test.concurrent.each([
+    ['applyHost', 'files', { w1: 'waiting' }],
+    ['applyObjects', 'access', { cluster: 'waiting' }],
+  ])('follows a cancellation in %s, which is then neither failed nor running', async (activity, name, hosts) => {
+    const held = latch();
+    const run = await start({ pending: { w1: work('files') }, objects: work('access'), on: { [activity]: held.hold } });
+    await held.reached;
+    await run.handle.cancel();
+    await run.end();
+    held.release();
+    expect((await run.until(() => true)).steps).toContainEqual({ name, hosts });
+  });
+
   test.concurrent('follows a cancellation at a gate, although a pause was asked for', async () => {
     const run = await start(gated());
     await run.gate();

@@ -149,6 +149,12 @@ export class Control {
     this.steps.set(step, (this.steps.get(step) ?? new Map<string, HostState>()).set(host, state));
   }
 
+  /** A step that a cancellation cuts off has neither failed nor been done. */
+  cutOff(): void {
+    for (const hosts of this.steps.values())
+      for (const [host, state] of hosts) if (state === 'running') hosts.set(host, 'waiting');
+  }
+
   /** A place where the run can stop: before each step, and between the turns of a rolling one. */
   async boundary(step: string): Promise<void> {
     this.status.step = step;

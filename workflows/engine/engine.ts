@@ -1,4 +1,4 @@
-import { CancellationScope, deprecatePatch } from '@temporalio/workflow';
+import { CancellationScope, deprecatePatch, isCancellation } from '@temporalio/workflow';
 import {
   CLUSTER,
   RunFailure,
@@ -38,7 +38,10 @@ export class Engine {
     while (!next.done) {
       next = await this.carryOut(next.value).then(
         (result) => actions.next(result),
-        (error: unknown) => actions.throw(error),
+        (error: unknown) => {
+          if (isCancellation(error)) this.control.cutOff();
+          return actions.throw(error);
+        },
       );
     }
     return next.value;
@@ -110,8 +113,9 @@ export class Engine {
     report('running');
     const result = await callActivity(activity, `${CLUSTER}: ${action.title ?? step}`, this.inputOf(action)).catch(
       (error: unknown) => {
+        const fault = faultOf(error, step);
         report('failed');
-        throw new RunFailure([faultOf(error, step)]);
+        throw new RunFailure([fault]);
       },
     );
     // A proof that is no step only looks: what it finds is for the phase to judge.
