@@ -13,7 +13,7 @@ const PROVE_ETCD = script('prove-etcd');
 const PROVE_WRITE = script('prove-etcd-write');
 
 const ALARMS = {
-  NOSPACE: 'etcd is full, and takes no write. Raise quota-backend-bytes in etcd.extraArgs, or run slipway defrag',
+  NOSPACE: 'etcd is full, and takes no write. Raise quota-backend-bytes in etcd.extraArgs, or run slipway defragment',
   CORRUPT: 'etcd has found that the data of a member is corrupt',
 };
 

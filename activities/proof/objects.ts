@@ -18,18 +18,21 @@ const REQUEST_TIMEOUT = '12s';
 const WATCH_SECONDS = 2;
 const SWEEP_MS = 20_000;
 
-/** In the order of their deletion: each before what its controller would make again. */
+/**
+ * In the order of their deletion: each before what its controller would make again. The pods come late, since ending
+ * them keeps a small host busy.
+ */
 const COLLECTIONS = {
   Deployment: ['apps/v1', 'deployments'],
   StatefulSet: ['apps/v1', 'statefulsets'],
   DaemonSet: ['apps/v1', 'daemonsets'],
   Service: ['v1', 'services'],
-  Pod: ['v1', 'pods'],
   NetworkPolicy: ['networking.k8s.io/v1', 'networkpolicies'],
   ReplicaSet: ['apps/v1', 'replicasets'],
   ControllerRevision: ['apps/v1', 'controllerrevisions'],
   Endpoints: ['v1', 'endpoints'],
   EndpointSlice: ['discovery.k8s.io/v1', 'endpointslices'],
+  Pod: ['v1', 'pods'],
   Job: ['batch/v1', 'jobs'],
 } as const;
 export type ProofKind = keyof typeof COLLECTIONS;
@@ -64,6 +67,12 @@ export function refusalOf(what: string, { status, body }: Response): Ailment {
     withheld: message,
     deadWebhook: verb === 'failed calling',
   };
+}
+
+/** The server gave up waiting for its store. */
+export function isStalled({ status, body }: Response): boolean {
+  const { message = '' } = (body ?? {}) as Status;
+  return status >= 500 && !message.includes('webhook') && /timeout|timed out|deadline exceeded/i.test(message);
 }
 
 export class ProofObjects {

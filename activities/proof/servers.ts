@@ -3,7 +3,7 @@ import { PROOF_NAMESPACE, proofName, proofPod } from '../../render/proof.js';
 import { isControlPlane } from '../../render/view.js';
 import type { Target } from '../../schemas/protocol/scope.js';
 import { get, isSuccess, METADATA, post, type Request, type Response } from '../kube/api.js';
-import { collectionOf, refusalOf, type ProofObjects } from './objects.js';
+import { collectionOf, isStalled, refusalOf, type ProofObjects } from './objects.js';
 import { orSilence, type Ailment, type Doubt, type Trial } from './trial.js';
 
 interface Test {
@@ -72,12 +72,17 @@ async function lookAt(trial: Trial, objects: ProofObjects, server: Target): Prom
   const issuer = trial.scope.controlPlanes.find(
     ({ name, hostKey }) => hostKey && name !== server.name && !trial.isExcused({ part: 'api', host: name }),
   );
+  const [[written], ofTokens] = await Promise.all([
+    objects.send([moment === 'glance' ? { ...owner, path: `${owner.path}&dryRun=All` } : owner], server),
+    issuer && trial.wants('api') && moment !== 'glance' && moment !== 'drained' ? tokenTests(objects, issuer) : [],
+  ]);
+  if (moment !== 'glance') objects.ownedBy(written);
+  const about = { part: 'api', host: server.name } as const;
+  const ofWrite = mustSucceed('its API server takes no write')(written as Response);
+  // Each further request would wait as long for etcd, while the operator waits to mend it.
+  if (ofWrite && isStalled(written as Response)) return [{ ...about, ...ofWrite }];
+
   const tests: Test[] = [
-    {
-      subject: 'write',
-      request: moment === 'glance' ? { ...owner, path: `${owner.path}&dryRun=All` } : owner,
-      judge: mustSucceed('its API server takes no write'),
-    },
     {
       subject: 'secrets',
       request: get('/api/v1/secrets?limit=50', METADATA),
@@ -85,19 +90,16 @@ async function lookAt(trial: Trial, objects: ProofObjects, server: Target): Prom
     },
     ...accessTests(server.name),
     admissionTest(objects, server.name),
-    ...(issuer && trial.wants('api') && moment !== 'glance' && moment !== 'drained'
-      ? await tokenTests(objects, issuer)
-      : []),
+    ...ofTokens,
   ];
   const responses = await objects.send(
     tests.map(({ request }) => request),
     server,
   );
-  if (moment !== 'glance') objects.ownedBy(responses[0]);
-  return tests.flatMap(({ subject, judge }, index) => {
-    const doubt = judge(responses[index] as Response);
-    return doubt ? [{ part: 'api', host: server.name, subject, ...doubt }] : [];
-  });
+  const ailments = tests.map(({ subject, judge }, index) => [subject, judge(responses[index] as Response)] as const);
+  return [['write', ofWrite] as const, ...ailments].flatMap(([subject, ailment]) =>
+    ailment ? [{ ...about, subject, ...ailment }] : [],
+  );
 }
 
 /** Proves the servers of the hosts, or with none among them any one. It then points `objects` at one that works. */

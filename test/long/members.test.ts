@@ -146,7 +146,10 @@ describe('control planes', () => {
   test('with the first dead, plan and kubeconfig work, and no step gives up the quorum', async () => {
     await cluster.lab.stop('cp1');
     cluster.controlPlane = 'cp2';
-    expect(await cluster.json('plan')).toMatchObject({ changes: [], warnings: [expect.stringContaining('cp1')] });
+    expect(await cluster.json('plan')).toMatchObject({
+      changes: [],
+      warnings: expect.arrayContaining([expect.stringMatching(/^cp1 .*cannot connect/)]),
+    });
     expect(
       await cluster.sh(
         'cp3',

@@ -2,7 +2,7 @@
 import { describe, expect, jest, test } from '@jest/globals';
 import { doubtsOfEtcd } from '../../activities/proof/etcd.js';
 import { ailmentOfNode } from '../../activities/proof/nodes.js';
-import { refusalOf } from '../../activities/proof/objects.js';
+import { isStalled, refusalOf } from '../../activities/proof/objects.js';
 import { Trial } from '../../activities/proof/trial.js';
 import { Output } from '../../activities/remote/script.js';
 import { Evidence } from '../../policy/evidence.js';
@@ -120,6 +120,16 @@ test("a refusal names a webhook, and repeats none of the webhook's words", () =>
   expect(refusalOf('no write', { status: 400, body }).message).toBe(
     'no write (the webhook gate.example.com denies it)',
   );
+});
+
+test.each([
+  [504, 'Timeout: request did not complete within requested timeout - context deadline exceeded', true],
+  [500, 'etcdserver: request timed out', true],
+  [500, 'failed calling webhook "gate.example.com": context deadline exceeded', false],
+  [500, 'etcdserver: mvcc: database space exceeded', false],
+  [403, 'no timeout may be longer than 5 s', false],
+])('a server is stalled only if it waited for its store: %d %s', (status, message, stalled) => {
+  expect(isStalled({ status, body: { message } })).toBe(stalled);
 });
 
 test("the proof's pod tolerates its node's taints, but not pressure", () => {

@@ -18,7 +18,7 @@ describe_request() {
     printf '%s = "%s"\n' request "$1" write-out '\n\t%{http_code}\n'
   fi
   printf '%s = "%s"\n' url "$server$2" header "$3" user-agent slipway noproxy '*' max-time 70 \
-    cacert "$ca" cert "$pair.crt" key "$pair.key"
+    connect-timeout 15 cacert "$ca" cert "$pair.crt" key "$pair.key"
   printf '%s\n' globoff silent
   [ -n "${4-}" ] || return 0
   printf %b "$4" >"$1.$count" || exit 1
