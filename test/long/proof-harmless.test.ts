@@ -53,7 +53,7 @@ const HARMLESS: Record<string, Change> = {
     'leader-elect-renew-deadline': '20s',
   }),
 
-  'scheduler: no profiling': scheduler({ extraArgs: { profiling: false } }),
+  'scheduler: fewer streams': scheduler({ extraArgs: { 'http2-max-streams-per-connection': 500 } }),
   'scheduler: packs nodes': schedulerProfile({
     pluginConfig: [{ name: 'NodeResourcesFit', args: { scoringStrategy: { type: 'MostAllocated' } } }],
   }),
