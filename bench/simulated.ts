@@ -91,7 +91,8 @@ export function simulatedActivities(spec: ClusterSpec, workflow: () => string | 
     applyHostSteps: gives(({ steps }) => steps.flatMap(() => LINES)),
     addEtcdLearner: gives(() => []),
     surveyObjects: gives(({ hosts }) => ({
-      pending: Object.fromEntries(OBJECT_STEPS.map((step) => [step, change()])),
+      // No object is rendered from a key.
+      pending: workflow() === 'rotate' ? {} : Object.fromEntries(OBJECT_STEPS.map((step) => [step, change()])),
       notReady: isBuilt() ? [] : hosts.map(({ name }) => name),
     })),
     applyObjects: gives(() => ({ lines: LINES, left: [] })),

@@ -16,6 +16,9 @@ export interface Target extends HostSpec {
   planned?: string[] | undefined;
 }
 
+/** Labels and taints can be most of a host's size in a history, and only the activities that render Nodes need them. */
+export const withoutMarks = (host: Target): Target => ({ ...host, labels: {}, taints: [] });
+
 /** A member that the file no longer has. */
 export interface Leaver extends Target {
   /** It answers, and is still the host that it was. */

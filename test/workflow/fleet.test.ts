@@ -71,6 +71,17 @@ describe('restarts', () => {
   });
 });
 
+test.concurrent("hosts' labels go only to the activities that render Nodes", async () => {
+  const hosts = hostsOf(1, 2).map((host) => ({ ...host, labels: { rack: 'far-away' } }));
+  const run = await start({ spec: { hosts }, pending: { '*': restart('kubelet') }, objects: work('nodes') });
+  expect((await run.end()).state).toBe('succeeded');
+  const hasLabels = (activity) =>
+    run.inputs(activity).map((input) => JSON.stringify(input.host ?? input.hosts).includes('far-away'));
+  for (const activity of ['surveyHost', 'applyHost', 'awaitReady'])
+    expect(new Set(hasLabels(activity))).toEqual(new Set([false]));
+  expect(hasLabels('applyObjects')).toEqual([true]);
+});
+
 describe('a slow host', () => {
   async function startWith(slow, activity, maxFailedHosts) {
     const { hold, reached, release } = latch();

@@ -13,7 +13,7 @@ import type { Run } from '../../policy/run.js';
 import type { Proof } from '../../schemas/protocol/proof.js';
 import { traitsOf, type HostActivity } from '../../schemas/protocol/activities.js';
 import type { Fault, HostState } from '../../schemas/protocol/run.js';
-import type { Answers, ObjectOutcome, Target } from '../../schemas/protocol/scope.js';
+import { withoutMarks, type Answers, type ObjectOutcome, type Target } from '../../schemas/protocol/scope.js';
 import { callActivity, faultOf } from './call.js';
 import type { Control } from './control.js';
 import { onEachHost } from './fleet.js';
@@ -141,7 +141,7 @@ export class Engine {
       step: result === 'proposal' ? `plan ${step}` : step,
       title: action.title,
       shared: this.inputOf(action, action.hosts),
-      hosts,
+      hosts: hosts.map(withoutMarks),
       concurrency,
       stragglers: spare > 0 && mayLag ? { spare, seconds } : undefined,
     };
