@@ -43,8 +43,15 @@ export const coredns = whenEnabled('coredns', ({ image, replicas, resources, cor
     resources: resources ?? { requests: { cpu: '50m', memory: '64Mi' }, limits: { memory: '256Mi' } },
     readinessProbe: { ...readyAt(8181, '/ready'), periodSeconds: 1 },
     livenessProbe: { httpGet: { path: '/health', port: 8080 }, initialDelaySeconds: 30, timeoutSeconds: 5 },
-    // The official binary carries this file capability, and cannot be executed without it.
-    securityContext: { ...CONFINED, runAsUser: 65532, capabilities: { drop: ['ALL'], add: ['NET_BIND_SERVICE'] } },
+    // It meets the restricted Pod Security Standard, or a cluster that enforces that would lose DNS at its next drain.
+    securityContext: {
+      ...CONFINED,
+      runAsUser: 65532,
+      runAsNonRoot: true,
+      seccompProfile: { type: 'RuntimeDefault' },
+      // The official binary carries this file capability, and cannot be executed without it.
+      capabilities: { drop: ['ALL'], add: ['NET_BIND_SERVICE'] },
+    },
     volumeMounts: mounts({ config: '/etc/coredns' }),
   };
   return dnsServer(view, 'coredns', {

@@ -153,6 +153,14 @@ describe('on the new cluster', () => {
     expect(stored).not.toMatch(/auths|dockerconfigjson/);
   });
 
+  test("CoreDNS's pods would be let in under restricted Pod Security", async () => {
+    const warnings = await cluster.kubectl(
+      'label --dry-run=server namespace kube-system pod-security.kubernetes.io/enforce=restricted 2>&1',
+    );
+    expect(await cluster.kubectl('get pods -n kube-system -o name')).toContain('coredns');
+    expect(warnings).not.toContain('coredns');
+  });
+
   test('a second apply changes nothing and restarts nothing', async () => {
     const before = await cluster.pids();
     expect(Object.keys(before)).toHaveLength(11);
