@@ -39,6 +39,10 @@ async function refused(changes: Record<string, unknown>) {
   return output;
 }
 
+/** With the usual patience, since after a few restarts of its only API server, cluster DNS is slow to watch it again. */
+const refusedOfServer = (apiServer: object) =>
+  refused({ controlPlane: { apiServer }, run: { proofTimeoutSeconds: null } });
+
 let serial = 0;
 /** Restarts kube-proxy on each host, to no harm. */
 const harmless = () => ({ kubeProxy: { config: { configSyncPeriod: `${20 + serial++}m` } } });
@@ -105,7 +109,7 @@ describe('status', () => {
 
 describe('a change that starts cleanly is caught and undone', () => {
   test('when it locks the kubelets out', async () => {
-    const said = await refused({ controlPlane: { apiServer: { extraArgs: { 'authorization-mode': 'RBAC' } } } });
+    const said = await refusedOfServer({ extraArgs: { 'authorization-mode': 'RBAC' } });
     expect(said).toContain('cp1: proof failed: its API server locks kubelets out');
     expect(await flagsOf('kube-apiserver')).toContain('--authorization-mode=Node,RBAC');
     await rollsOut();
@@ -113,7 +117,7 @@ describe('a change that starts cleanly is caught and undone', () => {
 
   inLongRuns(() => {
     test('when it refuses every write', async () => {
-      const said = await refused({ controlPlane: { apiServer: { admissionPlugins: { enable: ['AlwaysDeny'] } } } });
+      const said = await refusedOfServer({ admissionPlugins: { enable: ['AlwaysDeny'] } });
       expect(said).toContain('cp1: proof failed: its API server takes no write');
       await rollsOut();
     });
