@@ -91,7 +91,7 @@ export function simulatedActivities(spec: ClusterSpec, workflow: () => string | 
     applyHostSteps: gives(({ steps }) => steps.flatMap(() => LINES)),
     addEtcdLearner: gives(() => []),
     surveyObjects: gives(({ hosts }) => ({
-      // No object is rendered from a key.
+      // The rotation is of a cluster whose objects are as its file says.
       pending: workflow() === 'rotate' ? {} : Object.fromEntries(OBJECT_STEPS.map((step) => [step, change()])),
       notReady: isBuilt() ? [] : hosts.map(({ name }) => name),
     })),

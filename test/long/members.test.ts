@@ -148,7 +148,7 @@ describe('control planes', () => {
     cluster.controlPlane = 'cp2';
     expect(await cluster.json('plan')).toMatchObject({
       changes: [],
-      warnings: expect.arrayContaining([expect.stringMatching(/^cp1 .*cannot connect/)]),
+      warnings: [expect.stringContaining('end of life'), expect.stringMatching(/^cp1 .*cannot connect/)],
     });
     expect(
       await cluster.sh(
