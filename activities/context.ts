@@ -1,4 +1,4 @@
-import type { HostSpec } from '../schemas/cluster/index.js';
+import type { Machine } from '../schemas/cluster/index.js';
 import type { Reference } from '../schemas/cluster/reference.js';
 import type { Settings } from '../schemas/protocol/scope.js';
 import type { Withheld } from '../schemas/stored/host.js';
@@ -25,7 +25,7 @@ export class Tools {
 
   readonly allowed = (path: string): Promise<void> => checkAllowed(path, this.allow);
 
-  async connect(settings: Settings, host: HostSpec & { hostKey?: string | undefined }): Promise<Remote> {
+  async connect(settings: Settings, host: Machine & { hostKey?: string | undefined }): Promise<Remote> {
     const ssh = await resolveSsh({ ...settings.ssh, ...host.ssh }, this.read);
     return this.pool.connect({ name: host.name, address: host.address, settings: ssh, pinnedKey: host.hostKey });
   }

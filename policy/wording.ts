@@ -84,7 +84,8 @@ export function linesOfFindings(findings: Pick<Finding, 'host' | 'message'>[]): 
   const hosts = new Map<string, string[]>();
   for (const { host, message } of findings) {
     const [line = ''] = message.split('\n');
-    hosts.set(line, [...(hosts.get(line) ?? []), ...(host ? [host] : [])]);
+    const names = hosts.get(line) ?? [];
+    hosts.set(line, host && !names.includes(host) ? [...names, host] : names);
   }
   const lines = [...hosts].map(([message, names]) => (names.length > 0 ? `${listNames(names)}: ${message}` : message));
   return lines.length > MOST_FINDINGS

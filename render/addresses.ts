@@ -44,7 +44,11 @@ function overlap(one: string, other: string): boolean {
 }
 
 /** Members keep their pod ranges and their place; each new host gets the lowest free range, the same in each family. */
-export function assignMembers(podCidr: string, hosts: Target[], known: Member[]): Member[] {
+export function assignMembers(
+  podCidr: string,
+  hosts: Pick<Target, 'name' | 'role' | 'nodeAddress' | 'secondAddress'>[],
+  known: Member[],
+): Member[] {
   const ranges = rangesIn(podCidr);
   const taken = new Set(known.map((member) => member.podRange));
   // The Nodes of an adopted cluster may have ranges of another size.

@@ -34,7 +34,13 @@ export function writesLogFiles(view: HostView): boolean {
   return runsStaticPods(view) || (isControlPlane(view.host) && view.cluster.controlPlane.logs.toFiles);
 }
 
-export function groupOf({ cluster, host }: Pick<HostView, 'cluster' | 'host'>): Cluster['groups'][string] | undefined {
+export function groupOf({
+  cluster,
+  host,
+}: {
+  cluster: Cluster;
+  host: Pick<Target, 'group'>;
+}): Cluster['groups'][string] | undefined {
   return host.group === undefined ? undefined : cluster.groups[host.group];
 }
 

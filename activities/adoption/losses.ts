@@ -25,7 +25,7 @@ const lostIn = (paths: string[][], file: unknown, live: unknown): string[] =>
   paths.filter((path) => !keeps(valueAt(file, path), valueAt(live, path))).map((path) => path.join('.'));
 
 function ownSettings(cluster: Cluster, host: HostSpec): Record<string, unknown> {
-  const group = groupOf({ cluster, host: { ...host, nodeAddress: '' } });
+  const group = groupOf({ cluster, host });
   const own = merge(
     { kubelet: cluster.kubelet, containerd: { config: cluster.containerd.config } },
     { kubelet: group?.kubelet ?? {}, containerd: { config: group?.containerd.config ?? {} } },

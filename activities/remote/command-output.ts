@@ -1,5 +1,5 @@
 // What a `maintain` command printed. It is withheld like any foreign text, but on the host's own disk: a reboot follows.
-import type { HostSpec } from '../../schemas/cluster/index.js';
+import type { Machine } from '../../schemas/cluster/index.js';
 import type { Settings } from '../../schemas/protocol/scope.js';
 import type { Context } from '../context.js';
 import { read, script, STATE } from './script.js';
@@ -37,7 +37,7 @@ export function commandOutputIn(host: string, file: Buffer): CommandOutput | und
 export async function readCommandOutput(
   context: Context,
   settings: Settings,
-  host: HostSpec,
+  host: Machine,
 ): Promise<CommandOutput | undefined> {
   const output = await read(context, await context.tools.connect(settings, host), READ, { args: [settings.name] });
   const file = output.bytes(`${STATE}/command-output`);

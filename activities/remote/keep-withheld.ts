@@ -1,6 +1,6 @@
 import { isLoginFailure } from '../../policy/preflight.js';
 import { isControlPlane } from '../../render/view.js';
-import type { ClusterSpec, HostSpec } from '../../schemas/cluster/index.js';
+import type { ClusterSpec, Machine } from '../../schemas/cluster/index.js';
 import type { Problem, Scope, Target } from '../../schemas/protocol/scope.js';
 import type { Context } from '../context.js';
 import { bounded, PLAN_POINTER } from '../problems.js';
@@ -15,7 +15,7 @@ export interface Whereabouts {
 }
 
 /** The control planes come first, since `slipway logs` then need not ask a whole fleet. */
-function keepersOf({ scope, input, spec = input?.spec, host }: Whereabouts, result: unknown): HostSpec[] {
+function keepersOf({ scope, input, spec = input?.spec, host }: Whereabouts, result: unknown): Machine[] {
   const { problems = [] } = Object(result) as { problems?: Problem[] };
   const refused = problems.filter(isLoginFailure).map((each) => each.host);
   const answered = scope?.controlPlanes.filter(({ hostKey }) => hostKey) ?? spec?.hosts.filter(isControlPlane) ?? [];

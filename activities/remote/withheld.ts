@@ -1,6 +1,6 @@
 // Foreign text stays out of Temporal. It is kept in the memory of a host, and `slipway logs` reads it over SSH.
 import pLimit from 'p-limit';
-import type { HostSpec } from '../../schemas/cluster/index.js';
+import type { Machine } from '../../schemas/cluster/index.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { Settings } from '../../schemas/protocol/scope.js';
 import { withheldEntry, type WithheldEntry } from '../../schemas/stored/host.js';
@@ -30,10 +30,10 @@ export function clipped(whole: string): string {
 export async function keepWithheld(
   context: Context,
   settings: Settings,
-  hosts: HostSpec[],
+  hosts: Machine[],
   name: string,
   entry: WithheldEntry,
-): Promise<HostSpec | undefined> {
+): Promise<Machine | undefined> {
   for (const host of hosts) {
     const signal = AbortSignal.timeout(KEEP_MS);
     try {
@@ -52,10 +52,10 @@ export async function keepWithheld(
 export async function readWithheld(
   context: Context,
   settings: Settings,
-  hosts: HostSpec[],
+  hosts: Machine[],
 ): Promise<{ entries: WithheldEntry[]; unread: string[] }> {
   const unread: string[] = [];
-  const readFrom = async (host: HostSpec): Promise<WithheldEntry[]> => {
+  const readFrom = async (host: Machine): Promise<WithheldEntry[]> => {
     try {
       const output = await read(context, await context.tools.connect(settings, host), READ);
       return output.names('/').map((path) => parseStored(withheldEntry, path, output.text(path) ?? ''));
@@ -70,7 +70,7 @@ export async function readWithheld(
 }
 
 /** Clears those of the hosts that belong to no cluster. */
-export async function forgetWithheld(context: Context, settings: Settings, hosts: HostSpec[]): Promise<void> {
+export async function forgetWithheld(context: Context, settings: Settings, hosts: Machine[]): Promise<void> {
   await pLimit(settings.run.concurrency).map(hosts, async (host) =>
     read(context, await context.tools.connect(settings, host), FORGET),
   );

@@ -114,8 +114,6 @@ export async function asRestored(
       role,
       address,
       nodeAddress: address,
-      labels: {},
-      taints: [],
       alive: false,
     }));
   return { state: { ...live, record, keys }, dropped, origin, host };

@@ -3,7 +3,7 @@ import { isEstablished } from '../../policy/safeguards.js';
 import { describeOtherCluster } from '../../policy/wording.js';
 import { encryptionKeys } from '../../render/trust.js';
 import { isControlPlane } from '../../render/view.js';
-import type { ClusterSpec, HostSpec } from '../../schemas/cluster/index.js';
+import type { ClusterSpec, HostSpec, Machine } from '../../schemas/cluster/index.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { Claim, Scope, Settings, Target } from '../../schemas/protocol/scope.js';
 import type { Identity } from '../../schemas/stored/host.js';
@@ -43,7 +43,7 @@ export interface ClusterState {
   keys: KeyBundle | undefined;
 }
 
-export async function readCopy(context: Context, settings: Settings, host: HostSpec, askEtcd = true): Promise<Copy> {
+export async function readCopy(context: Context, settings: Settings, host: Machine, askEtcd = true): Promise<Copy> {
   const remote = await context.tools.connect(settings, host);
   const output = await read(context, remote, READ_STATE, { args: [askEtcd ? 'yes' : ''] });
   const [record, keys] = [output.text(RECORD), output.text(KEYS)];
@@ -67,7 +67,7 @@ const lastRun = (record: ClusterRecord): number => record.runs.at(-1)?.number ??
 export async function readState(
   context: Context,
   settings: Settings,
-  hosts: HostSpec[],
+  hosts: Machine[],
   askEtcd = true,
 ): Promise<ClusterState> {
   const results = await Promise.allSettled(hosts.map((host) => readCopy(context, settings, host, askEtcd)));
@@ -87,7 +87,7 @@ export async function readState(
 }
 
 /** For the record and keys alone. It is quicker, and takes no member of etcd for a learner. */
-export function readStored(context: Context, settings: Settings, hosts: HostSpec[]): Promise<ClusterState> {
+export function readStored(context: Context, settings: Settings, hosts: Machine[]): Promise<ClusterState> {
   return readState(context, settings, hosts, false);
 }
 

@@ -1,7 +1,6 @@
 // The phases that build a cluster, or bring it back to its spec.
 import { NETWORK_ADDONS } from '../../schemas/cluster/addons/network.js';
 import { covers } from '../../schemas/protocol/proof.js';
-import { withoutMarks } from '../../schemas/protocol/scope.js';
 import type { HostStep } from '../../schemas/steps.js';
 import { runStep, type Actions } from '../actions.js';
 import type { Run } from '../run.js';
@@ -49,7 +48,7 @@ function* awaitReady(run: Run): Actions {
       (!isExcused(host.name) || run.findings.surveys.get(host.name)?.isNew),
   );
   if (hosts.length > 0 && run.spec.network.plugin !== 'none' && !run.scope.noServices)
-    yield* runStep('ready', 'awaitReady', { hosts: hosts.map(withoutMarks) });
+    yield* runStep('ready', 'awaitReady', { hosts });
 }
 
 export function* startNodes(run: Run): Actions {

@@ -1,5 +1,11 @@
 // Steps that bring hosts and objects to what is rendered for them. A step with nothing to do is skipped.
-import { upstreamsOf, type ObjectsRequest, type StepOptions, type Target } from '../../schemas/protocol/scope.js';
+import {
+  nodesOf,
+  upstreamsOf,
+  type ObjectsRequest,
+  type StepOptions,
+  type Target,
+} from '../../schemas/protocol/scope.js';
 import type { HostStep, ObjectStep } from '../../schemas/steps.js';
 import {
   call,
@@ -18,9 +24,9 @@ import { turns, turnsWithScouts } from '../turns.js';
 import { gateBefore, isGated } from './gates.js';
 import { proveRestart, provesTurns } from './proof.js';
 
-export function objectsRequest({ hosts, findings }: Run): Omit<ObjectsRequest, 'scope'> {
+export function objectsRequest({ hosts, spec, findings }: Run): Omit<ObjectsRequest, 'scope'> {
   const resolvers = [...findings.surveys.values()].flatMap((survey) => (survey.resolvers ? [survey.resolvers] : []));
-  return { hosts, upstreams: upstreamsOf(resolvers) };
+  return { hosts: nodesOf(hosts, spec.hosts), upstreams: upstreamsOf(resolvers) };
 }
 
 /** Finds again what is left to do, after the members, the versions or etcd's data have changed. */

@@ -1,6 +1,6 @@
 // When a run proves its cluster, and how much of it.
 import { covers, PARTS, type Moment, type Part, type Proof } from '../../schemas/protocol/proof.js';
-import { withoutMarks, type HostWork, type Target } from '../../schemas/protocol/scope.js';
+import type { HostWork, Target } from '../../schemas/protocol/scope.js';
 import type { HostStep } from '../../schemas/steps.js';
 import { call, namesOfHosts, RunFailure, runStep, type Actions } from '../actions.js';
 import type { Run } from '../run.js';
@@ -59,14 +59,14 @@ function unrouted(run: Run): string[] | undefined {
 
 /** Looks, and leaves the judging to its caller. */
 export function lookAtCluster(run: Run, moment: Moment, parts: readonly Part[], hosts: Target[]): Actions<Proof> {
-  return call(PROOF, 'prove', { moment, parts, hosts: hosts.map(withoutMarks), excused: run.evidence.excused });
+  return call(PROOF, 'prove', { moment, parts, hosts, excused: run.evidence.excused });
 }
 
 /** A failure is handled as that of any other step. A worker node that is then left out is not proved again. */
 function* prove(run: Run, moment: Moment, parts: readonly Part[], hosts: () => Target[][]): Actions<Proof> {
   for (;;) {
     const [changed = [], others = []] = hosts();
-    const request = { moment, parts, hosts: [...changed, ...others].map(withoutMarks), changed: changed.length };
+    const request = { moment, parts, hosts: [...changed, ...others], changed: changed.length };
     const { excused } = run.evidence;
     const proof: Proof | undefined = yield* runStep(PROOF, 'prove', { ...request, excused, unrouted: unrouted(run) });
     if (proof) return proof;

@@ -1,5 +1,5 @@
 // The phases that remove the members which the file no longer has. If that is refused, they stay.
-import type { Leaver } from '../../schemas/protocol/scope.js';
+import { nodesOf, type Leaver } from '../../schemas/protocol/scope.js';
 import {
   askAtGate,
   call,
@@ -52,7 +52,11 @@ function* removeBatch(run: Run, batch: Leaver[]): Actions {
 function* openControlPlanes(run: Run): Actions {
   // The worker nodes are members until they are gone, so the default would still be to keep pods off.
   run.aimAt({ ...run.spec, controlPlane: { ...run.spec.controlPlane, schedulable: true } });
-  const request = { hosts: run.scope.controlPlanes, upstreams: 'host', step: 'nodes' } as const;
+  const request = {
+    hosts: nodesOf(run.scope.controlPlanes, run.spec.hosts),
+    upstreams: 'host',
+    step: 'nodes',
+  } as const;
   yield* gateBefore(run, 'nodes', function* () {
     return [[CLUSTER, yield* call('nodes', 'planObjects', request)]];
   });

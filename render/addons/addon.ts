@@ -1,8 +1,8 @@
 import type { ChartSource } from '../../schemas/cluster/addons/sources.js';
-import type { Upstreams } from '../../schemas/protocol/scope.js';
+import type { NodeSpec, Upstreams } from '../../schemas/protocol/scope.js';
 import type { Member } from '../../schemas/stored/record.js';
 import type { KubeObject } from '../object.js';
-import type { Cluster, Expansions, HostView } from '../view.js';
+import type { Cluster, Expansions } from '../view.js';
 
 export interface ChartRequest {
   kind: 'chart';
@@ -53,7 +53,7 @@ export function whenEnabled<Key extends Switchable[keyof Addons]>(
 
 /** Everything that the cluster's objects are made from. */
 export interface ClusterView extends AddonView {
-  hosts: HostView['host'][];
+  hosts: NodeSpec[];
   /** The cluster can still be given back to kubeadm, so its objects stay as they are. */
   isHeld?: boolean;
   /** For the Nodes of the hosts that have other settings, by each one's `applied`. */

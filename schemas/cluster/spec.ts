@@ -81,6 +81,8 @@ export const clusterFields = section({
 export type ClusterSpec = z.infer<typeof clusterFields>;
 
 export type HostSpec = ClusterSpec['hosts'][number];
+/** A host without what only its Node has. */
+export type Machine = Omit<HostSpec, 'labels' | 'taints'>;
 export type SshSettings = ClusterSpec['ssh'];
 export type Taint = z.infer<typeof taint>;
 export type ExtraArgs = z.infer<typeof extraArgs>;

@@ -1,13 +1,13 @@
 import { parseIp } from '../cluster/ip.js';
-import type { ClusterSpec, HostSpec } from '../cluster/spec.js';
+import type { ClusterSpec, HostSpec, Machine } from '../cluster/spec.js';
 import type { CheckName, HostStep, StepName } from '../steps.js';
 import type { ADOPTING, Member } from '../stored/record.js';
 
 /** What all hosts share. It leaves out the host list, so an activity's input does not grow with the fleet. */
 export type Settings = Omit<ClusterSpec, 'hosts'>;
 
-/** A host, with what the run has learnt of it. */
-export interface Target extends HostSpec {
+/** A host, with what the run has learnt of it. Labels and taints could be most of its size in a history. */
+export interface Target extends Machine {
   nodeAddress: string;
   hostKey?: string | undefined;
   /** The index of its settings in the scope's `applied`, where they are not the scope's own. */
@@ -16,8 +16,9 @@ export interface Target extends HostSpec {
   planned?: string[] | undefined;
 }
 
-/** Labels and taints can be most of a host's size in a history, and only the activities that render Nodes need them. */
-export const withoutMarks = (host: Target): Target => ({ ...host, labels: {}, taints: [] });
+/** What a host's Node is made from. */
+export type NodeSpec = Pick<Target, 'name' | 'role' | 'group' | 'nodeAddress' | 'secondAddress' | 'applied'> &
+  Pick<HostSpec, 'labels' | 'taints'>;
 
 /** A member that the file no longer has. */
 export interface Leaver extends Target {
@@ -149,7 +150,7 @@ export type HostWork = Partial<
 export type Upstreams = 'host' | string[];
 
 /** The node address that the file gives. Where it gives only a name, the run asks the host. */
-export function literalNodeAddress({ address, nodeAddress }: HostSpec): string | undefined {
+export function literalNodeAddress({ address, nodeAddress }: Machine): string | undefined {
   return nodeAddress ?? parseIp(address)?.toString();
 }
 
@@ -158,12 +159,22 @@ export function targetsOf(
   hosts: HostSpec[],
   learnt: { addresses: Record<string, string>; hostKeys: Record<string, string> },
 ): Target[] {
-  return hosts.flatMap((host) => {
+  return hosts.flatMap(({ labels, taints, ...host }) => {
     const [nodeAddress = literalNodeAddress(host), secondAddress = host.secondAddress] =
       learnt.addresses[host.name]?.split(',') ?? [];
     return nodeAddress
       ? [{ ...host, nodeAddress, ...(secondAddress && { secondAddress }), hostKey: learnt.hostKeys[host.name] }]
       : [];
+  });
+}
+
+/** The Nodes of those `targets` that are among `hosts`. One that is leaving the cluster has none to keep. */
+export function nodesOf(targets: Target[], hosts: HostSpec[]): NodeSpec[] {
+  const byName = new Map(hosts.map((host) => [host.name, host]));
+  return targets.flatMap(({ name, role, group, nodeAddress, secondAddress, applied }) => {
+    const host = byName.get(name);
+    if (!host) return [];
+    return [{ name, role, group, nodeAddress, secondAddress, applied, labels: host.labels, taints: host.taints }];
   });
 }
 
@@ -183,7 +194,7 @@ export type FirstStart = { state: 'new' } | { state: 'existing'; peers: string[]
 
 export interface ObjectsRequest {
   scope: Scope;
-  hosts: Target[];
+  hosts: NodeSpec[];
   upstreams: Upstreams;
   /** In place of the record's, for a plan that shows the members as they will be. */
   members?: Member[];

@@ -75,9 +75,8 @@ test.concurrent("hosts' labels go only to the activities that render Nodes", asy
   const hosts = hostsOf(1, 2).map((host) => ({ ...host, labels: { rack: 'far-away' } }));
   const run = await start({ spec: { hosts }, pending: { '*': restart('kubelet') }, objects: work('nodes') });
   expect((await run.end()).state).toBe('succeeded');
-  const hasLabels = (activity) =>
-    run.inputs(activity).map((input) => JSON.stringify(input.host ?? input.hosts).includes('far-away'));
-  for (const activity of ['surveyHost', 'applyHost', 'awaitReady'])
+  const hasLabels = (activity) => run.inputs(activity).map((input) => JSON.stringify(input).includes('far-away'));
+  for (const activity of ['surveyHost', 'applyHost', 'prove', 'awaitReady'])
     expect(new Set(hasLabels(activity))).toEqual(new Set([false]));
   expect(hasLabels('applyObjects')).toEqual([true]);
 });
@@ -138,6 +137,16 @@ describe('a large cluster', () => {
     const { events } = await run.handle.fetchHistory();
     const scheduled = events.map((event) => event.activityTaskScheduledEventAttributes?.activityType.name);
     expect(scheduled).not.toContain('applyHost');
+  });
+
+  test.concurrent('gives each activity its own host whole, and no field of another', async () => {
+    const hosts = hostsOf(1, 59).map((host) => (host.name === 'w7' ? { ...host, ssh: { port: 2222 } } : host));
+    const run = await start({ spec: { hosts }, pending: { '*': work('files') } });
+    expect((await run.end()).state).toBe('succeeded');
+    const given = (name) => run.inputs('applyHost').find(({ host }) => host.name === name).host;
+    expect(given('w7')).toMatchObject({ ...hosts[7], nodeAddress: hosts[7].address });
+    expect(given('w8')).toMatchObject(hosts[8]);
+    expect(given('w8')).not.toHaveProperty('ssh');
   });
 
   const gateOn = async (linesOn) => {

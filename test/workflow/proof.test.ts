@@ -100,6 +100,17 @@ describe('the proof is made', () => {
 });
 
 describe('a proof that fails', () => {
+  test.concurrent('says once what several of its tests found in the same words', async () => {
+    const message = 'its API server reviews no access';
+    const failures = ['kubelets', 'kube-proxy'].map((subject) =>
+      finding({ part: 'api', host: 'cp1', subject, message }),
+    );
+    const run = await start({ pending: { cp1: controlPlane }, on: { prove: () => proof({ failures }) } });
+    const summary = await run.end();
+    expect(summary.warnings).toContain(`Broken before this run: cp1: ${message}`);
+    expect(summary.failures).toEqual([{ step: 'proof', host: 'cp1', message }]);
+  });
+
   test.concurrent('stops the change at the first worker node of a group, whatever maxUnavailable is', async () => {
     const hosts = hostsOf(1, 4).map((host, index) => (index > 2 ? { ...host, group: 'gpu' } : host));
     const run = await start({

@@ -13,7 +13,7 @@ import type { Run } from '../../policy/run.js';
 import type { Proof } from '../../schemas/protocol/proof.js';
 import { traitsOf, type HostActivity } from '../../schemas/protocol/activities.js';
 import type { Fault, HostState } from '../../schemas/protocol/run.js';
-import { withoutMarks, type Answers, type ObjectOutcome, type Target } from '../../schemas/protocol/scope.js';
+import type { Answers, ObjectOutcome, Target } from '../../schemas/protocol/scope.js';
 import { callActivity, faultOf } from './call.js';
 import type { Control } from './control.js';
 import { onEachHost } from './fleet.js';
@@ -120,7 +120,9 @@ export class Engine {
     );
     // A proof that is no step only looks: what it finds is for the phase to judge.
     const failures = kind === 'proof' && isStep ? (result as Proof).failures : kind === 'failures' ? result : [];
-    const faults = (failures as Omit<Fault, 'step'>[]).map(({ host, message }) => ({ step, host, message }));
+    const all = (failures as Omit<Fault, 'step'>[]).map(({ host, message }) => ({ step, host, message }));
+    // A server that refuses everything fails several tests in the same words.
+    const faults = [...new Map(all.map((fault) => [JSON.stringify(fault), fault])).values()];
     report(faults.length > 0 ? 'failed' : 'done');
     if (faults.length > 0) throw new RunFailure(faults);
     return result;
@@ -141,7 +143,7 @@ export class Engine {
       step: result === 'proposal' ? `plan ${step}` : step,
       title: action.title,
       shared: this.inputOf(action, action.hosts),
-      hosts: hosts.map(withoutMarks),
+      hosts,
       concurrency,
       stragglers: spare > 0 && mayLag ? { spare, seconds } : undefined,
     };

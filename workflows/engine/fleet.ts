@@ -13,6 +13,7 @@ import { traitsOf, type HostActivity, type InputOf, type ResultOf } from '../../
 import type { Fault, HostState } from '../../schemas/protocol/run.js';
 import type { Target } from '../../schemas/protocol/scope.js';
 import { callActivity, faultOf } from './call.js';
+import { hostsIn, tableOf, type HostTable } from './host-table.js';
 import { withLines, withoutLines, type SharedLines } from './shared-lines.js';
 
 /** A larger cluster's hosts go through child workflows, so that no history has an activity for each of them. */
@@ -29,6 +30,9 @@ export interface FleetWork<Name extends HostActivity> {
   /** Up to `spare` workers fail if they are still busy `seconds` after all other hosts are done. */
   stragglers?: { spare: number; seconds: number } | undefined;
 }
+
+/** What a parent gives a child workflow. One that release 0.1.0 began has its hosts as a list. */
+type Order<Name extends HostActivity> = Omit<FleetWork<Name>, 'hosts'> & { hosts: HostTable | Target[] };
 
 /** What a child workflow gives its parent. */
 type Share<Name extends HostActivity> = FleetOutcome<Name> & { lines?: SharedLines };
@@ -84,9 +88,10 @@ async function inLanes<Name extends HostActivity>(
 }
 
 /** The child workflow: one activity on a share of the hosts. */
-export async function fanOut<Name extends HostActivity>(work: FleetWork<Name>): Promise<Share<Name>> {
+export async function fanOut<Name extends HostActivity>(work: Order<Name>): Promise<Share<Name>> {
   if (!workflowInfo().parent) throw ApplicationFailure.nonRetryable('Only a run starts fanOut.', 'InputError');
-  const { results, faults } = await inLanes(work, () => undefined);
+  const hosts = Array.isArray(work.hosts) ? work.hosts : hostsIn(work.hosts);
+  const { results, faults } = await inLanes({ ...work, hosts }, () => undefined);
   const { result: kind } = traitsOf(work.activity);
   if (kind === 'proposal') return { ...withoutLines(results as never), faults } as Share<Name>;
   // What each host changed is for reports, which find it in this history.
@@ -103,7 +108,7 @@ async function inChild<Name extends HostActivity>(
   const { hosts, step, title = step } = work;
   for (const { name } of hosts) report(name, 'running');
   const { lines, ...outcome } = await executeChild<typeof fanOut<Name>>('fanOut', {
-    args: [work],
+    args: [{ ...work, hosts: tableOf(hosts) }],
     workflowId: `${workflowInfo().workflowId}/${step}/${uuid4()}`,
     staticSummary: `${hosts[0]?.name} to ${hosts.at(-1)?.name}: ${title}`,
     cancellationType: ChildWorkflowCancellationType.TRY_CANCEL,
