@@ -30,6 +30,7 @@ const NOT_RUN: [line: RegExp, why: string][] = [
   [/^docker /, 'There is no container engine.'],
   [/slipway bundle /, 'It downloads from the internet. test/long/offline.test.ts runs it against stand-ins.'],
   [/slipway adopt /, "It needs a cluster of kubeadm's. test/long/adoption.test.ts has one."],
+  [/--oidc-issuer/, 'It needs an OpenID Connect provider, which the tests of the console have.'],
   [/^salt /, 'There is no Salt master. Its output is staged.'],
 ];
 
@@ -46,12 +47,14 @@ const standIns = (): [RegExp, string][] => [
   [/--workflow-id prod/, `--workflow-id ${NAME} --address 127.0.0.1:${ports.grpc}`],
   [/slipway lab (\w+)/, `slipway lab $1 --name ${OWN_LAB}`],
   [/--expect \w+/, `--expect "$(slipway plan cluster.yaml --json | ${DIGEST})"`],
+  [/console prod\.yaml staging\.yaml/, 'console cluster.yaml'],
   [/--hosts \d+/, '--hosts 1'],
   [/slipway-lab\/lab\//, `slipway-lab/${OWN_LAB}/`],
 ];
 
 /** What a page's prose has the reader do first. */
 const BEFORE: Record<string, () => unknown> = {
+  'docs/access.md': () => cluster.kubectl('create namespace shop'),
   'docs/upgrade.md': () => cluster.edit({ kubernetes: { version: '1.34.3' } }),
 };
 
@@ -64,7 +67,7 @@ const runnable = (page: string) => linesOf(page).filter((line) => !NOT_RUN.some(
 const commandsOf = (lines: string[]) => lines.flatMap(invocationsIn).map(([command]) => command!);
 const destroys = (page: string) => commandsOf(runnable(page)).some((name) => ['reset', 'rollback'].includes(name));
 /** It stays in the foreground until it is stopped. */
-const stays = (line: string) => /slipway (server|worker)\b|--tunnel|&$/.test(line);
+const stays = (line: string) => /slipway (server|worker|console)\b|--tunnel|&$/.test(line);
 
 beforeAll(async () => {
   cluster = await TestCluster.up({ name: NAME, hosts: 1, kubernetes: '1.33.4', upgrades: true });
@@ -127,7 +130,7 @@ test.each(pages)('%s', async (page) => {
   const commands = commandsOf(lines);
   if (!isBuilt && !commands.includes('apply') && lines.some((line) => line.includes('cluster.yaml')))
     await cluster.apply();
-  BEFORE[page]?.();
+  await BEFORE[page]?.();
 
   const exports: string[] = [];
   for (const written of lines) {
