@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 import { afterAll, expect, test } from '@jest/globals';
 import { Command, eventually, LONG, TestCluster } from '../support/cluster.js';
-import { buildRelease, RELEASES } from '../support/release.js';
+import { approveToTheEnd, buildRelease, RELEASES } from '../support/release.js';
 
 let cluster: TestCluster;
 afterAll(() => cluster?.down());
@@ -16,7 +16,7 @@ test(
     cluster = await TestCluster.up({ name: 'engine-handover', hosts: 1 });
     cluster.edit({ auth: { tokens: [{ user: 'ci', token: { env: 'TOKEN' } }] }, run: { approveBefore: ['files'] } });
     const apply = new Command(['apply', cluster.file, '--yes'], { ...cluster.env, TOKEN: 'token-5e1f0a77' }, release);
-    await apply.says(/slipway approve/);
+    const [, gate] = await apply.says(/slipway approve .*--gate (\S+)\n/);
     const before = await cluster.engine();
     const open = { host: '127.0.0.1', port: Number(before.address!.split(':')[1]) };
     const probe = connect(open);
@@ -34,8 +34,7 @@ test(
     const refused = await new Command(['watch', cluster.file], cluster.env, release).ended;
     expect(refused.output).toContain('A later Slipway runs the engine now');
 
-    await cluster.json('approve');
-    expect(await cluster.json('watch')).toMatchObject({ state: 'succeeded' });
+    expect(await approveToTheEnd(cluster, gate!)).toMatchObject({ code: 0 });
     expect(await cluster.sh('cp1', 'grep -rl token-5e1f0a77 /etc/kubernetes /srv/kubernetes || true')).not.toBe('');
   },
   LONG,

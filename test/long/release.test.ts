@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs';
 import { afterAll, beforeAll, expect, jest, test } from '@jest/globals';
 import { LONG, TestCluster } from '../support/cluster.js';
 import {
+  approveToTheEnd,
   askEngine,
   buildRelease,
   configMap,
@@ -56,15 +57,7 @@ afterAll(async () => {
 
 test('the run that the release left at a gate is finished', async () => {
   expect(await textOf('prices')).toBe('second');
-  const watch = cluster.start('watch');
-  // Today's code may find other changes than the release did, and then asks again under another ID.
-  for (const asked = [openGate]; ;) {
-    await cluster.json('approve', '--gate', asked.at(-1)!);
-    const next = await watch.says(new RegExp(`--gate (?!${asked.join('|')})(\\S+)\\n`)).catch(() => undefined);
-    if (!next) break;
-    asked.push(next[1]!);
-  }
-  expect(await watch.ended).toMatchObject({ code: 0 });
+  expect(await approveToTheEnd(cluster, openGate)).toMatchObject({ code: 0 });
   expect(await textOf('prices')).toBe('third');
 });
 

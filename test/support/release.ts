@@ -62,3 +62,14 @@ export async function giveToRelease(cluster: TestCluster, release: string): Prom
     },
   });
 }
+
+/** Today's code may find other changes than the release did, and then asks again under another ID. */
+export async function approveToTheEnd(cluster: TestCluster, gate: string) {
+  const watch = cluster.start('watch');
+  for (const asked = [gate]; ;) {
+    await cluster.json('approve', '--gate', asked.at(-1)!);
+    const next = await watch.says(new RegExp(`--gate (?!${asked.join('|')})(\\S+)\\n`)).catch(() => undefined);
+    if (!next) return watch.ended;
+    asked.push(next[1]!);
+  }
+}
