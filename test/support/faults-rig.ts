@@ -68,7 +68,7 @@ export class Rig {
     const back = this.editFile(withControlPlane);
     const edited = (file: string, unit: string): string =>
       `echo '# ${this.generation}' >>/etc/kubernetes/${file}; systemctl restart ${unit}`;
-    const routes = edited('pod-network.routes', 'pod-network');
+    const routes = edited('pod-network/ipv4.routes', 'pod-network');
     await Promise.all([
       this.cluster.sh('cp1', `rm -f /opt/slipway/*/etcdutl; ${routes}`),
       this.cluster.sh('w1', withProxy ? `${routes}; ${edited('api-proxy.cfg', 'kube-api-proxy')}` : routes),
