@@ -22,9 +22,12 @@ export const stopForGood = (name: string): Operation[] => [
 ];
 
 function unitEntry(seen: Observation, name: string): JournalEntry {
-  const { active, enabled } = seen.unit(name);
-  return { kind: 'service', name, active, enabled };
+  const { active, dead, enabled } = seen.unit(name);
+  return { kind: 'service', name, active, enabled, ...(!active && !dead && { restarting: true }) };
 }
+
+export const wasRunning = ({ active, restarting }: Extract<JournalEntry, { kind: 'service' }>): boolean =>
+  active || !!restarting;
 
 const podEntry = (seen: Observation, name: string): JournalEntry => ({ kind: 'pod', name, running: seen.pod(name)[0] });
 

@@ -2,6 +2,7 @@ import type { Inventory, JournalEntry } from '../../schemas/stored/host.js';
 import type { Change } from '../remote/change.js';
 import type { Operation } from '../remote/commit.js';
 import { compareFile } from './compare-paths.js';
+import { wasRunning } from './compare-services.js';
 import { INVENTORY, originalOf, type Observation } from './observe.js';
 
 type Dropped = Pick<Inventory, 'paths' | 'services'>;
@@ -21,8 +22,10 @@ function inventoryAfter(seen: Observation, entries: JournalEntry[], dropped: Dro
   const names = started.map(({ name }) => name);
   const oldSysctls = entries.flatMap((entry) => (entry.kind === 'sysctl' ? [[entry.name, entry.before] as const] : []));
   const oldModes = folders.flatMap(({ path, before: { mode } }) => (mode === undefined ? [] : [[path, mode] as const]));
-  const theirUnits = started.filter(({ active, enabled }) => active || enabled);
-  const oldUnits = theirUnits.map(({ name, active, enabled }) => [name, { active, enabled }] as const);
+  const theirUnits = started.filter((entry) => wasRunning(entry) || entry.enabled);
+  const oldUnits = theirUnits.map(
+    (entry) => [entry.name, { active: wasRunning(entry), enabled: entry.enabled }] as const,
+  );
   return {
     version: 1,
     paths: without(dropped.paths, paths, pathsOf(made)),

@@ -117,7 +117,8 @@ export class Observation {
     const noted = active && invocation === state.InvocationID;
     return {
       active,
-      dead: ['inactive', 'failed', undefined].includes(state?.ActiveState),
+      // A start that waits for another unit's is a job on an inactive unit.
+      dead: ['inactive', 'failed', undefined].includes(state?.ActiveState) && !Number(state?.Job),
       enabled: state?.UnitFileState === 'enabled',
       startedWith: noted ? new Map(digests.map((line) => [line.slice(66), line.slice(0, 64)])) : undefined,
     };

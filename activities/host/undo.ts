@@ -6,7 +6,7 @@ import type { Operation } from '../remote/commit.js';
 import { firstRecords } from '../remote/journal.js';
 import { STATE } from '../remote/script.js';
 import { satisfies } from './compare-paths.js';
-import { inStoppingOrder, stopForGood } from './compare-services.js';
+import { inStoppingOrder, stopForGood, wasRunning } from './compare-services.js';
 import { INVENTORY, originalOf, type Observation, type Question } from './observe.js';
 
 type Entry<Kind extends JournalEntry['kind']> = Extract<JournalEntry, { kind: Kind }>;
@@ -91,12 +91,13 @@ function withoutUsedDirectories(seen: Observation, changes: Change[]): Change[] 
   });
 }
 
-function stopService(seen: Observation, { name, active, enabled }: Entry<'service'>, forGood: boolean): Change[] {
-  const now = seen.unit(name);
+function stopService(seen: Observation, entry: Entry<'service'>, forGood: boolean): Change[] {
+  const { name, enabled } = entry;
+  const [now, ran] = [seen.unit(name), wasRunning(entry)];
   const operations: Operation[] = [];
   if (now.enabled && !enabled) operations.push(['disable', name]);
-  if (!now.dead && !active) operations.push(...(forGood ? stopForGood(name) : [['stop', name] satisfies Operation]));
-  return operations.length > 0 ? [{ ...change('stop', name, ...operations), disruptive: now.active && !active }] : [];
+  if (!now.dead && !ran) operations.push(...(forGood ? stopForGood(name) : [['stop', name] satisfies Operation]));
+  return operations.length > 0 ? [{ ...change('stop', name, ...operations), disruptive: now.active && !ran }] : [];
 }
 
 /**
@@ -171,7 +172,7 @@ function restarts(seen: Observation, first: JournalEntry[]): Change[] {
     first.flatMap((entry) => (entry.kind === 'path' ? [[entry.path, entry.before.digest] as const] : [])),
   );
   const each = [...bystanders, ...first].flatMap(
-    (entry): { name: string; working: boolean; start: Operation[]; wait: Operation }[] => {
+    (entry): { name: string; working: boolean; start: Operation[]; wait?: Operation }[] => {
       if (entry.kind === 'pod' && entry.running) {
         const { name, running } = entry;
         const working = seen.pod(name).length > 0 && seen.healthy(name);
@@ -179,7 +180,7 @@ function restarts(seen: Observation, first: JournalEntry[]): Change[] {
           ? []
           : [{ name, working, start: [], wait: ['await_pod', name, running, HEALTH_SECONDS] }];
       }
-      if (entry.kind !== 'service' || !entry.active) return [];
+      if (entry.kind !== 'service' || !wasRunning(entry)) return [];
       const { name } = entry;
       const now = seen.unit(name);
       const working = now.active && seen.healthy(name);
@@ -187,6 +188,18 @@ function restarts(seen: Observation, first: JournalEntry[]): Change[] {
         ([path, digest]) => before.has(path) && before.get(path) !== digest,
       );
       if (working && !stale && (now.enabled || !entry.enabled)) return [];
+      // It may have been failing all along, so only the proof asks whether it works.
+      if (entry.restarting)
+        return [
+          {
+            name,
+            working,
+            start: [
+              ['stop', name],
+              ['resume', name, String(entry.enabled), 'true'],
+            ],
+          },
+        ];
       const enable: Operation[] = entry.enabled && !now.enabled ? [['enable', name]] : [];
       return [
         { name, working, start: [...enable, ['start', name, 'if-noted']], wait: ['await', name, HEALTH_SECONDS] },
@@ -198,7 +211,7 @@ function restarts(seen: Observation, first: JournalEntry[]): Change[] {
   const cutOff = !seen.healthy('kube-api-proxy') || (!seen.healthy('kube-apiserver') && !restartsApi);
   const shaken = LEASEHOLDERS.filter((name) => restartsApi && !journalled.includes(name) && !seen.unit(name).dead);
   const waits = [
-    ...each.filter(({ name }) => !(cutOff && NEED_API.includes(name))).map(({ wait }) => wait),
+    ...each.filter(({ name }) => !(cutOff && NEED_API.includes(name))).flatMap(({ wait }) => (wait ? [wait] : [])),
     ...shaken.map((name): Operation => ['await', name, HEALTH_SECONDS]),
   ];
   // All start before any is waited for, so that one which fails does not keep the others on the wrong files.

@@ -47,7 +47,14 @@ const entry = z.discriminatedUnion('kind', [
   }),
   z.object({ kind: z.literal('data'), path: z.string() }),
   z.object({ kind: z.literal('sysctl'), name: z.string(), before: z.string() }),
-  z.object({ kind: z.literal('service'), name: z.string(), active: z.boolean(), enabled: z.boolean() }),
+  z.object({
+    kind: z.literal('service'),
+    name: z.string(),
+    active: z.boolean(),
+    enabled: z.boolean(),
+    /** It had exited, and systemd was about to start it again. Nobody had stopped it. */
+    restarting: z.literal(true).optional(),
+  }),
   z.object({ kind: z.literal('pod'), name: z.string(), running: z.string().optional() }),
   /** A static pod of kubeadm's, which works once `url` answers. */
   z.object({ kind: z.literal('kubeadm-pod'), name: z.string(), url: z.string() }),

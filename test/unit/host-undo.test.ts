@@ -1,4 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
+import { compareService } from '../../activities/host/compare-services.js';
 import { undoChanges } from '../../activities/host/undo.js';
 import { headline } from '../../activities/remote/change.js';
 import { sha256 } from '../../activities/remote/commit.js';
@@ -161,6 +162,20 @@ describe('what services and people have written', () => {
       'move_if_room /etcd/.slipway-undone-run-7 /var/lib/slipway-kept/etcd-run-7',
     ]);
   });
+});
+
+test.each([
+  ['activating', ['restore /a /kept/old', 'stop app', 'resume app true true']],
+  ['inactive\nJob=412', ['restore /a /kept/old', 'stop app', 'resume app true true']],
+  ['inactive\nJob=', ['stop app', 'restore /a /kept/old']],
+])('a service that the run found %j is left running only if nobody had stopped it', (ActiveState, expected) => {
+  const found = observed({ texts: { units: `Id=app.service\nActiveState=${ActiveState}\nUnitFileState=enabled` } });
+  const [start] = compareService(found, { kind: 'service', name: 'app', inputs: ['/a'] }, () => 'new', 1);
+  const { operations } = undo([wrote('/a', 'old', 'new'), ...start!.undo], {
+    files: files({ '/a': 'new' }),
+    units: { app: { startedWith: { '/a': 'new' } } },
+  });
+  expect(operations).toEqual(expected);
 });
 
 test('after an API server is back, undo waits for the daemons that held a lease, unless they were stopped', () => {

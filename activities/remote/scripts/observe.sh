@@ -58,7 +58,7 @@ on_each "$hashed" stat --printf "$INODE\t%a\t%u:%g\t%n\n" | {
   wait
 }
 
-emit_output units on_each "$units" systemctl show --property=Id,ActiveState,UnitFileState,InvocationID
+emit_output units on_each "$units" systemctl show --property=Id,ActiveState,UnitFileState,InvocationID,Job
 emit_output fence fence
 [ ! -d "$STATE/stage" ] || emit_output staged ls "$STATE/stage"
 emit_output pods running_pods
