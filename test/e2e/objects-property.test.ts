@@ -10,7 +10,7 @@ import { pinReferences } from '../../activities/secrets/resolve.js';
 import { builtState } from '../../activities/store/state.js';
 import { loadClusterFile } from '../../config/index.js';
 import type { KubeObject } from '../../render/object.js';
-import { targetsOf, type ChangeSummary } from '../../schemas/protocol/scope.js';
+import { nodesOf, targetsOf, type ChangeSummary } from '../../schemas/protocol/scope.js';
 import { LONG, TestCluster } from '../support/cluster.js';
 import { configMap, declare, kubectlWith, object, read, secret, steady, workload } from '../support/objects.js';
 
@@ -119,9 +119,10 @@ async function newRun() {
   const context = { tools, runId: randomUUID(), attempt: 1, note: () => undefined } as unknown as Context;
   const { spec } = await loadClusterFile(cluster.file);
   const { record, keys } = await builtState(context, spec);
-  const hosts = targetsOf(spec.hosts, { addresses: {}, hostKeys: {} });
+  const controlPlanes = targetsOf(spec.hosts, { addresses: {}, hostKeys: {} });
+  const hosts = nodesOf(controlPlanes, spec.hosts);
   const claim = { uid: record.uid, number: ++runs, pins: await pinReferences(spec, tools.read, keys!) };
-  const scope = { settings: spec, controlPlanes: hosts, claim };
+  const scope = { settings: spec, controlPlanes, claim };
   return { context, request: { scope, hosts, upstreams: 'host' as const, step: 'addons' as const, sequence: 1 } };
 }
 

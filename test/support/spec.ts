@@ -4,7 +4,7 @@ import { renderObjects } from '../../render/objects.js';
 import { ASSUMED_FACTS, PLACEHOLDER_KEYS, type Cluster } from '../../render/view.js';
 import { clusterSpec, type ClusterSpec } from '../../schemas/cluster/index.js';
 import { mapReferences } from '../../schemas/cluster/map-references.js';
-import { targetsOf } from '../../schemas/protocol/scope.js';
+import { nodesOf, targetsOf } from '../../schemas/protocol/scope.js';
 
 /** Hosts cp1, cp2… and w1, w2…, at addresses reserved for documentation. */
 export function hostsOf(controlPlanes: number, workers: number) {
@@ -43,5 +43,6 @@ export function resourcesOf(spec: ClusterSpec, name: string, { facts = {}, keys 
 
 export function objectsOf(spec: ClusterSpec) {
   const cluster = resolved(spec, valueOf);
-  return renderObjects({ cluster, hosts: targetsIn(spec), members: membersOf(spec), upstreams: 'host' });
+  const hosts = nodesOf(targetsIn(spec), spec.hosts);
+  return renderObjects({ cluster, hosts, members: membersOf(spec), upstreams: 'host' });
 }

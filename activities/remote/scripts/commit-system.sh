@@ -49,7 +49,7 @@ op_packages() {
 op_offline() { export SYSTEMD_OFFLINE=1; }
 
 op_user() {
-  systemd-sysusers --inline "u $1 -" >/dev/null 2>&1 || fail "cannot add the user $1"
+  systemd-sysusers --inline "u $1 -" >/dev/null || fail "cannot add the user $1"
 }
 
 op_module() {
