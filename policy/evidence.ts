@@ -1,4 +1,5 @@
 import type { Proof, Symptom } from '../schemas/protocol/proof.js';
+import { distinct } from './distinct.js';
 
 /** What the proofs of a run have shown so far. */
 export class Evidence {
@@ -23,7 +24,7 @@ export class Evidence {
 
   excuse(symptoms: Symptom[]): void {
     const all = [...this.#excused, ...symptoms].map(({ part, host, subject }) => ({ part, host, subject }));
-    this.#excused = [...new Map(all.map((each) => [JSON.stringify(each), each])).values()];
+    this.#excused = distinct(all);
   }
 
   /** Takes the proof of `hosts` that was made before any change. What ails the pods of all would ail a new host's too. */

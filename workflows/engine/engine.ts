@@ -9,6 +9,7 @@ import {
   type FleetOutcome,
   type Proposal,
 } from '../../policy/actions.js';
+import { distinct } from '../../policy/distinct.js';
 import type { Run } from '../../policy/run.js';
 import type { Proof } from '../../schemas/protocol/proof.js';
 import { traitsOf, type HostActivity } from '../../schemas/protocol/activities.js';
@@ -122,7 +123,7 @@ export class Engine {
     const failures = kind === 'proof' && isStep ? (result as Proof).failures : kind === 'failures' ? result : [];
     const all = (failures as Omit<Fault, 'step'>[]).map(({ host, message }) => ({ step, host, message }));
     // A server that refuses everything fails several tests in the same words.
-    const faults = [...new Map(all.map((fault) => [JSON.stringify(fault), fault])).values()];
+    const faults = distinct(all);
     report(faults.length > 0 ? 'failed' : 'done');
     if (faults.length > 0) throw new RunFailure(faults);
     return result;
