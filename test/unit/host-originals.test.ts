@@ -1,6 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { Artifacts } from '../../activities/artifacts/index.js';
 import { HostComparison } from '../../activities/host/compare.js';
+import { compareService } from '../../activities/host/compare-services.js';
 import { withInventory } from '../../activities/host/inventory.js';
 import { INVENTORY } from '../../activities/host/observe.js';
 import { resetChanges } from '../../activities/host/reset.js';
@@ -67,6 +68,19 @@ test("a reset removes root's link to the admin's kubeconfig, and not a file in i
   const subjects = (sketch: Sketch) => resetChanges(observed(sketch), [], 'bridge').map(({ subject }) => subject);
   expect(subjects({ inventory, links: { [ROOT_KUBECONFIG]: 'admin' } })).toContain(ROOT_KUBECONFIG);
   expect(subjects({ inventory, files: { [ROOT_KUBECONFIG]: { content: 'theirs' } } })).not.toContain(ROOT_KUBECONFIG);
+});
+
+test.each([
+  ['active', true],
+  ['activating', true],
+  ['inactive', false],
+])("somebody's service that Slipway found %s is started by a reset: %s", (state, starts) => {
+  const seen = observed({ texts: { units: `Id=app.service\nActiveState=${state}\nUnitFileState=enabled` } });
+  const started = compareService(seen, { kind: 'service', name: 'app', inputs: ['/a'] }, () => 'new', 1);
+  const [update] = withInventory(seen, started, { paths: [], services: [] });
+  const inventory = JSON.parse(update!.operations.find(([name]) => name === 'file')!.at(-1)!);
+  const operations = resetChanges(observed({ inventory }), [], 'bridge').flatMap((change) => change.operations);
+  expect(operations).toContainEqual(['resume', 'app', 'true', String(starts)]);
 });
 
 test("a member's first data cannot be undone", async () => {
