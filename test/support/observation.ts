@@ -18,8 +18,8 @@ export interface Sketch {
   files?: Record<string, { content: string; mode?: number; owner?: string }>;
   directories?: Record<string, number>;
   links?: Record<string, string>;
-  /** `startedWith` has the contents of each input when the unit started. */
-  units?: Record<string, { active?: boolean; enabled?: boolean; startedWith?: Record<string, string> }>;
+  /** `state` is systemd's ActiveState, and `startedWith` has the contents of each input when the unit started. */
+  units?: Record<string, { active?: boolean; state?: string; enabled?: boolean; startedWith?: Record<string, string> }>;
   /** The digest with which each static pod runs. */
   pods?: Record<string, string>;
   unhealthy?: string[];
@@ -52,12 +52,12 @@ export function observed(sketch: Sketch) {
   records.push(['entries', btoa(Object.keys({ ...files, ...directories, ...links }).join('\0'))]);
   for (const [path, target] of Object.entries(links)) records.push(['path', path, 'link', '777', '0:0', target]);
 
-  const blocks = Object.entries(units).map(([name, { active = true, enabled = true, startedWith }]) => {
+  const blocks = Object.entries(units).map(([name, { active = true, state, enabled = true, startedWith }]) => {
     const digests = Object.entries(startedWith ?? {}).map(([path, content]) => `${sha256(content)}  ${path}`);
     if (startedWith) texts[`/run/slipway/started/${name}`] = ['invocation-1', ...digests].join('\n');
     return [
       `Id=${name}.service`,
-      `ActiveState=${active ? 'active' : 'inactive'}`,
+      `ActiveState=${state ?? (active ? 'active' : 'inactive')}`,
       `UnitFileState=${enabled ? 'enabled' : 'disabled'}`,
       'InvocationID=invocation-1',
     ].join('\n');

@@ -75,7 +75,7 @@ test.each([
   ['activating', true],
   ['inactive', false],
 ])("somebody's service that Slipway found %s is started by a reset: %s", (state, starts) => {
-  const seen = observed({ texts: { units: `Id=app.service\nActiveState=${state}\nUnitFileState=enabled` } });
+  const seen = observed({ units: { app: { state } } });
   const started = compareService(seen, { kind: 'service', name: 'app', inputs: ['/a'] }, () => 'new', 1);
   const [update] = withInventory(seen, started, { paths: [], services: [] });
   const inventory = JSON.parse(update!.operations.find(([name]) => name === 'file')!.at(-1)!);

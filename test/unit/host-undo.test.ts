@@ -169,7 +169,7 @@ test.each([
   ['inactive\nJob=412', ['restore /a /kept/old', 'stop app', 'resume app true true']],
   ['inactive\nJob=', ['stop app', 'restore /a /kept/old']],
 ])('a service that the run found %j is left running only if nobody had stopped it', (ActiveState, expected) => {
-  const found = observed({ texts: { units: `Id=app.service\nActiveState=${ActiveState}\nUnitFileState=enabled` } });
+  const found = observed({ units: { app: { state: ActiveState } } });
   const [start] = compareService(found, { kind: 'service', name: 'app', inputs: ['/a'] }, () => 'new', 1);
   const { operations } = undo([wrote('/a', 'old', 'new'), ...start!.undo], {
     files: files({ '/a': 'new' }),

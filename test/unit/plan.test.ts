@@ -102,7 +102,7 @@ test('a daemon that keeps crashing does not change the digest, and one that some
   const service = { kind: 'service', name: 'app', inputs: ['/etc/app'] } as const;
   const counted = (ActiveState: string) => {
     const seen = observed({
-      texts: { units: `Id=app.service\nActiveState=${ActiveState}\nUnitFileState=enabled` },
+      units: { app: { state: ActiveState } },
       unhealthy: ['app'],
     });
     return compareService(seen, service, () => 'new', 1).filter(({ incidental }) => !incidental).length;
