@@ -2,6 +2,7 @@
 import type { KubeObject } from '../../render/object.js';
 import { WORKLOAD_KINDS } from '../../schemas/cluster/checks.js';
 import { get, rootOf } from '../kube/api.js';
+import { field } from '../kube/census.js';
 import { whyUnsettled } from '../kube/compare.js';
 import { idOf } from '../kube/objects.js';
 import { OWNER_LABEL, stepOf } from '../kube/ownership.js';
@@ -22,6 +23,13 @@ export function podsOf({ spec, status }: KubeObject): { wanted: number; availabl
     wanted: (spec as { replicas?: number }).replicas ?? counts.desiredNumberScheduled ?? 0,
     available: counts.availableReplicas ?? counts.numberAvailable ?? 0,
   };
+}
+
+export function lacksPods(workload: KubeObject): boolean {
+  const { wanted, available } = podsOf(workload);
+  // A Deployment that has been paused from its start has no ReplicaSet, and so counts no pod as unavailable.
+  const isUnstarted = !!field(workload, 'spec.paused') && !field(workload, 'status.unavailableReplicas');
+  return wanted > 0 && available === 0 && !isUnstarted;
 }
 
 export async function proveAddons(trial: Trial, objects: ProofObjects): Promise<void> {
@@ -45,7 +53,7 @@ export async function proveAddons(trial: Trial, objects: ProofObjects): Promise<
       !!(status as { conditions?: { status: string }[] }).conditions?.some((each) => each.status === 'False');
     return [
       ...owned
-        .filter((object) => isServing(object) && podsOf(object).wanted > 0 && podsOf(object).available === 0)
+        .filter((object) => isServing(object) && lacksPods(object))
         .map((object) => about(idOf(object), 'has no available pod')),
       ...itemsOf(services)
         .filter(isDown)

@@ -1,5 +1,6 @@
 // What the proof makes of what it sees, and what a run holds against itself.
 import { describe, expect, jest, test } from '@jest/globals';
+import { lacksPods } from '../../activities/proof/addons.js';
 import { doubtsOfEtcd } from '../../activities/proof/etcd.js';
 import { ailmentOfNode } from '../../activities/proof/nodes.js';
 import { isStalled, refusalOf } from '../../activities/proof/objects.js';
@@ -157,4 +158,15 @@ test.each([
       issues: [expect.objectContaining({ path: path.split('.').map((part) => (part === '0' ? 0 : part)) })],
     }),
   );
+});
+
+test.each([
+  ['has no available pod', { replicas: 2 }, { unavailableReplicas: 2 }, true],
+  ['has not been acted on', { replicas: 2 }, {}, true],
+  ['has one of its pods', { replicas: 2 }, { availableReplicas: 1, unavailableReplicas: 1 }, false],
+  ['is scaled to nothing', { replicas: 0 }, {}, false],
+  ['has been paused from its start', { replicas: 2, paused: true }, {}, false],
+  ['was paused later, and has lost its pods', { replicas: 2, paused: true }, { unavailableReplicas: 2 }, true],
+])('whether an add-on lacks pods if it %s', (_, spec, status, lacks) => {
+  expect(lacksPods({ apiVersion: 'apps/v1', kind: 'Deployment', metadata: { name: 'web' }, spec, status })).toBe(lacks);
 });
