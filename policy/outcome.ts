@@ -70,7 +70,7 @@ function describeRollback(report: RollbackReport, isWhole: boolean, workflow: st
   return [
     `${undone ? `Rolled back ${undone}.` : complete ? 'No host or object had to be put back.' : 'Nothing was rolled back.'}${health}`,
     ...symptoms.map((line) => `  ${line}`),
-    ...(kept && isWhole ? ['What the run did before its last commit point stays.'] : []),
+    ...(kept ? ['What the run did before its last commit point stays.'] : []),
     ...left.map((what) => `Left: ${what}`),
     ...(complete ? [] : [`Mend the cause, then run slipway ${again} to undo the rest.`]),
   ];

@@ -70,6 +70,7 @@ test('an upgrade that is cancelled after its commit point is unfinished, and not
   expect(await cluster.kubectl('get --raw /version')).toContain('v1.34.3');
   expect(await nodes()).toBe('cp1 Ready v1.33.4');
   expect(code).toBe(1);
+  expect(output).toContain('What the run did before its last commit point stays.');
   const command = `slipway upgrade ${cluster.file}`;
   await expectUnfinished(cluster, output, 'upgrade', command);
   expect((await cluster.run('status')).output).toContain('Kubernetes 1.33.4, upgrade unfinished');

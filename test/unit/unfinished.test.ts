@@ -173,6 +173,13 @@ describe("a run's summary", () => {
     expect(text).toContain('The removal of cp2 is unfinished');
     expect(text).not.toContain('healthy');
   });
+
+  test('says that a rollback stopped at a commit point, also where that leaves something unfinished', () => {
+    const rollback = { ...undone, kept: true };
+    expect(describeOutcome(summaryOf({ state: 'cancelled', rollback, unfinished: unfinishedOf(halfRemoved) }))).toMatch(
+      /before its last commit point stays\.\nThe removal of cp2 is unfinished/,
+    );
+  });
 });
 
 test.each([
