@@ -248,6 +248,8 @@ inLongRuns(() => {
 
       await cluster.sh('w1', 'systemctl start ssh');
       await cluster.sh('cp1', 'systemctl start kube-apiserver');
+      // A plan that is made before it answers lacks the objects, and a run that is bound to that plan is refused.
+      await eventually('the API server', () => cluster.kubectl('get --raw /readyz'));
       expect((await cluster.json('rollback', '--yes')).rollback).toMatchObject({ complete: true, healthy: true });
       back();
       expect(await snapshotOf(cluster)).toEqual(before);
