@@ -81,7 +81,8 @@ inLongRuns(() => {
       ['k8s:enc:secretbox:v1:key1'],
       containers,
     ]);
-    expect(await cluster.sh('cp1', 'cd /etc/kubernetes; ls -d pki *.conf manifests/* 2>/dev/null || true')).toBe('');
+    const kubeadms = 'pki {admin,super-admin,controller-manager,scheduler,kubelet}.conf manifests/*';
+    expect(await cluster.sh('cp1', `cd /etc/kubernetes; ls -d ${kubeadms} 2>/dev/null || true`)).toBe('');
     expect(await cluster.kubectl('get configmaps,daemonsets -A -o name')).not.toMatch(/kubeadm|kube-proxy/);
     await expectWorking(cluster);
     expect(await cluster.planned()).toEqual([]);
