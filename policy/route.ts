@@ -8,14 +8,18 @@ import { kindOf } from './kinds.js';
 /** The release of each minor from which etcd's guides go on to the next. Members on some earlier ones break. */
 const LAST_STOPS_OF_ETCD: Record<string, string> = { '3.5': '3.5.26', '3.6': '3.6.11' };
 
+/** Such a file is most often a copy from before an upgrade, for which a restore would lose data needlessly. */
+const cannotGoBack = (name: string, version: string): string =>
+  `${name} cannot go back from ${version} to an earlier minor. Put ${version} in the file. ` +
+  'Only a restore goes back, and it loses every change since its backup.';
+
 export function versionProblems(now: Versions, to: Versions, external: boolean): string[] {
   const problems: string[] = [];
   const lastStop = LAST_STOPS_OF_ETCD[minorOf(now.etcd)] ?? now.etcd;
   if (minorNumber(to.kubernetes) < minorNumber(now.kubernetes))
-    problems.push(`Kubernetes cannot go back from ${now.kubernetes} to an earlier minor. Restore a backup instead.`);
+    problems.push(cannotGoBack('Kubernetes', now.kubernetes));
   if (external && now.etcd !== to.etcd) problems.push('etcd.version has no effect on an external etcd. Put it back.');
-  else if (minorNumber(to.etcd) < minorNumber(now.etcd))
-    problems.push(`etcd cannot go back from ${now.etcd} to an earlier minor. Restore a backup instead.`);
+  else if (minorNumber(to.etcd) < minorNumber(now.etcd)) problems.push(cannotGoBack('etcd', now.etcd));
   else if (minorOf(to.etcd) !== minorOf(now.etcd) && compareVersions(now.etcd, lastStop) < 0)
     problems.push(
       `etcd ${now.etcd} cannot go straight to ${to.etcd}. Upgrade to ${lastStop} or a later ${minorOf(now.etcd)} first.`,

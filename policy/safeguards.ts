@@ -5,9 +5,10 @@ import type { OpenRequest } from '../schemas/protocol/findings.js';
 import { isWithin } from '../schemas/protocol/inputs.js';
 import type { Leaver, Problem, Purpose, Target } from '../schemas/protocol/scope.js';
 import type { Adoption } from '../schemas/stored/keys.js';
-import type { ClusterRecord } from '../schemas/stored/record.js';
+import { versionsOf, type ClusterRecord } from '../schemas/stored/record.js';
 import { refusalIn } from './adoption.js';
 import { kindOf, KINDS } from './kinds.js';
+import { versionProblems } from './route.js';
 import { unfinishedOf } from './unfinished.js';
 import { describeOtherCluster, describeRun } from './wording.js';
 
@@ -57,8 +58,15 @@ function specProblems(record: ClusterRecord, { spec, purpose }: OpenRequest): st
     .map(
       ([field, of]) => `${field} is ${of(before)} and cannot become ${of(spec)}. Put it back, or build a new cluster.`,
     );
-  if (unfinished && mustWait(record, purpose))
-    return [...fixed, `the last ${unfinished.what} is unfinished. Finish it first with: ${unfinished.command}`];
+  // Nobody is sent to an upgrade without hearing why it would refuse their file.
+  const outOfReach = KINDS[purpose].fromSavedData
+    ? []
+    : versionProblems(versionsOf(before), versionsOf(spec), !!spec.etcd.external);
+  if (unfinished && mustWait(record, purpose)) {
+    const finishIt = `the last ${unfinished.what} is unfinished. Finish it first with: ${unfinished.command}`;
+    return [...fixed, ...(unfinished.what === 'upgrade' ? outOfReach : []), finishIt];
+  }
+  if (outOfReach.length > 0) return [...fixed, ...outOfReach];
   const versions = (['kubernetes', 'etcd'] as const)
     .filter((part) => before[part].version !== spec[part].version)
     .map((part) =>

@@ -254,12 +254,14 @@ describe('on the new cluster', () => {
     });
   });
 
-  test('apply refuses a new version and a new range', async () => {
+  test('apply refuses an earlier version and a new range', async () => {
     const back = cluster.edit({ kubernetes: { version: '1.33.4' }, network: { dnsDomain: 'other.local' } });
     const { code, output } = await cluster.run('apply', '--yes');
     back();
     expect(code).toBe(1);
-    expect(output).toMatch(/network.dnsDomain is cluster.local and cannot become other.local[^]*run slipway upgrade/);
+    expect(output).toMatch(
+      /network.dnsDomain is cluster.local and cannot become other.local[^]*Put 1.34.3 in the file/,
+    );
   });
 
   test('after every host has lost power, the cluster comes back by itself', async () => {

@@ -112,14 +112,15 @@ describe('the record', () => {
 });
 
 describe('the safeguards', () => {
-  const refusals = (record: ClusterRecord, purpose: Purpose, hosts = spec.hosts) => {
+  const refusals = (record: ClusterRecord, purpose: Purpose, file: Partial<typeof spec> = {}) => {
+    const { hosts = spec.hosts } = file;
     const copies = hosts
       .filter(({ role }) => role === 'control-plane')
       .map(({ name }) => ({ name, record, hasKeys: true, hasEtcdData: true, isLearner: false }));
     const leaving = targetsIn(spec).flatMap((host) =>
       hosts.some(({ name }) => name === host.name) ? [] : { ...host, alive: false },
     );
-    const request = { spec: { ...spec, hosts }, purpose, takeOver: false };
+    const request = { spec: { ...spec, ...file }, purpose, takeOver: false };
     return safeguards({ record, copies }, request, [], leaving)
       .problems.map(({ message }) => message)
       .join();
@@ -133,10 +134,24 @@ describe('the safeguards', () => {
     expect(refusals(record, 'apply')).toBe('');
   });
 
+  test('tell someone with a file from before an upgrade which version to put in it', () => {
+    const upgraded = succeed(commit(hopping, { finished: true }));
+    expect(refusals(upgraded, 'apply')).toContain('Put 1.34.3 in the file');
+    expect(refusals(upgraded, 'apply')).not.toContain('slipway upgrade');
+    expect(refusals(cancel(commit(hopping)), 'apply')).toMatch(/Put 1.34.3 in the file.*Finish it first with/);
+  });
+
+  test('send to an upgrade only a file that it would take', () => {
+    expect(refusals(built, 'apply', { kubernetes: { ...spec.kubernetes, version: '1.34.3' } })).toContain(
+      'slipway upgrade',
+    );
+    expect(refusals(built, 'apply', { etcd: { ...spec.etcd, version: '3.9.0' } })).not.toContain('slipway upgrade');
+  });
+
   test('do not miss a control plane that a removal has cleaned', () => {
     const others = spec.hosts.filter(({ name }) => name !== 'cp2');
-    expect(refusals(built, 'apply', others)).toContain('no majority');
-    expect(refusals(halfRemoved, 'apply', others)).toBe('');
+    expect(refusals(built, 'apply', { hosts: others })).toContain('no majority');
+    expect(refusals(halfRemoved, 'apply', { hosts: others })).toBe('');
   });
 });
 
