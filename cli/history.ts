@@ -1,6 +1,6 @@
 import { readHistory, readPastFile, type PastFile, type PastRun } from '../client/history.js';
 import { commandOf } from '../policy/kinds.js';
-import { describeUnfinished, listNames } from '../policy/outcome.js';
+import { describeKept, describeUnfinished, listNames } from '../policy/outcome.js';
 import { describeTime } from '../policy/wording.js';
 import type { Action } from './command.js';
 import { editLines } from '../views/edits.js';
@@ -26,6 +26,7 @@ export function printHistory(out: Printer, runs: PastRun[]): void {
   out.tell('bold', heading);
   for (const [index, run] of runs.entries()) {
     out.tell(COLOURS[run.outcome], rows[index] ?? '');
+    for (const line of describeKept(run)) below('yellow', line);
     if (run.note) below(undefined, `Note: ${run.note}`);
     for (const line of editLines(run)) below('dim', line);
     for (const { verdict, gate, by, at, reason } of run.decisions)

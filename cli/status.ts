@@ -10,7 +10,7 @@ import {
 } from '../client/status.js';
 import { WAYS_ON } from '../policy/adoption.js';
 import { commandOf } from '../policy/kinds.js';
-import { describeUnfinished } from '../policy/outcome.js';
+import { describeKept, describeUnfinished } from '../policy/outcome.js';
 import { describeRotation } from '../policy/rotation.js';
 import { describeTime, linesOfFindings } from '../policy/wording.js';
 import { InputError } from '../schemas/failure.js';
@@ -103,9 +103,10 @@ function runLines({ lastRun, unfinished }: ClusterStatus, open: RunStatus | unde
     const { number, workflow, by, startedAt, outcome } = lastRun;
     return [
       [undefined, `Last run: ${number} (${commandOf(workflow)}) by ${by} at ${describeTime(startedAt)}, ${outcome}`],
-      ...[...(outcome === 'running' ? [ELSEWHERE] : []), ...(unfinished ? describeUnfinished(unfinished) : [])].map(
-        (line): Line => ['yellow', line],
-      ),
+      ...[
+        ...(outcome === 'running' ? [ELSEWHERE] : describeKept(lastRun)),
+        ...(unfinished ? describeUnfinished(unfinished) : []),
+      ].map((line): Line => ['yellow', line]),
     ];
   }
   const { summary, workflow, startedAt } = open;

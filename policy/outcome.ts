@@ -61,6 +61,10 @@ export function describeStop({ workflow, outcome, number, unfinished }: Stop): s
   return [`The changes so far were kept. ${adviceAfter(workflow)}`.trim()];
 }
 
+/** `rolled-back` alone would have people believe that, say, a removed host is back. */
+export const describeKept = ({ kept }: { kept?: boolean | undefined }): string[] =>
+  kept ? ['What the run did before its last commit point stays.'] : [];
+
 function describeRollback(report: RollbackReport, isWhole: boolean, workflow: string): string[] {
   const again = ['adopt', 'abortAdoption'].includes(workflow) ? 'adopt --abort' : 'rollback';
   const { hosts, objects, left, complete, healthy, kept, symptoms = [] } = report;
@@ -70,7 +74,7 @@ function describeRollback(report: RollbackReport, isWhole: boolean, workflow: st
   return [
     `${undone ? `Rolled back ${undone}.` : complete ? 'No host or object had to be put back.' : 'Nothing was rolled back.'}${health}`,
     ...symptoms.map((line) => `  ${line}`),
-    ...(kept ? ['What the run did before its last commit point stays.'] : []),
+    ...describeKept({ kept }),
     ...left.map((what) => `Left: ${what}`),
     ...(complete ? [] : [`Mend the cause, then run slipway ${again} to undo the rest.`]),
   ];

@@ -80,12 +80,12 @@ export function abandoned(workflow: string, unfinished: Unfinished | undefined):
 }
 
 /** A run of the record, as `status` and `history` tell of it. */
-export type ToldRun = Omit<RunEntry, keyof Ending | 'undo' | 'file' | 'edits' | 'moreEdits' | 'kept'> & {
+export type ToldRun = Omit<RunEntry, keyof Ending | 'undo' | 'file' | 'edits' | 'moreEdits'> & {
   outcome: RunOutcome;
   unfinished?: Unfinished | undefined;
 };
 
 export function toldRun(entry: RunEntry): ToldRun {
-  const { undo, file, edits, moreEdits, kept, cancelled, partlyUndone, ...run } = entry;
+  const { undo, file, edits, moreEdits, cancelled, partlyUndone, ...run } = entry;
   return { ...run, outcome: outcomeOfEntry(entry) };
 }

@@ -4,7 +4,7 @@ import type { FC, PropsWithChildren } from 'hono/jsx';
 import type { RunReport } from '../client/report.js';
 import { harmless, naming } from '../client/text.js';
 import { commandOf } from '../policy/kinds.js';
-import { describeOutcome, describeStop, describeUnfinished } from '../policy/outcome.js';
+import { describeKept, describeOutcome, describeStop, describeUnfinished } from '../policy/outcome.js';
 import { describeTime } from '../policy/wording.js';
 import { counted, lasting } from '../policy/words.js';
 import { Badge, Blocks, Facts, Lines } from './blocks.js';
@@ -22,7 +22,8 @@ export const titleOf = ({ cluster, workflow, number }: RunReport): string =>
   `${cluster}: ${commandOf(workflow)}${number ? `, run ${number}` : ''}`;
 
 function outcomeLines({ timeline, past, isUndoneLater, lacksRecord, number, outcome }: RunReport): string[] {
-  if (!timeline) return [...(past?.unfinished ? describeUnfinished(past.unfinished) : []), ELSEWHERE];
+  if (!timeline)
+    return [...describeKept(past ?? {}), ...(past?.unfinished ? describeUnfinished(past.unfinished) : []), ELSEWHERE];
   const { summary, stop, missing, failure = '' } = timeline;
   const mayBeUndone = lacksRecord && number && outcome !== 'running' && outcome !== 'rolled-back';
   return [

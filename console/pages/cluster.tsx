@@ -4,6 +4,7 @@ import type { Seen } from '../../client/reading.js';
 import { describeServices, type ClusterStatus, type HostStatus } from '../../client/status.js';
 import { harmless } from '../../client/text.js';
 import { commandOf } from '../../policy/kinds.js';
+import { describeKept } from '../../policy/outcome.js';
 import { describeTime } from '../../policy/wording.js';
 import { pathOfRun } from '../../schemas/protocol/notice.js';
 import { Badge, Facts } from '../../views/blocks.js';
@@ -61,6 +62,7 @@ const Past: FC<{ run: PastRun; path: string }> = ({ run, path }) => (
       by {harmless(run.by)} at {describeTime(run.startedAt)}
     </span>
     {[
+      ...describeKept(run),
       ...(run.note ? [`Note: ${run.note}`] : []),
       ...editLines(run, MOST_EDITS),
       ...run.decisions.map(

@@ -60,6 +60,14 @@ test('a run shows its note and each field with its values, and a long value only
   ]);
 });
 
+test('a run that was rolled back only to a commit point does not pass for undone', () => {
+  const record = recordOf({ spec: specOf({ hosts: hostsOf(1, 2) }) }, { spec: specOf({ hosts: hostsOf(1, 1) }) });
+  record.runs[1]!.outcome = 'rolled-back';
+  expect(printed(record)).toEqual(['hosts[w2]: removed']);
+  record.runs[1]!.kept = true;
+  expect(printed(record)).toEqual(['What the run did before its last commit point stays.', 'hosts[w2]: removed']);
+});
+
 test('objects behind a reference are named, and an earlier file says that they have changed since', () => {
   const record = recordOf(withManifest({ A: '1', B: '1', C: '1' }), withManifest({ A: '2', C: '1', D: '1' }));
   expect(printed(record)).toEqual(
