@@ -65,11 +65,13 @@ beforeAll(async () => {
 afterAll(() => cluster?.down());
 
 test('a first build fits a screen, and is applied by its digest in another checkout under another name', async () => {
-  const { output } = await cluster.run('plan', '--summary', '--by', 'ana');
+  const { code, stdout, output } = await cluster.run('plan', '--summary', '--by', 'ana');
+  expect({ code, output }).toEqual({ code: 0, output });
   const lines = output.trimEnd().split('\n');
   expect(lines.length).toBeLessThanOrEqual(24);
   expect(lines.filter((line) => line.length > 100)).toEqual([]);
-  const reviewed = /--expect (\w+)$/.exec(lines.at(-1)!)![1]!;
+  // Warnings come by another pipe, which may be read last.
+  const reviewed = /--expect (\w+)\n$/.exec(stdout)![1]!;
   checkOut();
   const pasted = ` ${reviewed.toUpperCase()} `;
   expect(await inCheckout('apply', '--expect', pasted, '--by', 'ci', '--note', 'commit 1a2b')).toMatchObject({
