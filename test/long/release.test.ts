@@ -85,7 +85,8 @@ test("that run is rolled back, and then the release's last, whose audit log stay
 });
 
 test('an ordinary apply hardens it, and asks about the two defaults that could break a workload', async () => {
-  await deployWeb(cluster, 2);
+  // Both pods are on the one worker node, whose kubelet takes a probed pod for unready for a moment after it restarts.
+  await deployWeb(cluster, 2, {}, { readinessProbe: null });
   const stopProbe = await probeService(cluster, 'w1');
   setManifest(cluster, configMap('prices', 'first'), SECRET);
   cluster.edit({ controlPlane: null });
