@@ -85,8 +85,12 @@ test("that run is rolled back, and then the release's last, whose audit log stay
 });
 
 test('an ordinary apply hardens it, and asks about the two defaults that could break a workload', async () => {
-  // Both pods are on the one worker node, whose kubelet takes a probed pod for unready for a moment after it restarts.
-  await deployWeb(cluster, 2, {}, { readinessProbe: null });
+  // One pod on each host, since a kubelet that restarts takes its probed pods for unready for a moment.
+  const apart = { labelSelector: { matchLabels: { app: 'web' } }, topologyKey: 'kubernetes.io/hostname' };
+  await deployWeb(cluster, 2, {
+    tolerations: [{ key: 'node-role.kubernetes.io/control-plane', operator: 'Exists' }],
+    affinity: { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [apart] } },
+  });
   const stopProbe = await probeService(cluster, 'w1');
   setManifest(cluster, configMap('prices', 'first'), SECRET);
   cluster.edit({ controlPlane: null });

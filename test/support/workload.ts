@@ -8,7 +8,7 @@ import { eventually, type TestCluster } from './cluster.js';
 export const listOf = (...items: object[]) => JSON.stringify({ apiVersion: 'v1', kind: 'List', items });
 
 /** A web server behind a Service, with a budget that keeps one pod up. */
-export async function deployWeb(cluster: TestCluster, replicas: number, pod: object = {}, fields: object = {}) {
+export async function deployWeb(cluster: TestCluster, replicas: number, pod: object = {}) {
   const [metadata, labels] = [{ name: 'web' }, { app: 'web' }];
   const container = {
     name: 'web',
@@ -17,7 +17,6 @@ export async function deployWeb(cluster: TestCluster, replicas: number, pod: obj
     // It serves on through its grace period, while the Service stops sending to it.
     command: ['sh', '-c', 'echo ok >/tmp/index.html; exec httpd -f -p 8080 -h /tmp'],
     readinessProbe: { tcpSocket: { port: 8080 }, periodSeconds: 1, timeoutSeconds: 5 },
-    ...fields,
   };
   const template = {
     metadata: { labels },
