@@ -14,7 +14,7 @@ import {
   SECRET,
   setManifest,
 } from '../support/release.js';
-import { deployWeb, healthy, probeService } from '../support/workload.js';
+import { deployWeb, healthy, onePerHost, probeService } from '../support/workload.js';
 
 jest.setTimeout(LONG);
 
@@ -86,10 +86,9 @@ test("that run is rolled back, and then the release's last, whose audit log stay
 
 test('an ordinary apply hardens it, and asks about the two defaults that could break a workload', async () => {
   // One pod on each host, since a kubelet that restarts takes its probed pods for unready for a moment.
-  const apart = { labelSelector: { matchLabels: { app: 'web' } }, topologyKey: 'kubernetes.io/hostname' };
   await deployWeb(cluster, 2, {
     tolerations: [{ key: 'node-role.kubernetes.io/control-plane', operator: 'Exists' }],
-    affinity: { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [apart] } },
+    affinity: onePerHost('web'),
   });
   const stopProbe = await probeService(cluster, 'w1');
   setManifest(cluster, configMap('prices', 'first'), SECRET);

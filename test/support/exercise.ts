@@ -2,7 +2,7 @@
 import { randomBytes } from 'node:crypto';
 import { PROBE_IMAGE } from '../../lab/index.js';
 import { eventually, type TestCluster } from './cluster.js';
-import { listOf } from './workload.js';
+import { listOf, onePerHost } from './workload.js';
 
 const SERVE = 'echo ok >/dev/shm/index.html; exec httpd -f -p 8080 -h /dev/shm';
 const RESTRICTED = {
@@ -40,8 +40,7 @@ export function workloadOf(kind: string, name: string, { script = SERVE, contain
 }
 
 function webOnEachNode(name: string, replicas: number): string {
-  const apart = [{ topologyKey: 'kubernetes.io/hostname', labelSelector: { matchLabels: { app: name } } }];
-  const pod = { affinity: { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: apart } } };
+  const pod = { affinity: onePerHost(name) };
   const container = { readinessProbe: { tcpSocket: { port: 8080 }, periodSeconds: 1, timeoutSeconds: 5 } };
   return listOf(workloadOf('Deployment', name, { pod, container, spec: { replicas } }), {
     ...{ apiVersion: 'v1', kind: 'Service', metadata: { name } },

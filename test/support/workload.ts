@@ -7,6 +7,15 @@ import { eventually, type TestCluster } from './cluster.js';
 
 export const listOf = (...items: object[]) => JSON.stringify({ apiVersion: 'v1', kind: 'List', items });
 
+/** The affinity that puts no two pods of an app on one host. */
+export const onePerHost = (app: string) => ({
+  podAntiAffinity: {
+    requiredDuringSchedulingIgnoredDuringExecution: [
+      { topologyKey: 'kubernetes.io/hostname', labelSelector: { matchLabels: { app } } },
+    ],
+  },
+});
+
 /** A web server behind a Service, with a budget that keeps one pod up. */
 export async function deployWeb(cluster: TestCluster, replicas: number, pod: object = {}) {
   const [metadata, labels] = [{ name: 'web' }, { app: 'web' }];
