@@ -215,7 +215,12 @@ inLongRuns(() => {
       const before = await snapshotOf(cluster);
       const back = change();
       await cluster.apply();
+      const proxy = async () => (await cluster.pids(['w1']))['w1 kube-proxy'];
+      const first = await proxy();
       await cluster.sh('w1', "echo '# mine' >>/etc/kubernetes/kube-proxy.yaml");
+      // kube-proxy exits when its file changes. Until it is back, the rollback would start it, not restart it, and a
+      // gate whose changes have become different opens again.
+      await eventually('a new kube-proxy', async () => ![first, undefined].includes(await proxy()));
       const rollback = cluster.start('rollback');
       await rollback.says(
         /Needs approval: \/etc\/kubernetes\/kube-proxy.yaml on w1[^]*Waiting for approval[^]*changed by someone since/,
