@@ -53,6 +53,9 @@ export async function survivePassing(rig: Rig, strikes: Strike<PassingFault>[]):
   expect(output).toContain('is as its file says');
   expect({ code, missed: [...pending] }).toEqual({ code: 0, missed: [] });
   await healthy(cluster);
+  // The proof asks for one available pod of an add-on. Another, on a host that lost power, may still be starting.
+  if (strikes.some(({ fault }) => fault === 'reboot the host'))
+    await cluster.kubectl('rollout status deployment coredns -n kube-system --timeout 120s');
   expect(await cluster.planned()).toEqual([]);
 }
 
