@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { listNames } from '../../policy/outcome.js';
 import { isMapping } from '../../render/documents.js';
-import type { KubeObject, ObjectResource } from '../../render/object.js';
+import type { KubeObject, ManagedFields, ObjectResource } from '../../render/object.js';
 import { SlipwayError } from '../../schemas/failure.js';
 import type { JournalEntry } from '../../schemas/stored/host.js';
 import type { KeyBundle } from '../../schemas/stored/keys.js';
@@ -74,8 +74,16 @@ function withoutTheirItems(live: KubeObject, object: KubeObject): KubeObject {
   return rest;
 }
 
-/** The desired object, with what `source` has in the fields that Slipway applied before and no longer wants. */
-function withDropped(object: KubeObject, live: KubeObject, source: KubeObject | undefined): KubeObject {
+/** An update also owns the server's defaults, which no plan should show as dropped. */
+const isApply = ({ operation }: ManagedFields): boolean => operation === 'Apply';
+
+/** The desired object, with what `source` has in the fields that Slipway set before and no longer wants. */
+function withDropped(
+  object: KubeObject,
+  live: KubeObject,
+  source: KubeObject | undefined,
+  counts = isApply,
+): KubeObject {
   const owned = ownedFieldsOf(live);
   const held = new Set([
     ...ancestorsOf(owned),
@@ -83,7 +91,7 @@ function withDropped(object: KubeObject, live: KubeObject, source: KubeObject | 
   ]);
   const wider = structuredClone(object);
   for (const { owner, path } of owned) {
-    const isDropped = owner.operation === 'Apply' && !held.has(keyOf(path)) && valueAt(object, path) === undefined;
+    const isDropped = counts(owner) && !held.has(keyOf(path)) && valueAt(object, path) === undefined;
     if (isDropped && valueAt(source, path) !== undefined) copyAt(source, wider, path);
   }
   return wider;
@@ -168,6 +176,8 @@ function compareObject(object: KubeObject, live: KubeObject | undefined, seen: S
 
   const original = live && presentOriginal(live, seen);
   const actual = live && (narrowed(ours, withDropped(object, live, live)) as KubeObject);
+  // A field that leaves the file gets its first owner back, and undo must not take that for that owner's edit.
+  const after = live ? withDropped(object, live, original, isSlipway) : object;
   const final = whyFinal(object, live);
   const change = objectChange(live ? 'update' : 'create', object, {
     ...detailOf(actual, live ? withDropped(object, live, original) : object, live),
@@ -176,7 +186,7 @@ function compareObject(object: KubeObject, live: KubeObject | undefined, seen: S
       ...(original ? [{ verb: 'apply' as const, object: keeperWith(original) }] : []),
       ...applying(object, live, original),
     ],
-    undo: [...(original ? [keeperEntry(original, seen)] : []), journalOf(object, seen, live, object)],
+    undo: [...(original ? [keeperEntry(original, seen)] : []), journalOf(object, seen, live, after)],
     listing,
     awaited,
     irreversible: final !== undefined,

@@ -17,6 +17,25 @@ const KUBERNETES = /^(kube-(apiserver|controller-manager|scheduler)|kubelet|clus
 /** Whoever sets these, it is a controller at its work. */
 const BOOKKEEPING = ['f:metadata\nf:finalizers', 'f:metadata\nf:ownerReferences', 'f:status'];
 
+/** By a field of a Service or of a strategy, the fields beside or below it that only some of its values allow. */
+const DEPENDENTS = {
+  type: [
+    'allocateLoadBalancerNodePorts',
+    'clusterIP',
+    'clusterIPs',
+    'externalTrafficPolicy',
+    'healthCheckNodePort',
+    'internalTrafficPolicy',
+    'ipFamilies',
+    'ipFamilyPolicy',
+    'loadBalancerClass',
+    'nodePort',
+    'rollingUpdate',
+  ],
+  externalTrafficPolicy: ['healthCheckNodePort'],
+  sessionAffinity: ['sessionAffinityConfig'],
+};
+
 /** A controller or an autoscaler set it, and not a person. Undo neither asks about that nor takes it back. */
 function isAutomatic({ owner, path }: OwnedField): boolean {
   if (isSlipway(owner)) return false;
@@ -42,6 +61,15 @@ export interface Versions {
 const wasChanged = ({ before, after }: Versions, path: Path): boolean =>
   valueAt(after, path) !== undefined && differAt(before, after, path);
 
+/** Such a field goes by itself. Whoever changed the one that it depends on shows in that field's owner. */
+function wentWithAnother({ before, live }: Versions, path: Path): boolean {
+  return Object.entries(DEPENDENTS).some(
+    ([field, dependents]) =>
+      dependents.some((name) => path.includes(`f:${name}`)) &&
+      path.some((_, length) => differAt(before, live, [...path.slice(0, length), `f:${field}`])),
+  );
+}
+
 /** The fields that someone has set or removed since. */
 export function editsIn(versions: Versions): OwnedField[] {
   const { before, after, live } = versions;
@@ -58,6 +86,7 @@ export function editsIn(versions: Versions): OwnedField[] {
       !isAutomatic(field) &&
       valueAt(live, field.path) === undefined &&
       valueAt(before, field.path) !== undefined &&
+      !wentWithAnother(versions, field.path) &&
       (!ours.has(keyOf(field.path)) || valueAt(after, field.path) !== undefined),
   );
   return [...set, ...removed.map(({ owner, path }) => ({ owner: { ...owner, manager: '' }, path }))];
