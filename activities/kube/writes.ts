@@ -23,14 +23,20 @@ export function contentOf({ status, metadata, ...rest }: KubeObject): KubeObject
   return { ...rest, metadata: { name, ...(namespace && { namespace }), ...Object.fromEntries(kept) } };
 }
 
+/**
+ * The server shows the spec of these otherwise than it stores it, and tests a patch against what it stores. An
+ * ExternalName Service hides an `internalTrafficPolicy`, for one. So only their fields can be tested, not the whole.
+ */
+const DEFAULTED_ON_READ = ['Service', 'PersistentVolumeClaim'];
+
 /** Each part that differs is first tested to be as it was read. A version would conflict with every change of status. */
-function patchOf(from: object, to: object, above = ''): object[] {
+function patchOf(from: object, to: object, byField: string[], above = ''): object[] {
   const [before, after] = [new Map(Object.entries(from)), new Map(Object.entries(to))];
   return [...new Set([...before.keys(), ...after.keys()])].flatMap((key) => {
     const [old, value]: unknown[] = [before.get(key), after.get(key)];
     const path = `${above}/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`;
     if (isDeepStrictEqual(old, value)) return [];
-    if (path === '/metadata') return patchOf(old as object, value as object, path);
+    if (byField.includes(path)) return patchOf(old as object, value as object, byField, path);
     return [
       ...(old === undefined ? [] : [{ op: 'test', path, value: old }]),
       value === undefined ? { op: 'remove', path } : { op: 'add', path, value },
@@ -39,7 +45,8 @@ function patchOf(from: object, to: object, above = ''): object[] {
 }
 
 export function setContent(live: KubeObject, target: KubeObject): ObjectWrite[] {
-  const patch = patchOf(contentOf(live), contentOf(target));
+  const isDefaulted = live.apiVersion === 'v1' && DEFAULTED_ON_READ.includes(live.kind);
+  const patch = patchOf(contentOf(live), contentOf(target), ['/metadata', ...(isDefaulted ? ['/spec'] : [])]);
   return patch.length > 0 ? [{ verb: 'patch', object: target, patch }] : [];
 }
 

@@ -122,6 +122,44 @@ describe('a rollback', () => {
     expect(await cluster.sh('cp1', `cat ${copies}/Secret/default/token.yaml`)).toContain(base64('edited-secret'));
   });
 
+  test("takes nothing that the run itself gave back or cleared for someone's edit", async () => {
+    const service = (name: string, spec: object) => object('v1', 'Service', name, { spec });
+    const ports = [{ port: 80, nodePort: 30_080 }];
+    await kubectlWith(
+      cluster,
+      'create',
+      configMap('lent', { key: 'theirs' }),
+      workload('Deployment', 'lent', { replicas: 0 }),
+      service('lent', { type: 'LoadBalancer', ports, externalTrafficPolicy: 'Local', sessionAffinity: 'ClientIP' }),
+      service('alias', { type: 'NodePort', ports: [{ port: 80 }] }),
+    );
+    declare(cluster, configMap('lent', { key: 'ours' }), configMap('settings', { a: '1' }));
+    await cluster.apply();
+    const all = async () => (await get('configmap/lent deployment/lent service/lent service/alias')).items.map(steady);
+    const found = await all();
+    declare(
+      cluster,
+      configMap('lent', {}),
+      configMap('settings', { a: '1' }),
+      workload('Deployment', 'lent', { replicas: 0, strategy: { type: 'Recreate' } }),
+      service('lent', { type: 'ClusterIP', sessionAffinity: 'None' }),
+      service('alias', { type: 'ExternalName', externalName: 'alias.test' }),
+    );
+    await cluster.apply();
+    expect((await get('configmap lent')).data).toEqual({ key: 'theirs' });
+    expect(await planText('rollback', '--plan')).not.toContain('someone');
+
+    // To remove what was given back is an edit.
+    await patch('configmap lent', { data: { key: null } });
+    expect((await planText('rollback', '--plan')).match(/\S+ \S+ \(changed by someone since\)/g)).toEqual([
+      'ConfigMap default/lent (changed by someone since)',
+    ]);
+    await cluster.json('rollback', '--yes');
+    expect(await all()).toEqual(found);
+    await cluster.json('rollback', '--yes');
+    await cluster.kubectl('delete configmap/lent deployment/lent service/lent service/alias');
+  });
+
   test('leaves the number of replicas to whoever scaled', async () => {
     const version = (value: string) =>
       declare(cluster, workload('Deployment', 'web', {}, { env: [{ name: 'V', value }] }));
