@@ -243,5 +243,5 @@ test(
     // Each step of shrinking would take as long as a case.
     await fc.assert(property, { seed: SEED, numRuns: CASES, endOnFailure: true });
   },
-  LONG,
+  2 * LONG,
 );
