@@ -145,6 +145,35 @@ test('flannel and Calico get both ranges of a dual-stack cluster', () => {
   });
 });
 
+test.each([
+  ['10.244.0.0/16', '10.96.0.0/12', true, false, 'ipv4'],
+  ['10.244.0.0/16,fd00:1::/56', '10.96.0.0/12,fd00:2::/112', true, true, 'ipv4'],
+  ['fd00:1::/56,10.244.0.0/16', 'fd00:2::/112,10.96.0.0/12', true, true, 'ipv6'],
+  ['fd00:1::/56', 'fd00:2::/112', false, true, 'ipv6'],
+])('Cilium gets the families of %s, and tunnels over the first', (podCidr, serviceCidr, ipv4, ipv6, first) => {
+  const hosts = [{ name: 'cp1', role: 'control-plane', address: first === 'ipv6' ? '2001:db8::1' : '192.0.2.1' }];
+  expect(valuesOf({ hosts, network: { plugin: 'cilium', podCidr, serviceCidr } }, 'cilium')).toMatchObject({
+    ipam: { mode: 'kubernetes' },
+    ipv4: { enabled: ipv4 },
+    ipv6: { enabled: ipv6 },
+    underlayProtocol: first,
+  });
+});
+
+test("in kube-proxy's place, Cilium reaches the API through a proxy that every host runs", () => {
+  const network = { plugin: 'cilium' };
+  expect(valuesOf({ network }, 'cilium')).not.toHaveProperty('kubeProxyReplacement');
+
+  const fields = { network, kubeProxy: { enabled: false } };
+  const { kubeProxyReplacement, k8sServiceHost, k8sServicePort } = valuesOf(fields, 'cilium');
+  expect(kubeProxyReplacement).toBe(true);
+  for (const host of ['cp1', 'w1']) {
+    const resources = resourcesOf(specOf(fields), host);
+    expect(JSON.stringify(resources.get('api-proxy'))).toContain(`bind ${k8sServiceHost}:${k8sServicePort}`);
+    expect(resources.get('kube-proxy')).toEqual([]);
+  }
+});
+
 test("Calico's and MetalLB's settings become chart values and custom resources", () => {
   const calico = { encapsulation: 'ipip', mtu: 1400, asNumber: 64512, operatorImage: 'example.com:5000/op:v1' };
   const fields = { network: { plugin: 'calico', calico } };
