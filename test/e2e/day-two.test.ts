@@ -221,7 +221,11 @@ describe('a backup', () => {
       await cluster.kubectl(`run later --image ${PROBE_IMAGE} --image-pull-policy Never -- sleep 424242`);
       await cluster.kubectl('create service clusterip later --tcp 4242');
       await cluster.kubectl('wait --for condition=Ready pod/later --timeout 120s');
-      await eventually("the Service's rule", () => cluster.sh('w1', 'iptables-save | grep default/later'));
+      // By its argument, since the unit pod-network sleeps too.
+      const findPod = "pgrep -fx 'sleep 424242'";
+      await eventually('the pod and the rule', () =>
+        cluster.sh('w1', `${findPod} && iptables-save | grep default/later`),
+      );
 
       await cluster.json('restore', '--yes', '--from', archive);
       expect(atob(await cluster.kubectl('get secret kept -o jsonpath={.data.word}'))).toBe('swordfish');
@@ -229,7 +233,7 @@ describe('a backup', () => {
         JSON.parse(await cluster.kubectl('get --raw /api/v1/namespaces/default/pods?resourceVersion=0')).items,
       ).toEqual([]);
       await eventually('the pod and the rule to go', () =>
-        cluster.sh('w1', '! pgrep -x sleep && ! iptables-save | grep default/later && echo gone'),
+        cluster.sh('w1', `! ${findPod} && ! iptables-save | grep default/later && echo gone`),
       );
       await healthy(cluster);
       expect(await cluster.planned()).toEqual([]);
